@@ -1,0 +1,21 @@
+"""Errors that a user can act on. The command line prints them without a traceback."""
+
+from collections.abc import Collection
+
+
+class ReplicationError(Exception):
+    """A failure whose message names the cause."""
+
+
+class BadInput(ReplicationError, ValueError):
+    """An argument or a file that cannot be used as it is."""
+
+
+class Unavailable(ReplicationError):
+    """Data or weights that are not on disk and cannot be downloaded."""
+
+
+def require_one_of(kind: str, value: object, valid: Collection[object]) -> None:
+    """Refuse a `value` that is not in `valid`, listing the valid ones."""
+    if value not in valid:
+        raise BadInput(f"unknown {kind} {value!r}; choose from: {', '.join(map(str, valid))}")

@@ -1,0 +1,90 @@
+"""The affinity score of Bouniot et al."""
+
+import math
+import warnings
+
+import torch
+from torch import Tensor
+
+from replication.errors import BadInput
+from replication.metrics.covariance import covariance
+from replication.metrics.inputs import Samples, as_samples, to_float64
+from replication.metrics.transport import gaussian_transport, wasserstein
+from replication.numerics import centre
+
+# Exact transport holds an n × n matrix of float64 costs: 2 GiB at this size.
+MOST_SAMPLES = 16_384
+
+
+def affinity_score(x: Samples, y: Samples, shrinkage: bool = True) -> float:
+    """How near `y` is to a positive semi-definite affine image of `x`: 1 if it is one.
+
+        ρ(X, Y) = 1 − W₂(T X, Y) / √(2 tr Σ(Y))
+
+    T is the optimal transport map between the Gaussian approximations of X and Y, and W₂ is
+    exact. `x` and `y` are (n, d) or (n,), tensors or arrays. `shrinkage` estimates both
+    covariances by Ledoit and Wolf's method.
+
+    If `x` or `y` is constant, up to the rounding of its dtype, the score is undefined: the
+    result is NaN, with a warning.
+    """
+    score = measure_affinity(x, y, shrinkage)
+    if math.isnan(score):
+        message = "x or y is constant, so the affinity score is undefined (NaN)"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return score
+
+
+def measure_affinity(x: Samples, y: Samples, shrinkage: bool = True) -> float:
+    """`affinity_score` without the warning, for callers that flag NaN themselves."""
+    x, y = as_samples(x, "x"), as_samples(y, "y")
+    if x.shape != y.shape or x.ndim > 2:
+        shapes = f"{tuple(x.shape)} and {tuple(y.shape)}"
+        raise BadInput(f"x and y must have one shape, (n, d) or (n,), not {shapes}")
+    count, dimension = len(x), x[0].numel()
+    if dimension > 1:
+        check_sample_count(count)
+
+    x, y = _standardise(x.reshape(count, -1)), _standardise(y.reshape(count, -1))
+    if x is None or y is None:
+        return math.nan
+    y = y.to(x.device)
+
+    if dimension > 1:  # on a line, matching the variances is the whole map
+        if 2 * count < dimension:
+            x, y = _in_joint_span(x, y)
+        source, target = covariance(x, dimension, shrinkage), covariance(y, dimension, shrinkage)
+        x = gaussian_transport(x, source, target)
+    return 1 - float(wasserstein(x, y)) / math.sqrt(2)
+
+
+def check_sample_count(count: int) -> None:
+    if count > MOST_SAMPLES:
+        raise BadInput(
+            f"exact transport needs n² memory, so n = {count:,} is refused; score batches of at "
+            f"most {MOST_SAMPLES:,} samples and average them"
+        )
+
+
+def _standardise(samples: Tensor) -> Tensor | None:
+    """Float64 samples with mean 0 and tr Σ = 1, which changes no score; None if constant."""
+    precision = torch.finfo(samples.dtype if samples.is_floating_point() else torch.float64).eps
+    samples = to_float64(samples)
+    centred = centre(samples)
+    reach = centred.abs().amax(0)
+    # A column that varies only in the last fifth of its digits holds rounding, not signal.
+    varies = reach > precision**0.8 * samples[0].abs()
+    largest = float((reach * varies).max())
+    if largest == 0:
+        return None
+    centred.mul_(varies).div_(largest)  # first to a safe range, where squares cannot overflow
+    return centred.mul_(len(centred) ** 0.5 / centred.norm())
+
+
+def _in_joint_span(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Coordinates (n, 2n) in an orthonormal basis of the span of all the samples.
+
+    Off that span both shrunk covariances are multiples of I, so the map never leaves it.
+    """
+    coordinates = torch.linalg.qr(torch.cat([x, y]).T, mode="r").R.T
+    return coordinates[: len(x)], coordinates[len(x) :]

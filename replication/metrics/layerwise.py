@@ -1,0 +1,51 @@
+"""The NLC and its rivals after every operation of a network (appendix C.5)."""
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from replication.metrics.nlc import output_gradient, spread
+from replication.networks.mlp import MLP
+from replication.numerics import batches, quadratic_mean
+
+
+def layerwise_metrics(
+    network: MLP, inputs: Tensor, labels: Tensor | None = None, batch_size: int = 250
+) -> pd.DataFrame:
+    """A row for the input and for each operation l of a float64 `network`.
+
+        nlc          NLC(l, L) = (Q‖g_l‖ / Q‖g_L‖) · Q S f_l / Q S f_L
+        gvcs         Q g_l, the size of a component of the gradient
+        correlation  1 − 1/DBC(l)², that of two independent inputs' representations
+
+    g_l is the gradient of each input's output-scaled loss, or of a Gaussian probe.
+    """
+    passes = [
+        [("input", batch), *network.operations(batch)]
+        for batch in batches(inputs.double().clone().requires_grad_(), batch_size)
+    ]
+    names = [name for name, _ in passes[0]]
+    signals = [[signal for _, signal in operations] for operations in passes]
+
+    output = torch.cat([batch[-1] for batch in signals]).detach()
+    probe = output_gradient(output, labels) / quadratic_mean(output)
+    gradients = [
+        torch.autograd.grad(batch[-1], batch, batch_probe)
+        for batch, batch_probe in zip(signals, batches(probe, batch_size), strict=True)
+    ]
+
+    rows = []
+    for step, name in enumerate(names):
+        f = torch.cat([batch[step] for batch in signals]).detach()
+        g = torch.cat([batch[step] for batch in gradients])
+        rows.append(
+            {
+                "step": step,
+                "operation": name,
+                "width": f.shape[1],
+                "nlc": float(g.norm() / probe.norm() * spread(f) / spread(output)),
+                "gvcs": float(quadratic_mean(g)),
+                "correlation": float(1 - (spread(f) / quadratic_mean(f)) ** 2),
+            }
+        )
+    return pd.DataFrame(rows)

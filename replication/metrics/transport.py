@@ -1,0 +1,63 @@
+"""Exact optimal transport: between two Gaussians, and between two samples of equal size."""
+
+import warnings
+
+import torch
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+# Below this ratio of eigenvalues, Lᵀ Σx L has lost half its digits and the careful route is taken.
+WELL_CONDITIONED = 1e-8
+
+
+def gaussian_transport(x: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """Move the rows of `x` (n, d) by the optimal map from N(0, Σx) to N(0, Σy).
+
+        A = Σy^½ (Σy^½ Σx Σy^½)^−½ Σy^½ = L (Lᵀ Σx L)^−½ Lᵀ    for any L with L Lᵀ = Σy,
+
+    so a Cholesky factor and one eigendecomposition replace two matrix square roots.
+    """
+    factor, failed = torch.linalg.cholesky_ex(target)
+    if not failed:
+        values, vectors = torch.linalg.eigh(factor.T @ source @ factor)
+        if values[0] > WELL_CONDITIONED * values[-1]:
+            axes = factor @ vectors
+            return (x @ axes * values.rsqrt()) @ axes.T
+    return _ill_conditioned_transport(x, source, target)
+
+
+def _ill_conditioned_transport(x: Tensor, source: Tensor, target: Tensor) -> Tensor:
+    """The same map from an SVD, which does not square the condition number."""
+    source_factor, factor = _factor(source), _factor(target)
+    if min(source_factor.shape[1], factor.shape[1]) < len(source):
+        warnings.warn(
+            "a covariance is singular, so the affinity score uses its pseudo-inverse",
+            RuntimeWarning,
+            stacklevel=4,
+        )
+    _, roots, vectors = torch.linalg.svd(source_factor.T @ factor, full_matrices=False)
+    scale = source_factor.norm() * factor.norm()
+    kept = roots > torch.finfo(x.dtype).eps * scale
+    axes = factor @ vectors[kept].T
+    return (x @ axes / roots[kept]) @ axes.T
+
+
+def _factor(covariance: Tensor) -> Tensor:
+    """L (d, rank) with L Lᵀ = Σ."""
+    values, vectors = torch.linalg.eigh(covariance)
+    kept = values > len(values) * torch.finfo(values.dtype).eps * values[-1]
+    return vectors[:, kept] * values[kept].sqrt()
+
+
+def wasserstein(x: Tensor, y: Tensor) -> Tensor:
+    """W₂ between the uniform distributions on the rows of `x` and of `y`, both (n, d).
+
+    With equal weights some permutation is an optimal plan, and on a line it is the sorted one.
+    """
+    if x.shape[1] == 1:
+        x, y = x.sort(0).values, y.sort(0).values
+    else:
+        costs = torch.addmm(y.square().sum(1), x, y.T, alpha=-2)  # ‖x − y‖², less a row constant
+        y = y[linear_sum_assignment(costs.cpu().numpy())[1]]
+    # From differences, not from `costs`, whose cancellation would hide a distance near 0.
+    return (x - y).norm() / len(x) ** 0.5

@@ -1,0 +1,1 @@
+"""Activations, architectures, their sampler, the fully connected network and the model zoo."""

@@ -1,0 +1,97 @@
+"""Image models by name: `torchvision:NAME`, `timm:NAME` or `hf:REPO`.
+
+The three libraries take seconds to import, so each is imported only when it is asked for.
+"""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from http.client import HTTPException
+from typing import Any
+
+import torch
+from PIL.Image import Image
+from torch import Tensor, nn
+
+from replication.errors import BadInput, Unavailable, require_one_of
+
+Preprocess = Callable[[Image], Tensor]
+
+
+@dataclass(frozen=True)
+class ImageModel:
+    """A module in eval mode, with the preprocessing that its weights were trained under."""
+
+    name: str
+    module: nn.Module
+    preprocess: Preprocess
+    pretrained: bool
+
+    @property
+    def label(self) -> str:
+        return self.name if self.pretrained else f"{self.name} (untrained)"
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the weights, whatever names and order a library version gives them."""
+        if not self.pretrained:
+            return "untrained"
+        digests = sorted(
+            hashlib.sha256(weights.detach().contiguous().numpy().data).digest()
+            for weights in self.module.parameters()
+        )
+        return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
+
+
+def load_model(name: str, pretrained: bool = True, seed: int = 0) -> ImageModel:
+    """Load `library:model`, or raise `Unavailable`. `seed` draws untrained weights."""
+    library, _, model = name.partition(":")
+    if not model:
+        raise BadInput(f"{name!r} is not of the form torchvision:NAME, timm:NAME or hf:REPO")
+    require_one_of("model library", library, _LOADERS)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        try:
+            module, preprocess = _LOADERS[library](model, pretrained)
+        except (OSError, HTTPException) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise Unavailable(f"{name} cannot be downloaded: {cause}") from error
+    return ImageModel(name, module.eval(), preprocess, pretrained)
+
+
+def _from_torchvision(name: str, pretrained: bool) -> tuple[nn.Module, Preprocess]:
+    from torchvision import models
+
+    require_one_of("torchvision model", name, models.list_models(models))
+    weights = models.get_model_weights(name).DEFAULT
+    return models.get_model(name, weights=weights if pretrained else None), weights.transforms()
+
+
+def _from_timm(name: str, pretrained: bool) -> tuple[nn.Module, Preprocess]:
+    import timm
+
+    if not timm.is_model(name):
+        raise BadInput(f"timm has no model {name!r}; timm.list_models() names them all")
+    module = timm.create_model(name, pretrained=pretrained)
+    return module, timm.data.create_transform(**timm.data.resolve_model_data_config(module))
+
+
+def _from_hub(repository: str, pretrained: bool) -> tuple[nn.Module, Preprocess]:
+    import transformers
+
+    config = transformers.AutoConfig.from_pretrained(repository)
+    classifies = any(name.endswith("ImageClassification") for name in config.architectures or [])
+    kind = transformers.AutoModelForImageClassification if classifies else transformers.AutoModel
+    if pretrained:
+        module = kind.from_pretrained(repository, use_safetensors=True)
+    else:
+        module = kind.from_config(config)
+    return module, partial(_pixels, transformers.AutoImageProcessor.from_pretrained(repository))
+
+
+def _pixels(processor: Any, image: Image) -> Tensor:
+    return processor(image, return_tensors="pt")["pixel_values"][0]
+
+
+_LOADERS = {"torchvision": _from_torchvision, "timm": _from_timm, "hf": _from_hub}
