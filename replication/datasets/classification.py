@@ -1,0 +1,112 @@
+"""The classification data sets, cut to size, split and preprocessed as in appendix B."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from replication.datasets import preprocessing, stand_ins
+from replication.datasets.dataset import Dataset, Split, fingerprint
+from replication.datasets.layouts import FINDERS, Raw
+from replication.datasets.locations import Locations
+from replication.errors import require_one_of
+from replication.numerics import generator
+
+
+class Entry(NamedTuple):
+    """`dimensions` is what images are projected to; a table has None, and keeps its features."""
+
+    title: str
+    classes: int
+    dimensions: int | None
+    stand_in: Callable[[], Raw]
+    stand_in_title: str
+
+
+CATALOGUE = {
+    "mnist": Entry("MNIST", 10, 334, stand_ins.digits, "8×8 digits"),
+    "waveform": Entry("waveform-noise", 3, None, stand_ins.waveform, "generated waves"),
+    "cifar10": Entry("CIFAR-10", 10, 810, stand_ins.patches, "photo patches"),
+    "cifar100": Entry("CIFAR-100", 100, 810, stand_ins.patches, "photo patches"),
+}
+
+
+@dataclass(frozen=True)
+class Subset:
+    """A request for so many examples of a data set. `seed` draws the split and the projection."""
+
+    name: str
+    train: int
+    validation: int = 0
+    test: int = 0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_one_of("data set", self.name, CATALOGUE)
+
+    def load(self, locations: Locations) -> Dataset:
+        """The real data, or `Unavailable`."""
+        entry, fitted = CATALOGUE[self.name], self.train + self.validation
+
+        def find(folder: Path) -> Raw | None:
+            raw = FINDERS[self.name](folder)
+            if raw is None or entry.dimensions is None:
+                return raw if raw and len(raw.train) >= fitted + self.test else None
+            return raw if len(raw.train) >= fitted and len(raw.test) >= self.test else None
+
+        wanted = f"{entry.title} ({fitted:,} training and {self.test:,} test examples)"
+        return self._prepare(locations.obtain(self.name, wanted, find), entry.title)
+
+    def stand_in(self) -> Dataset:
+        """Other data in its place, with as many examples as there are, up to those asked for."""
+        entry = CATALOGUE[self.name]
+        return self._prepare(
+            entry.stand_in(), f"{entry.stand_in_title} (stand-in for {entry.title})"
+        )
+
+    def _prepare(self, raw: Raw, label: str) -> Dataset:
+        entry, wanted = CATALOGUE[self.name], self.train + self.validation
+        rng = generator(self.seed, self.name)
+        if entry.dimensions is None:
+            order = rng.permutation(len(raw.train))
+            fitted, test = (
+                raw.train.take(order[:wanted]),
+                raw.train.take(order[wanted:][: self.test]),
+            )
+            inputs = torch.cat([fitted.inputs, test.inputs])
+            features = preprocessing.standardise_features(inputs)
+        else:
+            fitted, test = _first(raw.train, wanted), _first(raw.test, self.test)
+            rows = preprocessing.normalise_images(torch.cat([fitted.inputs, test.inputs]))
+            features = self._reduce(rows, min(entry.dimensions, rows.shape[1]))
+
+        everything = Split(features.float(), torch.cat([fitted.labels, test.labels]))
+        shuffled = rng.permutation(len(fitted))
+        border = len(fitted) * self.train // max(wanted, 1)
+        return Dataset(
+            label,
+            fingerprint(fitted, test),
+            entry.classes,
+            train=everything.take(shuffled[:border]),
+            validation=everything.take(shuffled[border:]),
+            test=everything.take(range(len(fitted), len(everything))),
+        )
+
+    def _reduce(self, rows: torch.Tensor, dimensions: int) -> torch.Tensor:
+        return preprocessing.project(
+            rows, dimensions, generator(self.seed, self.name, "projection")
+        )
+
+
+@dataclass(frozen=True)
+class UnprojectedSubset(Subset):
+    """Images after appendix B's first two steps, which is where the paper applies PCA."""
+
+    def _reduce(self, rows: torch.Tensor, dimensions: int) -> torch.Tensor:
+        return rows
+
+
+def _first(images: Split, count: int) -> Split:
+    return images.take(preprocessing.digest_order(images.inputs)[:count])

@@ -1,0 +1,90 @@
+"""Readers of the file formats that the data sets come in. None of them unpickles anything."""
+
+import csv
+import gzip
+import math
+import pickletools
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from replication.errors import BadInput
+
+CIFAR_PIXELS = 3 * 32 * 32
+
+
+def read_idx(path: Path) -> np.ndarray:
+    """An array of bytes in MNIST's idx format, gzipped or not."""
+    content = path.read_bytes()
+    try:
+        if content[:2] == b"\x1f\x8b":
+            content = gzip.decompress(content)
+        if content[:3] != b"\x00\x00\x08":
+            raise ValueError("it does not begin like one")
+        shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
+        return np.frombuffer(content, np.uint8, offset=4 + 4 * len(shape)).reshape(shape)
+    except (OSError, EOFError, IndexError, ValueError, zlib.error) as error:
+        raise BadInput(f"{path} is not a whole idx file: {error}") from error
+
+
+def read_npz(path: Path) -> dict[str, np.ndarray]:
+    """Every array of a NumPy archive."""
+    if not zipfile.is_zipfile(path):
+        raise BadInput(f"{path} is not a whole .npz archive")
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            return dict(archive)
+    except (EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise BadInput(f"{path} is not an .npz archive of plain arrays: {error}") from error
+
+
+def read_cifar_batch(path: Path, label_key: str) -> tuple[np.ndarray, np.ndarray]:
+    """Images (n, 32, 32, 3) and labels (n,) from one of CIFAR's Python batches.
+
+    The file is a pickle, and loading one can run code. So its opcodes are only listed: the pixels
+    are its longest string, and the labels are the integers that follow `label_key`.
+    """
+    pixels, column_major, flag = b"", False, False
+    labels: list[int] = []
+    in_labels = False
+    try:
+        for opcode, value, _ in pickletools.genops(path.read_bytes()):
+            if opcode.name in ("NEWTRUE", "NEWFALSE"):
+                flag = opcode.name == "NEWTRUE"
+            elif in_labels and opcode.name.startswith("BININT") and isinstance(value, int):
+                labels.append(value)
+            elif isinstance(value, str | bytes | bytearray) and opcode.name != "GLOBAL":
+                text = value.encode("latin-1") if isinstance(value, str) else bytes(value)
+                if text != b"latin1":  # how Python 3 marks bytes in an old protocol
+                    in_labels = text == label_key.encode()
+                if len(text) > len(pixels):
+                    pixels, column_major = text, flag  # an array's order precedes its bytes
+    except ValueError as error:
+        raise BadInput(f"{path} is not a whole CIFAR batch: {error}") from error
+    if not labels or len(pixels) != len(labels) * CIFAR_PIXELS:
+        raise BadInput(f"{path} is not a CIFAR batch: it lacks an image for each of `{label_key}`")
+    flat = np.frombuffer(pixels, np.uint8)
+    rows = flat.reshape(CIFAR_PIXELS, -1).T if column_major else flat
+    return rows.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), np.array(labels)
+
+
+def read_numbers(path: Path, columns: int) -> np.ndarray:
+    """A comma-separated table (n, columns) of finite numbers, with no header."""
+    content = path.read_bytes()
+    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    lines = content.decode(encoding, errors="replace").splitlines()
+    rows = []
+    for number, line in enumerate(lines, start=1):
+        if not line.strip(", \t"):
+            continue
+        try:
+            row = [float(cell) for cell in next(csv.reader([line]))]
+        except (ValueError, csv.Error):
+            row = []
+        if len(row) != columns or not all(map(math.isfinite, row)):
+            expected = f"expected {columns} numbers separated by commas, and no header"
+            raise BadInput(f"{path}, line {number}: {expected}; found {line[:40]!r}")
+        rows.append(row)
+    return np.array(rows).reshape(-1, columns)

@@ -1,0 +1,47 @@
+"""Appendix B.2's preprocessing, and the order in which subsets of images are taken."""
+
+import hashlib
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from replication.numerics import quadratic_mean, random_orthogonal
+
+
+def digest_order(images: Tensor) -> np.ndarray:
+    """Row numbers sorted by the SHA-256 of each uint8 image, laid out height × width × RGB.
+
+    The first n are then the same images in the full data set and in any subset made this way.
+    """
+    digests = [hashlib.sha256(image.tobytes()).digest() for image in images.numpy()]
+    return np.array(sorted(range(len(digests)), key=digests.__getitem__))
+
+
+def standardise_features(table: Tensor) -> Tensor:
+    """Mean 0 and variance 1 in each column of `table` (n, d); a constant column becomes 0."""
+    return _standardise(table.to(torch.float64, copy=True), axis=0)
+
+
+def normalise_images(images: Tensor) -> Tensor:
+    """Steps 1 and 2: mean 0 and variance 1 in each image, then mean 0 in each feature. (n, d)."""
+    rows = _standardise(images.flatten(1).to(torch.float64, copy=True), axis=1)
+    return rows.sub_(rows.mean(0))
+
+
+def principal_dimensions(centred: Tensor, share: float = 0.99) -> int:
+    """Step 3: how many principal components hold `share` of the variance."""
+    variances = torch.linalg.eigvalsh(centred.T @ centred).flip(0)
+    return int((variances.cumsum(0) < share * variances.sum()).sum()) + 1
+
+
+def project(centred: Tensor, dimensions: int, rng: np.random.Generator) -> Tensor:
+    """Steps 4 and 5: a random orthogonal projection, scaled to a quadratic mean of 1."""
+    projected = centred @ random_orthogonal(centred.shape[1], dimensions, rng)
+    return projected / quadratic_mean(projected)
+
+
+def _standardise(values: Tensor, axis: int) -> Tensor:
+    values.sub_(values.mean(axis, keepdim=True))
+    deviation = values.norm(dim=axis, keepdim=True) / values.shape[axis] ** 0.5
+    return values.div_(torch.where(deviation > 0, deviation, 1))

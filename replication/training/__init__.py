@@ -1,0 +1,1 @@
+"""The training schedule, the batched trainer and the step-size search."""

@@ -1,0 +1,97 @@
+"""Appendix C.3's search for the best starting step size.
+
+Step sizes are the rungs of a ladder, η₀·3ᵏ. The paper climbs it one run at a time. Here several
+rungs are trained at once, and the paper's rule then reads their errors in order.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from replication.numerics import quadratic_mean
+from replication.training.problem import Problem
+from replication.training.schedule import STEP_RATIO
+from replication.training.trainer import TrainedRun, train
+
+FIRST_RELATIVE_STEP = 3e-3  # the first update at rung 0 changes the weights by this fraction
+DESCENT = 3  # rungs added below a ladder whose lowest rung is the best
+LOWEST_RUNG = -12
+GPU_LOOKAHEAD = 9  # rungs trained before they are known to be needed; small ones are nearly free
+
+Trainer = Callable[[Problem, Sequence[float]], list[TrainedRun]]
+
+
+@dataclass(frozen=True)
+class StoppingRule:
+    """Stop after `fewest_runs` runs, once `patience` in a row have not lowered the error."""
+
+    patience: int
+    fewest_runs: int = 7
+
+    def end(self, errors: Mapping[int, float], start: int) -> int:
+        """The rung past the last that a climb from `start` must train, given `errors` so far."""
+        best = rung = start
+        while rung < max(start + self.fewest_runs, best + self.patience + 1) and rung in errors:
+            if errors[rung] < errors[best]:
+                best = rung
+            rung += 1
+        return max(start + self.fewest_runs, best + self.patience + 1)
+
+
+@dataclass(frozen=True)
+class Search:
+    """The runs that the rule looked at, smallest step first, and the epochs of all it trained."""
+
+    runs: list[TrainedRun]
+    epochs: int
+
+    @property
+    def best(self) -> TrainedRun:
+        """The run of lowest validation error; of several, that of the smallest step."""
+        return min(self.runs, key=lambda run: run.progress.error)
+
+
+def search_step_size(
+    problem: Problem, rule: StoppingRule, lookahead: int | None = None, trainer: Trainer = train
+) -> Search:
+    """Climb from rung 0. If the lowest rung beats all others, start again from further down.
+
+    `lookahead` changes how many runs are trained together, and never which one is chosen.
+    """
+    if lookahead is None:
+        lookahead = GPU_LOOKAHEAD if problem.train.inputs.is_cuda else 0
+    first_step, start = first_step_size(problem), 0
+    trained: dict[int, TrainedRun] = {}
+    while True:
+        errors = {rung: run.progress.error for rung, run in trained.items()}
+        ladder = range(start, rule.end(errors, start))
+        if any(rung not in trained for rung in ladder):
+            reach = ladder.stop + (0 if ladder[-1] in trained else lookahead)
+            rungs = [rung for rung in range(start, reach) if rung not in trained]
+            runs = trainer(problem, [first_step * STEP_RATIO**rung for rung in rungs])
+            trained.update(zip(rungs, runs, strict=True))
+        elif start > LOWEST_RUNG and all(errors[start] < errors[rung] for rung in ladder[1:]):
+            start -= DESCENT
+        else:
+            epochs = sum(run.progress.epochs for run in trained.values())
+            return Search([trained[rung] for rung in ladder], epochs)
+
+
+def first_step_size(problem: Problem) -> float:
+    """η₀, relative to the network: the best step sizes span more than ten orders of magnitude.
+
+    An SGD update has length η‖∇θ‖. An Adam update moves each weight by about η.
+    """
+    parameters = list(problem.network.parameters())
+    theta = torch.cat([parameter.detach().flatten() for parameter in parameters]).cpu().double()
+    if problem.optimiser == "Adam":
+        return FIRST_RELATIVE_STEP * float(quadratic_mean(theta))
+
+    rows = problem.epoch_batches(0)[0]
+    loss = problem.loss(problem.network(problem.train.inputs[rows]), problem.train.labels[rows])
+    gradient = torch.cat([part.flatten() for part in torch.autograd.grad(loss, parameters)])
+    ratio = float(theta.norm() / gradient.cpu().double().norm())
+    # Without a finite, non-zero gradient no step size can train, and the runs will record that.
+    return FIRST_RELATIVE_STEP * (ratio if 0 < ratio < math.inf else 1.0)

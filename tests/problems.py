@@ -1,0 +1,49 @@
+"""Small training problems that several test files share."""
+
+import torch
+
+from replication.datasets.classification import Subset
+from replication.networks.activations import Activation
+from replication.networks.architecture import Architecture
+from replication.networks.mlp import MLP
+from replication.numerics import generator
+from replication.training.problem import pose
+from replication.training.schedule import Schedule
+
+WAVES = Subset("waveform", 130, 70, 50).stand_in()  # sizes that leave batches unequal
+SHORT = Schedule(first_patience=2, later_patience=1, divisions=2, most_epochs=12, batch_size=50)
+RESIDUAL = Architecture(5, Activation("SELU", 1.2, 0.2, True), "layer", 0.9, 0.05, 0.7)
+
+# (normalisation, skip strength, skip start)
+WIRINGS = [
+    ("none", 0.0, "linear"),
+    ("none", 0.6, "linear"),
+    *[
+        (normalisation, strength, start)
+        for normalisation in ("batch", "layer")
+        for strength, start in ((0.0, "linear"), (1.0, "linear"), (0.6, "normalisation"))
+    ],
+]
+
+
+def problem(
+    architecture=RESIDUAL, optimiser="SGD", schedule=SHORT, dtype=torch.float64, device="cpu"
+):
+    network = MLP(architecture, architecture.widths(40, 9, 3), generator("test"))
+    return pose(network, WAVES.train, WAVES.validation, schedule, optimiser, dtype, device)
+
+
+def wired(name, wiring):
+    normalisation, strength, start = wiring
+    activation = Activation(name, dilation=0.8, shift=0.2, debiased=True)
+    depth = 3 if normalisation == "none" and "square" in name else 5  # or it overflows
+    return Architecture(depth, activation, normalisation, 0.9, 0.05, strength, start)
+
+
+def assert_same_run(run, plain, untrained, tolerance=1e-7):
+    assert (run.progress.epochs, run.progress.error) == (plain.epochs, plain.error)
+    assert run.progress.diverged == plain.diverged
+    for ours, theirs in zip(run.network(untrained).linears, plain.network.linears, strict=True):
+        torch.testing.assert_close(ours.weight, theirs.weight, rtol=tolerance, atol=tolerance)
+        if untrained.architecture.normalisation != "batch":  # there, Adam amplifies pure rounding
+            torch.testing.assert_close(ours.bias, theirs.bias, rtol=tolerance, atol=tolerance)
