@@ -1,0 +1,1 @@
+"""DataFrame in, Figure out. Computes no measurement."""

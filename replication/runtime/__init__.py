@@ -1,0 +1,1 @@
+"""Profiles, devices, tasks, the result store, executors and running notebooks."""

@@ -1,0 +1,70 @@
+"""Choosing a device, and giving each task one CPU thread."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import psutil
+import torch
+from threadpoolctl import ThreadpoolController
+
+from replication.errors import BadInput
+
+MEMORY_PER_JOB = 2 * 2**30
+
+
+def available_devices() -> list[str]:
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    mps = ["mps"] if torch.backends.mps.is_available() else []
+    return ["auto", "cpu", *(["cuda", *gpus] if torch.cuda.is_available() else []), *mps]
+
+
+def resolve_device(name: str) -> torch.device:
+    """`auto` is CUDA if there is a GPU, and otherwise the CPU."""
+    if name not in (valid := available_devices()):
+        raise BadInput(f"unknown or absent device {name!r}; choose from: {', '.join(valid)}")
+    if name == "auto":
+        name = "cuda" if "cuda" in valid else "cpu"
+    return torch.device(name)
+
+
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+def gpus_for(device: torch.device) -> list[str]:
+    """The GPUs that `device` stands for, as `CUDA_VISIBLE_DEVICES` names them."""
+    if device.type != "cuda":
+        return []
+    count = torch.cuda.device_count()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count)))).split(",")
+    return visible[:count] if device.index is None else [visible[device.index]]
+
+
+def default_jobs(device: torch.device) -> int:
+    """One for each GPU; on the CPU, one for each core that memory allows."""
+    if device.type != "cpu":
+        return max(1, len(gpus_for(device)))
+    cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    return max(1, min(cores, psutil.virtual_memory().total // MEMORY_PER_JOB))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Jobs then never oversubscribe the cores, and no sum's rounding depends on their number."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with _thread_pools().limit(limits=1):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Found once: the search walks every loaded library, which is slow and unsafe in threads."""
+    return ThreadpoolController()

@@ -1,0 +1,183 @@
+"""The four scales at which everything runs. A profile is only numbers; the code path is one."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from replication.errors import require_one_of
+from replication.training.schedule import Schedule
+
+DATASETS = ("mnist", "waveform", "cifar10")
+SEARCH_PATIENCE = {"mnist": 2, "waveform": 4, "cifar10": 2}
+
+
+class Sizes(NamedTuple):
+    train: int
+    validation: int = 0
+    test: int = 0
+
+
+class ZooEntry(NamedTuple):
+    """An image model. `twin` has the same architecture, and can be built with no download."""
+
+    title: str
+    family: str
+    name: str
+    twin: str
+    flops_per_image: float
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    stand_ins: bool  # go on with labelled stand-ins when data or weights cannot be had
+    downloads: bool
+    recorded: bool  # read the committed results
+
+    # Networks of fixed width: Tables 1 and 2, Figure 4 and the confounders.
+    initialisations: int
+    table_inputs: int
+    sweep_inputs: int
+    sphere_pixels: int
+
+    # Sampled networks, untrained: Figure 1, and the NLC of one architecture on every data set.
+    region_architectures: int
+    region_parameters: int
+    region_batches: int | None  # None is the whole training set
+    transfer_architectures: int
+    pca_sizes: dict[str, Sizes]
+
+    # Sampled networks, trained: Figures 2, 3 and 5, and the dilution study.
+    sizes: dict[str, Sizes]
+    architectures: dict[str, int]
+    high_bias_architectures: int
+    adam_architectures: int
+    parameters: int
+    schedule: Schedule
+
+    # The affinity score.
+    map_shape: tuple[int, int]  # n and d
+    map_means: int  # columns of the heat map
+    zoo: tuple[ZooEntry, ...]
+    pretrained: bool
+    photographs: int  # in each batch
+    photograph_batches: int
+
+
+_PAPER = Profile(
+    name="paper",
+    stand_ins=False,
+    downloads=True,
+    recorded=False,
+    initialisations=10,
+    table_inputs=50_000,
+    sweep_inputs=10_000,
+    sphere_pixels=256,
+    region_architectures=250,
+    region_parameters=1_000_000,
+    region_batches=None,
+    transfer_architectures=250,
+    pca_sizes={"mnist": Sizes(60_000, 0, 10_000), "cifar10": Sizes(50_000, 0, 10_000)},
+    sizes={
+        "mnist": Sizes(50_000, 10_000, 10_000),
+        "waveform": Sizes(3000, 1000, 1000),
+        "cifar10": Sizes(40_000, 10_000, 10_000),
+    },
+    architectures=dict.fromkeys(DATASETS, 250),
+    high_bias_architectures=250,
+    adam_architectures=250,
+    parameters=1_000_000,
+    schedule=Schedule(),
+    map_shape=(1000, 300),
+    map_means=33,
+    zoo=(
+        ZooEntry("ResNet-18", "ResNet", "timm:resnet18.a1_in1k", "timm:resnet18", 3.6e9),
+        ZooEntry("ResNet-50", "ResNet", "timm:resnet50.a1_in1k", "timm:resnet50", 8.2e9),
+        ZooEntry(
+            "ViT-B/16", "ViT", "hf:google/vit-base-patch16-224", "timm:vit_base_patch16_224", 35e9
+        ),
+    ),
+    pretrained=True,
+    photographs=512,
+    photograph_batches=97,
+)
+
+_STANDARD = replace(
+    _PAPER,
+    name="standard",
+    recorded=True,
+    table_inputs=20_000,
+    sweep_inputs=2000,
+    sphere_pixels=160,
+    region_batches=4,
+    transfer_architectures=60,
+    pca_sizes={"mnist": Sizes(60_000, 0, 10_000), "cifar10": Sizes(20_000, 0, 5000)},
+    sizes={
+        "mnist": Sizes(5000, 1000, 5000),
+        "waveform": Sizes(3000, 1000, 1000),
+        "cifar10": Sizes(5000, 1000, 5000),
+    },
+    architectures={"mnist": 60, "waveform": 100, "cifar10": 60},
+    high_bias_architectures=60,
+    adam_architectures=100,
+    parameters=50_000,
+    photograph_batches=1,
+)
+
+_QUICK = replace(
+    _STANDARD,
+    name="quick",
+    stand_ins=True,
+    recorded=False,
+    table_inputs=1000,
+    sweep_inputs=500,
+    sphere_pixels=128,
+    region_architectures=60,
+    region_parameters=50_000,
+    region_batches=2,
+    transfer_architectures=24,
+    pca_sizes={"mnist": Sizes(60_000, 0, 10_000), "cifar10": Sizes(3000)},
+    sizes=dict.fromkeys(DATASETS, Sizes(3000, 1000, 1000)),
+    architectures=dict.fromkeys(DATASETS, 30),
+    high_bias_architectures=12,
+    adam_architectures=12,
+    parameters=20_000,
+    schedule=Schedule(first_patience=4, later_patience=2, divisions=3, most_epochs=60),
+    map_shape=(250, 75),
+    photographs=128,
+)
+
+_SMOKE = replace(
+    _QUICK,
+    name="smoke",
+    downloads=False,
+    initialisations=2,
+    table_inputs=100,
+    sweep_inputs=100,
+    sphere_pixels=32,
+    region_architectures=4,
+    region_parameters=10_000,
+    region_batches=1,
+    transfer_architectures=3,
+    pca_sizes={"mnist": Sizes(100), "cifar10": Sizes(100)},
+    sizes=dict.fromkeys(DATASETS, Sizes(250, 100, 100)),
+    architectures=dict.fromkeys(DATASETS, 4),
+    high_bias_architectures=2,
+    adam_architectures=2,
+    parameters=10_000,
+    schedule=Schedule(first_patience=2, later_patience=1, divisions=1, most_epochs=4),
+    map_shape=(40, 8),
+    map_means=9,
+    zoo=(
+        ZooEntry("tiny ResNet", "ResNet", "timm:test_resnet", "timm:test_resnet", 0.2e9),
+        ZooEntry("tiny ViT", "ViT", "timm:test_vit", "timm:test_vit", 0.1e9),
+    ),
+    pretrained=False,
+    photographs=16,
+)
+
+PROFILES = {profile.name: profile for profile in (_SMOKE, _QUICK, _STANDARD, _PAPER)}
+
+
+def get_profile(name: str) -> Profile:
+    require_one_of("profile", name, PROFILES)
+    return PROFILES[name]

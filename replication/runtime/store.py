@@ -1,0 +1,79 @@
+"""The result store: one JSON file for each finished task. `docs/results.md` gives the format."""
+
+import json
+import math
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from replication.errors import ReplicationError
+from replication.runtime.files import write_atomically
+
+FORMAT = 1
+FIELDS = {"format", "key", "study", "identity", "result", "cost", "provenance"}
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Store:
+    """A folder of records. Several runs may share one, since each write is atomic."""
+
+    folder: Path
+    read_only: bool = False
+
+    def path(self, study: str, key: str) -> Path:
+        return self.folder / study / f"{key}.json"
+
+    def save(self, record: Record) -> None:
+        text = json.dumps(_encode(record), allow_nan=False)
+        write_atomically(self.path(record["study"], record["key"]), text + "\n")
+
+    def load(self, study: str, key: str) -> Record | None:
+        """The record, or None. A damaged one is named and set aside, to be computed again."""
+        path = self.path(study, key)
+        try:
+            return _parse(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except ValueError as error:
+            if self.read_only:
+                raise ReplicationError(f"{path} is damaged ({error}); restore it") from error
+            aside = path.with_suffix(".damaged")
+            print(f"{path} is damaged ({error}); set aside as {aside.name}", file=sys.stderr)
+            try:
+                path.replace(aside)
+            except FileNotFoundError:  # another run got there first
+                return None
+            return None
+
+
+def _parse(path: Path) -> Record:
+    record = _decode(json.loads(path.read_bytes()))
+    if not isinstance(record, dict) or not isinstance(record.get("format"), int):
+        raise ValueError("it is not a record")
+    if record["format"] > FORMAT:
+        raise ReplicationError(f"{path} has format {record['format']}; upgrade to read it")
+    if missing := FIELDS - record.keys():
+        raise ValueError(f"it lacks {', '.join(sorted(missing))}")
+    if record["key"] != path.stem:
+        raise ValueError("it belongs to another task")
+    return record
+
+
+def _encode(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they are stored as strings."""
+    if isinstance(value, dict):
+        return {key: _encode(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_encode(item) for item in value]
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _decode(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _decode(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_decode(item) for item in value]
+    return float(value) if value in ("NaN", "Infinity", "-Infinity") else value

@@ -1,0 +1,61 @@
+"""The affinity score of common activations on N(μ, σ²I), over a grid of μ and σ."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from replication.metrics.affinity import measure_affinity
+from replication.networks.activations import COMMON_ACTIVATIONS
+from replication.numerics import generator
+from replication.runtime.run import Run
+from replication.runtime.tasks import Result, Task
+
+VERSION = 1
+SIGMAS = (2.0, 1.0, 0.5, 0.25, 0.1, 0.01)
+REACH = 20  # the slides take 20 means in [−20, 20], and so step over every kink at 0
+FINE_REACH = 8
+
+
+def score_grid(
+    activation: str, grid: str, means: int, shape: tuple[int, int], seed: int, device: torch.device
+) -> Result:
+    """One draw of noise serves the whole grid, so that neighbouring cells differ by μ and σ alone.
+
+    The work is mostly an assignment problem, which runs on the CPU whatever the `device`.
+    """
+    function, rng = COMMON_ACTIVATIONS[activation], generator(seed, "activation maps")
+
+    def score(x: torch.Tensor) -> float:
+        return measure_affinity(x, function(x))
+
+    reach = REACH if grid == "slides" else FINE_REACH
+    noise = torch.from_numpy(rng.standard_normal(shape))
+    rows = [
+        {"mean": mean, "sigma": sigma, "affinity": score(mean + sigma * noise)}
+        for mean in np.linspace(-reach, reach, means).tolist()
+        for sigma in SIGMAS
+    ]
+    uniform = torch.from_numpy(rng.uniform(-REACH, REACH, shape))
+    return {"rows": rows, "whole_interval": score(uniform)}
+
+
+def tasks(run: Run) -> list[Task]:
+    n, d = shape = run.profile.map_shape
+    return [
+        Task(
+            "activation_maps",
+            VERSION,
+            score_grid,
+            {"activation": name, "grid": grid, "means": means, "shape": shape, "seed": run.seed},
+            labels={"activation": name, "grid": grid},
+            flops=means * len(SIGMAS) * (2 * n * n * d + 8 * n * d * d + 16 * d**3),
+        )
+        for grid, means in (("slides", 20), ("fine", run.profile.map_means))
+        for name in COMMON_ACTIVATIONS
+    ]
+
+
+def results(run: Run) -> pd.DataFrame:
+    """A row for each activation, grid, μ and σ. A `constant` output has no score."""
+    frame = run.compute(tasks(run))
+    return frame.assign(constant=frame.affinity.isna())

@@ -1,0 +1,67 @@
+"""Untrained networks of width 100 on CIFAR-10, which Tables 1 and 2 both measure (appendix C.1)."""
+
+from dataclasses import asdict
+from typing import Any
+
+import torch
+
+from replication.datasets.classification import Subset
+from replication.datasets.dataset import Dataset
+from replication.metrics.inputs import float64_device
+from replication.metrics.nlc import measure_nonlinearity
+from replication.networks.architecture import Architecture, parameter_count
+from replication.networks.mlp import MLP
+from replication.numerics import generator
+from replication.runtime.run import Run
+from replication.runtime.tasks import Result, Task
+
+VERSION = 1
+WIDTH = 100
+
+
+def measure_initialisations(
+    architecture: Architecture,
+    initialisations: int,
+    examples: int,
+    seed: int,
+    data: Dataset,
+    device: torch.device,
+) -> Result:
+    """GSC, DBC and NLC for each of several draws of the weights."""
+    widths = architecture.widths(data.features, WIDTH, data.classes)
+    inputs, labels = data.train.inputs[:examples], data.train.labels[:examples]
+    # Every cell of a table has weights of its own, so that their errors are independent.
+    cell = (architecture.activation.name, architecture.normalisation, architecture.depth)
+    rows = []
+    for number in range(initialisations):
+        network = MLP(architecture, widths, generator(seed, *cell, number))
+        result = measure_nonlinearity(network.to(float64_device(device)), inputs, labels)
+        rows.append({"initialisation": number, **asdict(result)})
+    return {"rows": rows, "inputs": len(inputs)}
+
+
+def task(
+    run: Run,
+    architecture: Architecture,
+    labels: dict[str, Any],
+    initialisations: int | None = None,
+    examples: int | None = None,
+) -> Task:
+    """By default, at the profile's numbers of initialisations and inputs."""
+    initialisations = initialisations or run.profile.initialisations
+    examples = examples or run.profile.table_inputs
+    parameters = parameter_count(architecture.widths(810, WIDTH, 10))
+    return Task(
+        "fixed_width",
+        VERSION,
+        measure_initialisations,
+        {
+            "architecture": architecture,
+            "initialisations": initialisations,
+            "examples": examples,
+            "seed": run.seed,
+        },
+        sources={"data": Subset("cifar10", run.profile.table_inputs, seed=run.seed)},
+        labels=labels | {"depth": architecture.depth},
+        flops=6 * parameters * examples * initialisations,
+    )

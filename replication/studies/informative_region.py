@@ -1,0 +1,69 @@
+"""Figure 1: the NLC against the size of the region in which the gradient is informative."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+import torch
+
+from replication.datasets.dataset import Dataset
+from replication.metrics.informative_region import informative_region
+from replication.metrics.nlc import measure_nonlinearity
+from replication.networks.architecture import Architecture
+from replication.numerics import batches, generator
+from replication.runtime.profiles import DATASETS
+from replication.runtime.run import Run
+from replication.runtime.tasks import Result, Task
+from replication.studies.sample import build, draw, traits
+
+VERSION = 1
+BATCH_SIZE = 250
+FORWARD_PASSES = 17  # about: for the NLC, the directional derivative and the bisection
+
+
+def measure_region(
+    architecture: Architecture,
+    parameters: int,
+    examples: int,
+    seed: int,
+    data: Dataset,
+    device: torch.device,
+) -> Result:
+    """The NLC on the first `examples`, and the median of the region over their batches."""
+    network = build(architecture, parameters, seed, data, device).requires_grad_(False)
+    inputs = data.train.inputs[:examples].to(network.projection)
+    nonlinearity = measure_nonlinearity(network, inputs, data.train.labels[:examples], BATCH_SIZE)
+
+    # The search starts from the last batch's answer, and never from the NLC that it is to test.
+    sizes, guess = [], 1e-3
+    for number, batch in enumerate(batches(inputs, BATCH_SIZE)):
+        guess = informative_region(network, batch, generator(seed, "directions", number), guess)
+        sizes.append(guess)
+    return {"width": network.widths[1], **asdict(nonlinearity), "region": float(np.median(sizes))}
+
+
+def tasks(run: Run) -> list[Task]:
+    profile = run.profile
+
+    def task(dataset: str, number: int) -> Task:
+        architecture, seed = draw(run, dataset, number)
+        examples = profile.sizes[dataset].train
+        if profile.region_batches:
+            examples = min(examples, BATCH_SIZE * profile.region_batches)
+        settings = {"architecture": architecture, "parameters": profile.region_parameters}
+        return Task(
+            "informative_region",
+            VERSION,
+            measure_region,
+            settings | {"examples": examples, "seed": seed},
+            sources={"data": run.subset(dataset)},
+            labels={"dataset": dataset, "number": number, **traits(architecture)},
+            flops=2 * FORWARD_PASSES * profile.region_parameters * examples,
+        )
+
+    return [task(name, n) for name in DATASETS for n in range(profile.region_architectures)]
+
+
+def results(run: Run) -> pd.DataFrame:
+    """A row for each network. `region` is 0 below float64's reach, and infinite if unbounded."""
+    return run.compute(tasks(run))

@@ -1,0 +1,55 @@
+"""Figure 4: three metrics after each operation of a network built to confuse them (C.5)."""
+
+import pandas as pd
+import torch
+
+from replication.datasets.classification import Subset
+from replication.datasets.dataset import Dataset
+from replication.metrics.inputs import float64_device
+from replication.metrics.layerwise import layerwise_metrics
+from replication.networks.activations import Activation
+from replication.networks.architecture import Architecture, parameter_count
+from replication.networks.mlp import MLP
+from replication.numerics import generator
+from replication.runtime.run import Run
+from replication.runtime.tasks import Result, Task
+
+VERSION = 1
+ARCHITECTURE = Architecture(10, Activation("ReLU"), "batch", weight_scale=1e7, bias_variance=1e20)
+HIDDEN_WIDTHS = [1000, 100, 1000, 100, 1000, 100, 1000, 100, 1000]
+
+
+def measure_operations(
+    architecture: Architecture,
+    hidden_widths: list[int],
+    initialisation: int,
+    seed: int,
+    data: Dataset,
+    device: torch.device,
+) -> Result:
+    widths = [data.features, *hidden_widths, data.classes]
+    network = MLP(architecture, widths, generator(seed, "layerwise", initialisation))
+    network = network.to(float64_device(device)).requires_grad_(False)
+    rows = layerwise_metrics(network, data.train.inputs.to(network.projection), data.train.labels)
+    return {"rows": rows.to_dict("records"), "inputs": len(data.train)}
+
+
+def tasks(run: Run) -> list[Task]:
+    settings = {"architecture": ARCHITECTURE, "hidden_widths": HIDDEN_WIDTHS, "seed": run.seed}
+    return [
+        Task(
+            "layerwise",
+            VERSION,
+            measure_operations,
+            settings | {"initialisation": number},
+            sources={"data": Subset("cifar10", run.profile.sweep_inputs, seed=run.seed)},
+            labels={"initialisation": number},
+            flops=4 * parameter_count([810, *HIDDEN_WIDTHS, 10]) * run.profile.sweep_inputs,
+        )
+        for number in range(run.profile.initialisations)
+    ]
+
+
+def results(run: Run) -> pd.DataFrame:
+    """A row for each initialisation and operation."""
+    return run.compute(tasks(run))

@@ -1,0 +1,44 @@
+"""Appendix B: how many principal components hold 99% of an image data set's variance."""
+
+import pandas as pd
+import torch
+
+from replication.datasets.classification import UnprojectedSubset
+from replication.datasets.dataset import Dataset
+from replication.datasets.preprocessing import principal_dimensions
+from replication.runtime.run import Run
+from replication.runtime.tasks import Result, Task
+
+VERSION = 1
+PIXELS = {"mnist": 784, "cifar10": 3072}
+FRACTIONS = (0.25, 0.5, 1.0)  # of the images, to show how the count depends on their number
+
+
+def count_dimensions(data: Dataset, device: torch.device) -> Result:
+    images = torch.cat([data.train.inputs, data.test.inputs])
+    rows = []
+    for fraction in FRACTIONS:
+        part = images[: int(fraction * len(images))].double()
+        dimensions = principal_dimensions(part.sub_(part.mean(0)))
+        rows.append({"images": len(part), "dimensions": dimensions})
+    return {"rows": rows}
+
+
+def tasks(run: Run) -> list[Task]:
+    return [
+        Task(
+            "principal_dimensions",
+            VERSION,
+            count_dimensions,
+            {},
+            sources={"data": UnprojectedSubset(name, *sizes, seed=run.seed)},
+            labels={"dataset": name},
+            flops=2 * sum(FRACTIONS) * sum(sizes) * PIXELS[name] ** 2,
+        )
+        for name, sizes in run.profile.pca_sizes.items()
+    ]
+
+
+def results(run: Run) -> pd.DataFrame:
+    """A row for each data set and number of images."""
+    return run.compute(tasks(run))

@@ -1,0 +1,73 @@
+"""Table 1's discs and Figure 6: a network's function, drawn on a sphere of inputs (appendix C.1).
+
+A disc is a Lambert azimuthal projection of the whole sphere, centred on (1, 1, 1)/√3. It keeps
+areas, so the pixels are a uniform sample, and batchnorm takes its statistics over all of them.
+"""
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from replication.networks.architecture import Architecture
+from replication.networks.mlp import MLP
+from replication.numerics import generator
+from replication.runtime.run import Run
+from replication.studies.fixed_width import WIDTH
+from replication.studies.relu_depth import architectures
+
+# The disc's rightward, upward and central directions.
+AXES = F.normalize(torch.tensor([[-1.0, 1, 0], [-1, -1, 2], [1, 1, 1]], dtype=torch.float64))
+
+
+def disc(pixels: int) -> tuple[pd.DataFrame, Tensor]:
+    """The `row` and `column` of each pixel in the disc, and its point (n, 3) on the sphere."""
+    rows, columns = np.indices((pixels, pixels)).reshape(2, -1)
+    x, y = torch.from_numpy(np.stack([columns, pixels - 1 - rows]) + 0.5) * 4 / pixels - 2
+    squared_radius = x**2 + y**2
+    inside, shrink = squared_radius < 4, (1 - squared_radius / 4).sqrt()
+    points = torch.stack([shrink * x, shrink * y, 1 - squared_radius / 2], dim=1) @ AXES
+    return pd.DataFrame({"row": rows, "column": columns})[inside.numpy()], points[inside]
+
+
+@torch.no_grad()
+def output_directions(architecture: Architecture, points: Tensor, seed: int) -> Tensor:
+    """f(a·x¹ + b·x² + c·x³) as a unit vector (n, 3), for each point (a, b, c)."""
+    rng = generator(seed, "sphere", architecture.normalisation, architecture.depth)
+    network = MLP(architecture, architecture.widths(WIDTH, WIDTH, 3), rng)
+    return F.normalize(network(points @ torch.from_numpy(rng.standard_normal((3, WIDTH)))))
+
+
+def colours(directions: Tensor, heighten: bool = False) -> list[str]:
+    """RGB = (1 + direction)/2, so that the largest output is the strongest channel.
+
+    To `heighten` the contrast is to stretch each channel over its own range.
+    """
+    low, high = directions.aminmax(dim=0) if heighten else (-1, 1)
+    levels = (255 * (directions - low) / (high - low)).nan_to_num().round().byte()
+    return [f"#{bytes(rgb).hex()}" for rgb in levels.tolist()]
+
+
+def results(run: Run) -> pd.DataFrame:
+    """A row for each pixel, with a column of colours for each disc of Table 1."""
+    frame, points = disc(run.profile.sphere_pixels)
+    for name, architecture in architectures():
+        title = f"{name}, L = {architecture.depth}"
+        directions = output_directions(architecture, points, run.seed)
+        frame[title] = colours(directions)
+    frame[f"{title}, contrast heightened"] = colours(directions, heighten=True)
+    return frame
+
+
+def key(run: Run) -> pd.DataFrame:
+    """Figure 6: the colour of each direction on the output sphere."""
+    frame, points = disc(run.profile.sphere_pixels)
+    return frame.assign(colour=colours(points))
+
+
+def landmarks() -> pd.DataFrame:
+    """Where each output axis lies in a disc of radius 1."""
+    x, y, height = AXES.numpy()
+    stretch = np.sqrt(0.5 / (1 + height))
+    return pd.DataFrame({"x": stretch * x, "y": stretch * y}, index=[1, 2, 3])

@@ -1,0 +1,204 @@
+"""Sampled architectures, each trained at its own best step size (appendix C.3).
+
+Variants repeat a sampled architecture, from the same random draws, with one change.
+"""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+import pandas as pd
+import torch
+
+from replication.datasets.dataset import Dataset
+from replication.errors import require_one_of
+from replication.metrics.inputs import float64_device
+from replication.metrics.nlc import measure_nonlinearity
+from replication.networks.architecture import Architecture, parameter_count
+from replication.runtime.profiles import DATASETS, SEARCH_PATIENCE
+from replication.runtime.run import Run
+from replication.runtime.tasks import Result, Task
+from replication.studies.sample import build, draw, traits
+from replication.training.problem import classification_error, pose
+from replication.training.schedule import Schedule
+from replication.training.search import StoppingRule, search_step_size
+
+VERSION = 1
+DILUTED_ABOVE_NLC = 10
+EXCESSIVE_DBC = 300
+CHANCE_MARGIN = 0.05  # a network must beat always guessing one class by this much to have trained
+OUTCOMES = ("trained", "at chance", "diverged", "unresolved")
+TYPICAL_RUNS = 10  # of a search; with the next, only for estimates in advance
+TYPICAL_OVERRUN = 1.5  # epochs of a run, over the fewest that the schedule allows
+
+
+def train_architecture(
+    architecture: Architecture,
+    parameters: int,
+    schedule: Schedule,
+    rule: StoppingRule,
+    optimiser: str,
+    dtype: str,
+    seed: int,
+    data: Dataset,
+    device: torch.device,
+) -> Result:
+    """Search for the step size in `dtype`; measure before and after in float64."""
+    network = build(architecture, parameters, seed, data, device)
+    before = measure_nonlinearity(network, data.train.inputs, data.train.labels)
+
+    device = float64_device(device) if dtype == "float64" else device
+    problem = pose(
+        network,
+        data.train,
+        data.validation,
+        schedule,
+        optimiser,
+        getattr(torch, dtype),
+        device,
+        seed,
+    )
+    search = search_step_size(problem, rule)
+    trained = search.best.network(network)
+    after = measure_nonlinearity(trained, data.train.inputs, data.train.labels)
+
+    runs, count = [run.progress for run in search.runs], parameter_count(network.widths)
+    return {
+        "width": network.widths[1],
+        "parameters": count,
+        **asdict(before),
+        "nlc_after": after.nlc,
+        "resolved_after": after.resolved,
+        "train_error": classification_error(trained, data.train, schedule.batch_size),
+        "validation_error": search.best.progress.error,
+        "test_error": classification_error(trained, data.test, schedule.batch_size),
+        "chance_error": 1 - int(data.test.labels.bincount().max()) / len(data.test),
+        "step_size": search.best.progress.step_size,
+        "run_step_sizes": [float(f"{run.step_size:.6g}") for run in runs],
+        "run_errors": [run.error for run in runs],
+        "run_epochs": [run.epochs for run in runs],
+        "run_diverged": [run.diverged for run in runs],
+        "cost": {
+            "epochs": search.epochs,
+            "flops": search.epochs * epoch_flops(count, len(data.train), len(data.validation)),
+        },
+    }
+
+
+def epoch_flops(parameters: int, train: int, validation: int) -> int:
+    """Three products with each weight matrix for a training example, one for validation."""
+    return 2 * parameters * (3 * train + validation)
+
+
+def task(run: Run, dataset: str, number: int) -> Task:
+    """The search for a data set's `number`-th architecture, as sampled, under SGD."""
+    profile, schedule = run.profile, run.profile.schedule
+    architecture, seed = draw(run, dataset, number)
+    fewest_epochs = schedule.first_patience + schedule.divisions * schedule.later_patience
+    epochs = TYPICAL_RUNS * TYPICAL_OVERRUN * fewest_epochs
+    settings = {
+        "architecture": architecture,
+        "parameters": profile.parameters,
+        "schedule": schedule,
+        "rule": StoppingRule(SEARCH_PATIENCE[dataset]),
+        "optimiser": "SGD",
+        "dtype": "float32",
+        "seed": seed,
+    }
+    return Task(
+        "training",
+        VERSION,
+        train_architecture,
+        settings,
+        sources={"data": run.subset(dataset)},
+        labels={"variant": "sampled", "dataset": dataset, "number": number, **traits(architecture)},
+        flops=epochs * epoch_flops(profile.parameters, *profile.sizes[dataset][:2]),
+        tf32=run.tf32,
+    )
+
+
+def _varied(original: Task, variant: str, **changes: Any) -> Task:
+    settings = original.settings | changes
+    labels = original.labels | {"variant": variant} | traits(settings["architecture"])
+    return replace(original, settings=settings, labels=labels)
+
+
+def _sampled(run: Run) -> list[Task]:
+    counts = run.profile.architectures
+    return [task(run, name, number) for name in DATASETS for number in range(counts[name])]
+
+
+def _adam(run: Run) -> list[Task]:
+    numbers = range(run.profile.adam_architectures)
+    return [_varied(task(run, "waveform", number), "Adam", optimiser="Adam") for number in numbers]
+
+
+def _high_bias(run: Run) -> list[Task]:
+    originals = (task(run, "cifar10", n) for n in range(run.profile.high_bias_architectures))
+    return [
+        _varied(each, "high bias", architecture=each.settings["architecture"].with_high_bias())
+        for each in originals
+    ]
+
+
+def _diluted(run: Run) -> list[Task]:
+    originals = [task(run, "cifar10", n) for n in range(run.profile.architectures["cifar10"])]
+    return [
+        _varied(each, "diluted", architecture=each.settings["architecture"].diluted())
+        for each in _finished_above(run, originals, "nlc", DILUTED_ABOVE_NLC)
+    ]
+
+
+def _high_bias_float64(run: Run) -> list[Task]:
+    """Is it bias that stops these networks from training, or only float32's rounding of it?"""
+    originals = _finished_above(run, _high_bias(run), "dbc", EXCESSIVE_DBC)
+    return [_varied(each, "high bias, float64", dtype="float64") for each in originals]
+
+
+def _finished_above(run: Run, tasks: list[Task], metric: str, bound: float) -> list[Task]:
+    found = ((each, run.find(each)) for each in tasks)
+    return [each for each, record in found if record and record["result"][metric] > bound]
+
+
+VARIANTS: dict[str, Callable[[Run], list[Task]]] = {
+    "sampled": _sampled,
+    "Adam": _adam,
+    "high bias": _high_bias,
+    "diluted": _diluted,
+    "high bias, float64": _high_bias_float64,
+}
+CHOSEN_FROM = {"diluted": "sampled", "high bias, float64": "high bias"}
+
+
+def tasks(run: Run) -> list[Task]:
+    """Every variant's tasks. Those chosen by an earlier result appear once it is there."""
+    return [each for variant in VARIANTS.values() for each in variant(run)]
+
+
+def results(run: Run, variant: str = "sampled") -> pd.DataFrame:
+    """A row for each architecture. Its `outcome` is one of `OUTCOMES`."""
+    require_one_of("variant", variant, VARIANTS)
+    earlier = results(run, CHOSEN_FROM[variant]) if variant in CHOSEN_FROM else None
+    frame = run.compute(VARIANTS[variant](run))
+    if frame.empty and earlier is not None:
+        return earlier.iloc[:0]
+
+    at_chance = frame.test_error >= frame.chance_error - CHANCE_MARGIN
+    outcome = at_chance.map({True: "at chance", False: "trained"})
+    outcome[at_chance & frame.run_diverged.map(all)] = "diverged"
+    outcome[~frame.resolved] = "unresolved"
+    best_rung = frame.run_errors.map(lambda errors: errors.index(min(errors)))
+    return frame.assign(
+        at_chance=at_chance,
+        outcome=outcome,
+        runs=frame.run_errors.map(len),
+        diverged_runs=frame.run_diverged.map(sum),
+        best_step_at_end=(best_rung == 0) | (best_rung == frame.run_errors.map(len) - 1),
+    ).drop(columns=["run_step_sizes", "run_errors", "run_epochs", "run_diverged"])
+
+
+def paired(run: Run, variant: str) -> pd.DataFrame:
+    """A variant's rows, each with its original's NLC and test error as `original_…`."""
+    originals = results(run)[["dataset", "number", "nlc", "test_error"]]
+    originals = originals.rename(columns={"nlc": "original_nlc", "test_error": "original_error"})
+    return results(run, variant).merge(originals, on=["dataset", "number"])

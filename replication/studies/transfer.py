@@ -1,0 +1,48 @@
+"""Section 7's remark that an architecture's NLC hardly depends on the data set."""
+
+from dataclasses import asdict
+
+import pandas as pd
+import torch
+
+from replication.datasets.dataset import Dataset
+from replication.metrics.nlc import measure_nonlinearity
+from replication.networks.architecture import Architecture
+from replication.runtime.profiles import DATASETS
+from replication.runtime.run import Run
+from replication.runtime.tasks import Result, Task
+from replication.studies.sample import build, draw, traits
+
+VERSION = 1
+EXAMPLES = 1000
+
+
+def measure_untrained(
+    architecture: Architecture, parameters: int, seed: int, data: Dataset, device: torch.device
+) -> Result:
+    network = build(architecture, parameters, seed, data, device)
+    inputs, labels = data.train.inputs[:EXAMPLES], data.train.labels[:EXAMPLES]
+    return asdict(measure_nonlinearity(network, inputs, labels))
+
+
+def tasks(run: Run) -> list[Task]:
+    parameters = run.profile.region_parameters
+    sample = [draw(run, "cifar10", n) for n in range(run.profile.transfer_architectures)]
+    return [
+        Task(
+            "transfer",
+            VERSION,
+            measure_untrained,
+            {"architecture": architecture, "parameters": parameters, "seed": seed},
+            sources={"data": run.subset(dataset)},
+            labels={"dataset": dataset, "number": number, **traits(architecture)},
+            flops=6 * parameters * EXAMPLES,
+        )
+        for dataset in DATASETS
+        for number, (architecture, seed) in enumerate(sample)
+    ]
+
+
+def results(run: Run) -> pd.DataFrame:
+    """A row for each architecture on each data set."""
+    return run.compute(tasks(run))
