@@ -1,0 +1,1 @@
+"""Published values, and the rules that judge ours against them."""

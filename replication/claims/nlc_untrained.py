@@ -1,0 +1,123 @@
+"""Rules for what the NLC paper says of untrained networks: Figures 1 and 4, and section 6."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from replication.claims.evidence import bootstrap, median, spearman
+from replication.claims.verdicts import Claim, all_of, range_claim, slug, within
+from replication.datasets.classification import CATALOGUE
+
+
+def informative_region(measured: pd.DataFrame) -> list[Claim]:
+    """By rank, so that regions beyond either end of the search still count."""
+    claims = []
+    for name, rows in measured.groupby("dataset", sort=False):
+        claim = range_claim(
+            slug("nlc_fig1", name),
+            f"Figure 1: a higher NLC means a smaller informative region on {CATALOGUE[name].title}",
+            "a close relationship",
+            "their rank correlation",
+            bootstrap(spearman, rows.nlc, rows.region),
+            high=-0.8,
+        )
+        inner = rows[rows.resolved & rows.region.between(0, math.inf, inclusive="neither")]
+        if len(inner) > 2:
+            slope = np.polyfit(np.log(inner.nlc), np.log(inner.region), 1)[0]
+            note = f"The log-log slope is {slope:.2f} on the {len(inner)} that have both values."
+            claim = claim.noting(note)
+        claims.append(claim.resting_on(rows))
+    return claims
+
+
+def data_independence(measured: pd.DataFrame) -> list[Claim]:
+    nlc = measured.pivot(index="number", columns="dataset", values="nlc").fillna(math.inf)
+    claim = range_claim(
+        "nlc_data_independence",
+        "An architecture's NLC barely depends on the data set",
+        "largely independent",
+        "the median architecture's largest NLC over its smallest, on three data sets,",
+        bootstrap(median, nlc.max(axis=1) / nlc.min(axis=1)),
+        high=1.5,
+    )
+    return [claim.resting_on(measured)]
+
+
+def steady_growth(measured: pd.DataFrame) -> list[Claim]:
+    nlc, gvcs = (
+        measured.pivot(index="initialisation", columns="step", values=metric)
+        for metric in ("nlc", "gvcs")
+    )
+    claim = range_claim(
+        "nlc_fig4",
+        "Figure 4: NLC(l, L) grows steadily towards the input while the GVCS swings",
+        "steady against wild",
+        "the NLC's largest factor of change in one operation",
+        bootstrap(median, _largest_jump(nlc)),
+        high=1.5,
+    )
+    growth, swing = bootstrap(median, nlc[0]), bootstrap(median, _largest_jump(gvcs))
+    verdict = all_of(claim.verdict, within(growth, low=2), within(swing, low=100))
+    note = f"It must also grow to 2: {growth}; and the GVCS must jump 100-fold: {swing}."
+    return [replace(claim, verdict=verdict).noting(note).resting_on(measured)]
+
+
+def confounders(measured: pd.DataFrame) -> list[Claim]:
+    claims = []
+    for sweep in ("input scale", "input bias", "input width"):
+        rows = measured[measured.sweep == sweep]
+        claim = range_claim(
+            slug("nlc_confounder", sweep),
+            f"The {sweep} moves a rival metric but not the NLC",
+            "not susceptible",
+            "the largest median NLC of the sweep over the smallest",
+            bootstrap(_range_of_medians, _by_value(rows, "nlc")),
+            high=1.25,
+        )
+        if sweep == "input bias":
+            correlation = _by_value(rows, "input_correlation")
+            moved = bootstrap(median, np.ptp(correlation, axis=1))
+            rival, note = within(moved, low=0.5), f"The correlation must move by 0.5: {moved}."
+        else:
+            moved = bootstrap(_range_of_medians, _by_value(rows, "gvcs"))
+            rival, note = within(moved, low=3), f"The GVCS must move 3-fold: {moved}."
+        claim = replace(claim, verdict=all_of(claim.verdict, rival))
+        claims.append(claim.noting(note).resting_on(rows))
+    return claims
+
+
+def plain_relu_depth(measured: pd.DataFrame) -> list[Claim]:
+    rows = measured[measured.sweep == "depth"]
+
+    def growth(values: np.ndarray) -> float:
+        return median(values[:, -1]) / median(values[:, 0])
+
+    gvcs, nlc, dbc = (bootstrap(growth, _by_value(rows, each)) for each in ("gvcs", "nlc", "dbc"))
+    claim = range_claim(
+        "nlc_plain_relu",
+        "Plain He-initialised ReLU networks keep a stable GVCS while their NLC and DBC grow",
+        "stable against unbounded",
+        "the GVCS at the greatest depth over that at the least",
+        gvcs,
+        low=0.25,
+        high=4,
+    )
+    verdict = all_of(claim.verdict, within(nlc, low=2), within(dbc, low=2))
+    note = f"The NLC must double: {nlc}; and so must the DBC: {dbc}."
+    return [replace(claim, verdict=verdict).noting(note).resting_on(rows)]
+
+
+def _largest_jump(values: pd.DataFrame) -> np.ndarray:
+    return np.exp(np.abs(np.diff(np.log(values.to_numpy()), axis=1)).max(axis=1))
+
+
+def _by_value(rows: pd.DataFrame, metric: str) -> np.ndarray:
+    """(initialisations, values of the sweep)."""
+    return rows.pivot(index="initialisation", columns="value", values=metric).to_numpy()
+
+
+def _range_of_medians(values: np.ndarray) -> float:
+    medians = np.median(values, axis=0)
+    return float(medians.max() / medians.min())

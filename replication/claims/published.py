@@ -1,0 +1,39 @@
+"""The numbers that the NLC paper prints. Strings keep their printed digits."""
+
+from replication.networks.activations import NONLINEARITIES
+
+
+def _by_nonlinearity(cells: str) -> dict[str, str]:
+    return dict(zip(NONLINEARITIES, cells.split(), strict=True))
+
+
+# (network, metric): the cells at depths 2, 10 and 50.
+TABLE1 = {
+    ("batchnorm ReLU", "gsc"): {2: "1.23", 10: "5.8", 50: "8.2e3"},
+    ("batchnorm ReLU", "dbc"): {2: "1.00", 10: "1.00", 50: "1.00"},
+    ("batchnorm ReLU", "nlc"): {2: "1.23", 10: "5.8", 50: "8.2e3"},
+    ("plain ReLU", "gsc"): {2: "0.96", 10: "0.98", 50: "1.55"},
+    ("plain ReLU", "dbc"): {2: "1.24", 10: "2.6", 50: "3.79"},
+    ("plain ReLU", "nlc"): {2: "1.21", 10: "2.58", 50: "5.94"},
+}
+TABLE_INPUTS = 50_000
+
+NLC_TAU = _by_nonlinearity("1.211 1.035 1.085 1.017 2.335 1.577 1.414 1.155")
+LINEAR_ERROR = _by_nonlinearity("0.222 0.030 0.075 0.0024 0.276 0.155 2.000 0.178")
+NLC_TAU_POWER = _by_nonlinearity("9793 5.21 50.19 2.25 4.76e17 3.13e9 1.67e7 1009")
+BATCHNORM_NLC = {
+    2: _by_nonlinearity("1.22 1.05 1.09 1.03 2.34 1.61 1.48 1.20"),
+    49: _by_nonlinearity("7376 7.06 59.9 3.06 4.90e17 3.74e9 4.28e12 1.38e11"),
+}
+
+SAMPLER_PERCENT = {
+    "no normalisation": "20.5",
+    "batchnorm": "28.1",
+    "layer norm": "51.4",
+    "shifted nonlinearity": "55.3",
+}
+
+# The count of principal components, and the images in the whole data set.
+PRINCIPAL_DIMENSIONS = {"mnist": (334, 70_000), "cifar10": (810, 60_000)}
+
+DILUTION_IMPROVED = (102, 110)
