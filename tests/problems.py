@@ -1,5 +1,7 @@
 """Small training problems that several test files share."""
 
+import copy
+
 import torch
 
 from replication.datasets.classification import Subset
@@ -7,8 +9,12 @@ from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.numerics import generator
-from replication.training.problem import pose
+from replication.training.ensemble import layers_of
+from replication.training.problem import classification_error, pose
+from replication.training.replay import own_stream
 from replication.training.schedule import Schedule
+from replication.training.search import first_step_size
+from replication.training.trainer import Cohort, best_engine
 
 WAVES = Subset("waveform", 130, 70, 50).stand_in()  # sizes that leave batches unequal
 SHORT = Schedule(first_patience=2, later_patience=1, divisions=2, most_epochs=12, batch_size=50)
@@ -47,3 +53,23 @@ def assert_same_run(run, plain, untrained, tolerance=1e-7):
         torch.testing.assert_close(ours.weight, theirs.weight, rtol=tolerance, atol=tolerance)
         if untrained.architecture.normalisation != "batch":  # there, Adam amplifies pure rounding
             torch.testing.assert_close(ours.bias, theirs.bias, rtol=tolerance, atol=tolerance)
+
+
+def assert_same_epoch(task, engine=best_engine):
+    """A run that never improves is rewound, which would hide a wrong step. This compares steps."""
+    network, step = copy.deepcopy(task.network), first_step_size(task)
+    with own_stream(task.train.inputs.device):
+        cohort = Cohort.start(task, 2, engine)
+        cohort.step_sizes.fill_(step)[0] /= 2
+        cohort.engine.train_epoch(0)
+        error = cohort.errors()[1]
+
+    reference = getattr(torch.optim, task.optimiser)(network.parameters(), lr=step)
+    for rows in task.epoch_batches(0):
+        reference.zero_grad()
+        task.loss(network(task.train.inputs[rows]), task.train.labels[rows]).backward()
+        reference.step()
+    layers = layers_of(cohort.state[: len(cohort.state) // 2 * 2])
+    for (weights, _), linear in zip(layers, network.linears, strict=False):
+        torch.testing.assert_close(weights[1], linear.weight, rtol=0, atol=1e-9)
+    assert error == classification_error(network, task.validation, task.schedule.batch_size)

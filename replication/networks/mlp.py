@@ -41,6 +41,10 @@ class MLP(nn.Module):
             x = signal
         return x
 
+    def widest_batch(self, batch_size: int) -> int:
+        """A batch size that gives the outputs of `batch_size`, in fewer passes if it can."""
+        return batch_size if self.architecture.normalisation == "batch" else max(batch_size, 2500)
+
     def operations(self, x: Tensor) -> Iterator[tuple[str, Tensor]]:
         """The name and output of each operation, in order."""
         architecture, skip = self.architecture, None

@@ -45,7 +45,8 @@ def train_architecture(
 ) -> Result:
     """Search for the step size in `dtype`; measure before and after in float64."""
     network = build(architecture, parameters, seed, data, device)
-    before = measure_nonlinearity(network, data.train.inputs, data.train.labels)
+    batch_size = network.widest_batch(schedule.batch_size)
+    before = measure_nonlinearity(network, data.train.inputs, data.train.labels, batch_size)
 
     device = float64_device(device) if dtype == "float64" else device
     problem = pose(
@@ -60,7 +61,7 @@ def train_architecture(
     )
     search = search_step_size(problem, rule)
     trained = search.best.network(network)
-    after = measure_nonlinearity(trained, data.train.inputs, data.train.labels)
+    after = measure_nonlinearity(trained, data.train.inputs, data.train.labels, batch_size)
 
     runs, count = [run.progress for run in search.runs], parameter_count(network.widths)
     return {

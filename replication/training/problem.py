@@ -31,11 +31,13 @@ class Problem:
         """Cross-entropy of f_L / c, where c = Q f_L was measured before training."""
         return F.cross_entropy(outputs / self.output_scale, labels)
 
-    def epoch_batches(self, epoch: int) -> tuple[Tensor, ...]:
-        """The row numbers of each training batch, the same for every run."""
+    def epoch_order(self, epoch: int) -> Tensor:
+        """The order of the training examples in an epoch, the same for every run."""
         order = generator(self.seed, "epoch", epoch).permutation(len(self.train))
-        rows = torch.from_numpy(order).to(self.train.inputs.device, non_blocking=True)
-        return batches(rows, self.schedule.batch_size)
+        return torch.from_numpy(order).to(self.train.inputs.device, non_blocking=True)
+
+    def epoch_batches(self, epoch: int) -> tuple[Tensor, ...]:
+        return batches(self.epoch_order(epoch), self.schedule.batch_size)
 
 
 def pose(
@@ -52,7 +54,7 @@ def pose(
     require_one_of("optimiser", optimiser, OPTIMISERS)
     network = copy.deepcopy(network).to(dtype).to(device)
     train, validation = train.to(device, dtype), validation.to(device, dtype)
-    outputs = predict(network, train.inputs, schedule.batch_size)
+    outputs = predict(network, train.inputs, network.widest_batch(schedule.batch_size))
     scale = float(quadratic_mean(outputs.cpu().double()))
     return Problem(network, train, validation, scale, schedule, optimiser, seed)
 
@@ -65,6 +67,6 @@ def predict(network: MLP, inputs: Tensor, batch_size: int) -> Tensor:
 def classification_error(network: MLP, split: Split, batch_size: int) -> float:
     """The fraction misclassified. An output that is not finite counts as a mistake."""
     split = split.to(network.projection.device, network.projection.dtype)
-    outputs = predict(network, split.inputs, batch_size)
+    outputs = predict(network, split.inputs, network.widest_batch(batch_size))
     wrong = (outputs.argmax(1) != split.labels) | ~outputs.isfinite().all(1)
     return int(wrong.sum()) / len(split)

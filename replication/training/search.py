@@ -18,7 +18,7 @@ from replication.training.trainer import TrainedRun, train
 FIRST_RELATIVE_STEP = 3e-3  # the first update at rung 0 changes the weights by this fraction
 DESCENT = 3  # rungs added below a ladder whose lowest rung is the best
 LOWEST_RUNG = -12
-GPU_LOOKAHEAD = 9  # rungs trained before they are known to be needed; small ones are nearly free
+GPU_LOOKAHEAD = 4  # rungs trained before they are known to be needed; small ones are nearly free
 
 Trainer = Callable[[Problem, Sequence[float]], list[TrainedRun]]
 

@@ -11,7 +11,15 @@ from replication.training.problem import classification_error
 from replication.training.schedule import Action, Progress, Schedule
 from replication.training.search import first_step_size
 from replication.training.trainer import Cohort, flushed_denormals, train
-from tests.problems import RESIDUAL, SHORT, WIRINGS, assert_same_run, problem, wired
+from tests.problems import (
+    RESIDUAL,
+    SHORT,
+    WIRINGS,
+    assert_same_epoch,
+    assert_same_run,
+    problem,
+    wired,
+)
 
 
 def check_against_plain_loop(task):
@@ -29,18 +37,7 @@ def test_every_variant_matches_torch_nn_and_torch_optim(name, wiring, optimiser)
     task = problem(wired(name, wiring), optimiser, replace(SHORT, most_epochs=3))
     check_against_plain_loop(task)
 
-    # A run that never improves is rewound, which would hide a wrong step. So compare steps too.
-    network, step = task.network, first_step_size(task)
-    cohort = Cohort.start(task, runs=1)
-    cohort.step_sizes.fill_(step)
-    cohort.train_epoch(0)
-    reference = getattr(torch.optim, optimiser)(network.parameters(), lr=step)
-    for rows in task.epoch_batches(0):
-        reference.zero_grad()
-        task.loss(network(task.train.inputs[rows]), task.train.labels[rows]).backward()
-        reference.step()
-    for (weights, _), linear in zip(cohort.optimiser.ensemble.layers, network.linears, strict=True):
-        torch.testing.assert_close(weights[0], linear.weight, rtol=0, atol=1e-9)
+    assert_same_epoch(task)
 
 
 @pytest.mark.parametrize("optimiser", ["SGD", "Adam"])
@@ -108,9 +105,9 @@ def test_an_epoch_stays_on_the_device_and_never_syncs(wiring, optimiser):
         validation=task.validation.to("meta", torch.float64),
     )
     cohort = Cohort.start(task, runs=2)
-    cohort.train_epoch(0)
+    cohort.engine.train_epoch(0)
     cohort.act([Action.SAVE, Action.REWIND])
-    assert cohort.validate().is_meta
+    assert cohort.engine.count_mistakes().is_meta
     assert all(tensor.is_meta for tensor in cohort.state + cohort.best)
 
 
