@@ -281,7 +281,7 @@ struct Pass {
   }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS, 1) epoch(const __grid_constant__ Job job) {
+extern "C" __global__ void __launch_bounds__(THREADS, 2) epoch(const __grid_constant__ Job job) {
   const real step_size = job.step_sizes[blockIdx.x];
   double steps = job.mode == ADAM ? job.adam_steps[blockIdx.x] : 0;
 

@@ -74,8 +74,10 @@ class Cohort:
 
     def errors(self) -> list[float]:
         """The only read from the device in an epoch."""
-        count = len(self.problem.validation)
-        return [mistakes / count for mistakes in self.engine.count_mistakes().tolist()]
+        mistakes = self.engine.count_mistakes()
+        if mistakes.is_cuda:  # a copy that has to wait holds up the copies of other streams
+            torch.cuda.current_stream().synchronize()
+        return [count / len(self.problem.validation) for count in mistakes.tolist()]
 
     def act(self, actions: Sequence[Action]) -> None:
         moves = ((Action.SAVE, self.state, self.best), (Action.REWIND, self.best, self.state))
