@@ -18,11 +18,11 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
-    count: int
+    n: int
 
     def __str__(self) -> str:
         interval = f"{_number(self.low)} to {_number(self.high)}"
-        return f"{_number(self.value)} ({interval}; n = {self.count:,})"
+        return f"{_number(self.value)} ({interval}; n = {self.n:,})"
 
 
 def _number(value: float) -> str:

@@ -101,7 +101,7 @@ def sampler(draws: pd.DataFrame) -> list[Claim]:
     claims = []
     for name, printed in published.SAMPLER_PERCENT.items():
         estimate = proportion(draws[name])
-        error = math.sqrt(estimate.value * (1 - estimate.value) / estimate.count)
+        error = math.sqrt(estimate.value * (1 - estimate.value) / estimate.n)
         agrees = abs(100 * estimate.value - float(printed)) <= 300 * error + half_digit(printed)
         claims.append(
             Claim(

@@ -13,10 +13,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Locations:
-    """The user's `data` folder, which is only read; then `downloads`, unless that is None."""
+    """The user's `data` folder, which is only read; then `downloads`, which `online` may fill."""
 
     data: Path | None = None
     downloads: Path | None = None
+    online: bool = True
 
     def obtain(self, remote: str, wanted: str, find: Callable[[Path], T | None]) -> T:
         """What `find` finds first, downloading `remote` if it finds nothing on disk."""
@@ -25,7 +26,7 @@ class Locations:
                 return found
 
         missing = f"{wanted} not found in {self.data or 'DATA, which is not set'}"
-        if self.downloads is None:
+        if self.downloads is None or not self.online:
             raise Unavailable(f"{missing}, and downloads are off")
         try:
             for file in REMOTES[remote]:

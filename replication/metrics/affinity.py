@@ -45,17 +45,21 @@ def measure_affinity(x: Samples, y: Samples, shrinkage: bool = True) -> float:
     if dimension > 1:
         check_sample_count(count)
 
-    x, y = _standardise(x.reshape(count, -1)), _standardise(y.reshape(count, -1))
-    if x is None or y is None:
+    source, target = _standardise(x.reshape(count, -1)), _standardise(y.reshape(count, -1))
+    if source is None or target is None:
         return math.nan
-    y = y.to(x.device)
+    return 1 - _residual(source, target.to(source.device), shrinkage) / math.sqrt(2)
 
+
+def _residual(x: Tensor, y: Tensor, shrinkage: bool) -> float:
+    """W₂(T X, Y) for standardised samples."""
+    count, dimension = x.shape
     if dimension > 1:  # on a line, matching the variances is the whole map
         if 2 * count < dimension:
             x, y = _in_joint_span(x, y)
         source, target = covariance(x, dimension, shrinkage), covariance(y, dimension, shrinkage)
         x = gaussian_transport(x, source, target)
-    return 1 - float(wasserstein(x, y)) / math.sqrt(2)
+    return float(wasserstein(x, y))
 
 
 def check_sample_count(count: int) -> None:

@@ -33,7 +33,7 @@ def _ill_conditioned_transport(x: Tensor, source: Tensor, target: Tensor) -> Ten
         warnings.warn(
             "a covariance is singular, so the affinity score uses its pseudo-inverse",
             RuntimeWarning,
-            stacklevel=4,
+            stacklevel=6,
         )
     _, roots, vectors = torch.linalg.svd(source_factor.T @ factor, full_matrices=False)
     scale = source_factor.norm() * factor.norm()

@@ -32,6 +32,7 @@ class Profile:
     stand_ins: bool  # go on with labelled stand-ins when data or weights cannot be had
     downloads: bool
     recorded: bool  # read the committed results
+    follow_ups: bool  # run the experiments that explain the scorecard
 
     # Networks of fixed width: Tables 1 and 2, Figure 4 and the confounders.
     initialisations: int
@@ -68,6 +69,7 @@ _PAPER = Profile(
     stand_ins=False,
     downloads=True,
     recorded=False,
+    follow_ups=False,
     initialisations=10,
     table_inputs=50_000,
     sweep_inputs=10_000,
@@ -105,6 +107,7 @@ _STANDARD = replace(
     _PAPER,
     name="standard",
     recorded=True,
+    follow_ups=True,
     table_inputs=20_000,
     sweep_inputs=2000,
     sphere_pixels=160,
@@ -128,6 +131,7 @@ _QUICK = replace(
     name="quick",
     stand_ins=True,
     recorded=False,
+    follow_ups=False,
     table_inputs=1000,
     sweep_inputs=500,
     sphere_pixels=128,

@@ -93,9 +93,10 @@ class Run:
 
     def find(self, task: Task) -> Record | None:
         """The task's record if it is finished, with `recorded` saying if it is a committed one."""
-        key = task.key(self.describe(task))
         for store in filter(None, (self.recorded, self.store)):
-            if record := store.load(task.study, key):
+            if not (store.folder / task.study).is_dir():
+                continue  # which saves loading the data to learn its fingerprint
+            if record := store.load(task.study, task.key(self.describe(task))):
                 return record | {"recorded": store.read_only}
         return None
 
@@ -105,7 +106,9 @@ class Run:
             raise ReplicationError(f"the record of {task} was removed from {self.store.folder}")
         result = dict(record["result"])
         rows = result.pop("rows", [{}])
-        context = {role: description.label for role, description in descriptions.items()}
+        context: dict[str, Any] = {
+            role: description.label for role, description in descriptions.items()
+        }
         context["stand_in"] = any(description.stand_in for description in descriptions.values())
         context["recorded"] = record["recorded"]
         return [task.labels | row | result | context for row in rows]

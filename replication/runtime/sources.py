@@ -61,7 +61,7 @@ class Sources:
 
     def __init__(self, locations: Locations, stand_ins: bool, manifest: dict[str, Description]):
         self.locations, self.stand_ins, self.manifest = locations, stand_ins, manifest
-        self.load: Callable[[Source], Any] = lru_cache(maxsize=3)(self._load)
+        self.load: Callable[..., Any] = lru_cache(maxsize=3)(self._load)
         self._descriptions: dict[Source, Description] = {}
         self._expected: dict[Source, Description] = {}
 

@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,10 +43,8 @@ class Store:
                 raise ReplicationError(f"{path} is damaged ({error}); restore it") from error
             aside = path.with_suffix(".damaged")
             print(f"{path} is damaged ({error}); set aside as {aside.name}", file=sys.stderr)
-            try:
+            with suppress(FileNotFoundError):  # another run got there first
                 path.replace(aside)
-            except FileNotFoundError:  # another run got there first
-                return None
             return None
 
 

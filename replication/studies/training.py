@@ -27,7 +27,6 @@ VERSION = 1
 DILUTED_ABOVE_NLC = 10
 EXCESSIVE_DBC = 300
 CHANCE_MARGIN = 0.05  # a network must beat always guessing one class by this much to have trained
-OUTCOMES = ("trained", "at chance", "diverged", "unresolved")
 TYPICAL_RUNS = 10  # of a search; with the next, only for estimates in advance
 TYPICAL_OVERRUN = 1.5  # epochs of a run, over the fewest that the schedule allows
 
@@ -118,7 +117,8 @@ def task(run: Run, dataset: str, number: int) -> Task:
     )
 
 
-def _varied(original: Task, variant: str, **changes: Any) -> Task:
+def varied(original: Task, variant: str, **changes: Any) -> Task:
+    """`original` with some of its settings changed."""
     settings = original.settings | changes
     labels = original.labels | {"variant": variant} | traits(settings["architecture"])
     return replace(original, settings=settings, labels=labels)
@@ -131,13 +131,13 @@ def _sampled(run: Run) -> list[Task]:
 
 def _adam(run: Run) -> list[Task]:
     numbers = range(run.profile.adam_architectures)
-    return [_varied(task(run, "waveform", number), "Adam", optimiser="Adam") for number in numbers]
+    return [varied(task(run, "waveform", number), "Adam", optimiser="Adam") for number in numbers]
 
 
 def _high_bias(run: Run) -> list[Task]:
     originals = (task(run, "cifar10", n) for n in range(run.profile.high_bias_architectures))
     return [
-        _varied(each, "high bias", architecture=each.settings["architecture"].with_high_bias())
+        varied(each, "high bias", architecture=each.settings["architecture"].with_high_bias())
         for each in originals
     ]
 
@@ -145,7 +145,7 @@ def _high_bias(run: Run) -> list[Task]:
 def _diluted(run: Run) -> list[Task]:
     originals = [task(run, "cifar10", n) for n in range(run.profile.architectures["cifar10"])]
     return [
-        _varied(each, "diluted", architecture=each.settings["architecture"].diluted())
+        varied(each, "diluted", architecture=each.settings["architecture"].diluted())
         for each in _finished_above(run, originals, "nlc", DILUTED_ABOVE_NLC)
     ]
 
@@ -153,7 +153,7 @@ def _diluted(run: Run) -> list[Task]:
 def _high_bias_float64(run: Run) -> list[Task]:
     """Is it bias that stops these networks from training, or only float32's rounding of it?"""
     originals = _finished_above(run, _high_bias(run), "dbc", EXCESSIVE_DBC)
-    return [_varied(each, "high bias, float64", dtype="float64") for each in originals]
+    return [varied(each, "high bias, float64", dtype="float64") for each in originals]
 
 
 def _finished_above(run: Run, tasks: list[Task], metric: str, bound: float) -> list[Task]:
@@ -177,7 +177,7 @@ def tasks(run: Run) -> list[Task]:
 
 
 def results(run: Run, variant: str = "sampled") -> pd.DataFrame:
-    """A row for each architecture. Its `outcome` is one of `OUTCOMES`."""
+    """A row an architecture. Its `outcome`: trained, at chance, diverged, unresolved."""
     require_one_of("variant", variant, VARIANTS)
     earlier = results(run, CHOSEN_FROM[variant]) if variant in CHOSEN_FROM else None
     frame = run.compute(VARIANTS[variant](run))

@@ -1,0 +1,48 @@
+"""Run the benchmarks, print their ratios and write build/bench.json."""
+
+import json
+from collections.abc import Iterator
+from typing import Annotated
+
+import torch
+import typer
+
+from benchmarks import affinity, scaling, search, signatures
+from benchmarks.harness import Outcome
+from replication.errors import require_one_of
+from replication.runtime import files
+from replication.runtime.devices import device_name, one_thread, resolve_device
+
+GROUPS = ("search", "affinity", "signatures", "scaling")
+
+
+def outcomes(groups: list[str], device: torch.device) -> Iterator[Outcome]:
+    with one_thread():  # as in a task
+        if "search" in groups:
+            yield from search.small_networks(device)
+            yield from search.large_networks(device)
+        if "affinity" in groups:
+            yield from affinity.scores()
+    if "signatures" in groups:
+        yield from signatures.whole_signatures()
+    if "scaling" in groups:
+        yield from scaling.growth()
+
+
+def main(
+    groups: Annotated[list[str] | None, typer.Argument()] = None, device: str = "auto"
+) -> None:
+    """Run the named groups, or all. The search runs on the device, and the rest on the CPU."""
+    for group in groups or []:
+        require_one_of("group", group, GROUPS)
+    target, results = resolve_device(device), []
+    print(f"torch {torch.__version__} on {device_name(target)}; higher ratios are better")
+    for case, ratio, goal, detail in outcomes(groups or list(GROUPS), target):
+        verdict = "met" if ratio >= goal else "MISSED"
+        print(f"{case:46}{ratio:9.2f}  target {goal:<7.4g}{verdict:8}{detail}", flush=True)
+        results.append({"case": case, "ratio": ratio, "target": goal})
+    files.write_atomically(files.BUILD / "bench.json", json.dumps(results, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    typer.run(main)

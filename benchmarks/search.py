@@ -1,0 +1,78 @@
+"""The step-size search, on a fixed sample of architectures and generated waves."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import torch
+
+from benchmarks.baselines import plain_run, plain_search
+from benchmarks.harness import Outcome, require_agreement, timed
+from replication.datasets.classification import Subset
+from replication.networks.architecture import parameter_count
+from replication.networks.mlp import MLP
+from replication.networks.sampler import sample_architecture
+from replication.numerics import generator
+from replication.studies.training import epoch_flops
+from replication.training.engine import OperatorEngine
+from replication.training.problem import Problem, pose
+from replication.training.schedule import Schedule
+from replication.training.search import StoppingRule, first_step_size, search_step_size
+from replication.training.trainer import train
+
+WAVES = Subset("waveform", 3000, 1000).stand_in()
+RULE = StoppingRule(patience=4)
+SHORT = Schedule(first_patience=4, later_patience=2, divisions=3, most_epochs=10)
+
+
+def sample(count: int, parameters: int, schedule: Schedule, device: torch.device) -> list[Problem]:
+    problems = []
+    for number in range(count):
+        rng = generator("benchmark", number)
+        architecture = sample_architecture(rng)
+        network = MLP(architecture, architecture.widths_for_budget(40, 3, parameters), rng)
+        problems.append(pose(network, WAVES.train, WAVES.validation, schedule, device=device))
+    return problems
+
+
+def check(case: str, problem: Problem) -> None:
+    """Two long float32 runs drift apart by rounding alone, so compare a short one in float64."""
+    batch, schedule = WAVES.train.take(range(250)), replace(problem.schedule, most_epochs=1)
+    device = problem.train.inputs.device
+    exact = pose(problem.network, batch, batch, schedule, dtype=torch.float64, device=device)
+    step = first_step_size(exact)
+    (ours,), plain = train(exact, [step]), plain_run(exact, step)
+    pairs = zip(ours.network(exact.network).parameters(), plain.network.parameters(), strict=True)
+    require_agreement(case, max(float((a - b).detach().abs().max()) for a, b in pairs), 1e-6)
+
+
+def small_networks(device: torch.device) -> Iterator[Outcome]:
+    case, ours, plain, graphs = "search, 20,000 parameters", 0.0, 0.0, 0.0
+    for problem in sample(8, 20_000, SHORT, device):
+        check(case, problem)
+        ours += timed(partial(search_step_size, problem, RULE))[0]
+        plain += timed(partial(plain_search, problem, RULE))[0]
+        if device.type == "cuda":
+            trainer = partial(train, engine=OperatorEngine)
+            graphs += timed(partial(search_step_size, problem, RULE, trainer=trainer))[0]
+    yield Outcome(case, plain / ours, 4, f"{ours:.1f} s against {plain:.1f} s")
+    if graphs:
+        detail = f"{graphs:.1f} s against {plain:.1f} s"
+        yield Outcome(f"{case}, CUDA graphs only", plain / graphs, 4, detail)
+
+
+def large_networks(device: torch.device) -> Iterator[Outcome]:
+    """Counts the FLOPs of matrix products in training and validation, and all of the time."""
+    case, flops, seconds = "search, 1,000,000 parameters", 0, 0.0
+    schedule = SHORT if device.type == "cuda" else replace(SHORT, most_epochs=2)
+    for problem in sample(4, 1_000_000, schedule, device):
+        check(case, problem)
+        elapsed, search = timed(partial(search_step_size, problem, RULE))
+        flops += search.epochs * epoch_flops(parameter_count(problem.network.widths), 3000, 1000)
+        seconds += elapsed
+
+    side = 8192 if device.type == "cuda" else 2048
+    matrix = torch.randn(side, side, device=device)
+    peak = 2 * side**3 / timed(lambda: matrix @ matrix, repeats=5)[0]
+    detail = f"{flops / seconds / 1e9:,.0f} of the matmul rate's {peak / 1e9:,.0f} GFLOP/s"
+    yield Outcome(case, flops / seconds / peak, 0.6, detail)

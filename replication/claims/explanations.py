@@ -1,0 +1,98 @@
+"""Tests of explanations for claims that did not plainly replicate. They add notes, never verdicts.
+
+`docs/findings.md` draws the conclusions.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from replication.claims import published
+from replication.claims.evidence import RESAMPLES, bootstrap, median, proportion, spearman
+from replication.claims.nlc_trained import EXCESSIVE_DBC, changed_little, nlc_of_the_best
+from replication.claims.verdicts import slug
+from replication.numerics import generator
+
+Notes = Iterator[tuple[str, str]]  # a claim's id, and the note for it
+
+
+def from_sampled(sampled: pd.DataFrame) -> Notes:
+    percentile = sampled.groupby("dataset").test_error.rank(pct=True)
+    pooled = bootstrap(nlc_of_the_best, sampled.nlc, percentile)
+    for name, rows in sampled.groupby("dataset"):
+        unbiased = rows[rows.dbc <= EXCESSIVE_DBC]
+        yield (
+            slug("nlc_fig2", name),
+            f"Without the {len(rows) - len(unbiased)} networks that rule 2 excludes, whose DBC is "
+            f"over {EXCESSIVE_DBC}, it is "
+            f"{bootstrap(spearman, unbiased.nlc, unbiased.test_error)}.",
+        )
+        yield (
+            slug("nlc_rule1", name),
+            f"The best tenth is only {np.ceil(len(rows) / 10):.0f} networks; pooling the data sets "
+            f"gives {pooled}.",
+        )
+
+
+def from_high_bias(high_bias: pd.DataFrame, precision: str) -> Notes:
+    largest = high_bias.dbc[~high_bias.at_chance].max()
+    beyond = high_bias[high_bias.dbc > largest]
+    if len(beyond):
+        yield (
+            slug("nlc_rule2", precision),
+            f"The most biased network that trained has a DBC of {largest:.0f}. All {len(beyond)} "
+            f"beyond it, from {beyond.dbc.min():.0f} up, stayed at chance.",
+        )
+
+
+def from_training_change(sampled: pd.DataFrame, full_size: pd.DataFrame | None) -> Notes:
+    rows = sampled[sampled.dataset == "cifar10"]
+    trained = rows[~rows.at_chance]
+    note = (
+        f"Training lowers the NLC in {(trained.nlc_after < trained.nlc).sum()} of the "
+        f"{len(trained)} networks that train, to a median of {trained.nlc_after.median():.2f}."
+    )
+    if full_size is not None:
+        small = rows[rows.number.isin(full_size.number)]
+        note += (
+            f" At the paper's million parameters the share is "
+            f"{proportion(changed_little(full_size))}, against {changed_little(small).mean():.3f} "
+            "for the same architectures here."
+        )
+    yield "nlc_fig3a", note
+
+
+def from_many_initialisations(measured: pd.DataFrame) -> Notes:
+    cells = (
+        ("nlc_table1_plain_relu_gsc_10", "ReLU", "gsc", published.TABLE1["plain ReLU", "gsc"][10]),
+        (
+            "nlc_table2_batchnorm_49_odd_square",
+            "odd square",
+            "nlc",
+            published.BATCHNORM_NLC[49]["odd square"],
+        ),
+    )
+    for id, activation, metric, printed in cells:
+        rows = measured[measured.activation == activation]
+        values = rows[metric].to_numpy()
+        medians = np.median(generator("tens").choice(values, (RESAMPLES, 10)), axis=1)
+        tail = min((medians <= float(printed)).mean(), (medians >= float(printed)).mean())
+        yield (
+            id,
+            f"More initialisations, on {rows.inputs.max():,} inputs, give "
+            f"{bootstrap(median, values)}, and {tail:.1%} of medians of ten lie as far to that "
+            "side as the paper's.",
+        )
+
+
+def from_fewer_inputs(measured: pd.DataFrame) -> Notes:
+    for name, rows in measured.groupby("activation"):
+        medians = rows.groupby("inputs").nlc.median()
+        trend = ", ".join(f"{nlc:.1e} on {inputs:,}" for inputs, nlc in medians.items())
+        single = rows.nlc[rows.inputs == rows.inputs.max()]
+        yield (
+            slug("nlc_table2_batchnorm_49", name),
+            f"The median by number of inputs is {trend}, and single initialisations range from "
+            f"{single.min():.1e} to {single.max():.1e}.".replace("e+", "e"),
+        )

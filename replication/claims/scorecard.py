@@ -1,0 +1,130 @@
+"""Every claim with its verdict, and the scorecard's files."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from itertools import chain
+
+import pandas as pd
+from tabulate import tabulate
+
+from replication.claims import explanations, nlc_tables, nlc_trained, nlc_untrained
+from replication.claims.verdicts import Claim, Verdict
+
+COLUMNS = ["id", "document", "claim", "published", "measured", "verdict", "note"]
+DOCUMENTS = {"nlc": "Philipp and Carbonell (2018)"}
+OUTCOMES = ["trained", "at chance", "diverged", "unresolved"]
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """The studies' tables. `adam` and `diluted` are paired with their originals."""
+
+    table1: pd.DataFrame
+    table2: pd.DataFrame
+    analytic: pd.DataFrame
+    sampler: pd.DataFrame
+    principal_dimensions: pd.DataFrame
+    region: pd.DataFrame
+    transfer: pd.DataFrame
+    layerwise: pd.DataFrame
+    confounders: pd.DataFrame
+    sampled: pd.DataFrame
+    high_bias: pd.DataFrame
+    high_bias_float64: pd.DataFrame
+    adam: pd.DataFrame
+    diluted: pd.DataFrame
+    follow_ups: dict[str, pd.DataFrame]
+
+
+def judge(m: Measurements) -> pd.DataFrame:
+    """A row for each claim: the paper's findings first, then its printed numbers."""
+    # These two hold only the networks that an earlier result chose, and so may be empty.
+    in_float64 = nlc_trained.excessive_bias(m.high_bias_float64, "float64")
+    dilution = nlc_trained.dilution_helps(m.diluted)
+    claims = [
+        *nlc_untrained.informative_region(m.region),
+        *nlc_trained.predicts_error(m.sampled),
+        *nlc_trained.best_nlc(m.sampled),
+        *nlc_trained.excessive_bias(m.high_bias),
+        *(claim.resting_on(m.high_bias) for claim in in_float64),
+        *nlc_trained.skip_connections(m.sampled),
+        *nlc_trained.stable_in_training(m.sampled),
+        *nlc_trained.adam_changes_nothing(m.adam),
+        *(claim.resting_on(m.high_bias) for claim in dilution),
+        *nlc_trained.depth_shows_no_pattern(m.sampled),
+        *nlc_untrained.data_independence(m.transfer),
+        *nlc_untrained.confounders(m.confounders),
+        *nlc_untrained.steady_growth(m.layerwise),
+        *nlc_untrained.plain_relu_depth(m.confounders),
+        *nlc_tables.linear_error_tracks_nlc(m.analytic),
+        *nlc_tables.sampler(m.sampler),
+        *nlc_tables.principal_dimensions(m.principal_dimensions),
+        *nlc_tables.table1(m.table1),
+        *nlc_tables.table2_analytic(m.analytic),
+        *nlc_tables.table2_networks(m.table2),
+    ]
+    frame = pd.DataFrame([asdict(claim) for claim in _explained(claims, m)])
+    documents = frame.id.str.partition("_")[0].map(DOCUMENTS)
+    return frame.assign(document=documents, verdict=frame.verdict.map(str))[COLUMNS]
+
+
+def _explained(claims: list[Claim], m: Measurements) -> list[Claim]:
+    notes = [
+        explanations.from_sampled(m.sampled),
+        explanations.from_high_bias(m.high_bias, "float32"),
+        explanations.from_high_bias(m.high_bias_float64, "float64"),
+        explanations.from_training_change(m.sampled, m.follow_ups.get("full size")),
+    ]
+    if m.follow_ups:
+        notes.append(explanations.from_fewer_inputs(m.follow_ups["fewer inputs"]))
+        notes.append(explanations.from_many_initialisations(m.follow_ups["many initialisations"]))
+
+    by_id = {claim.id: claim for claim in claims}
+    for id, note in chain(*notes):
+        if by_id[id].verdict in (Verdict.DIFFERS, Verdict.INCONCLUSIVE):
+            by_id[id] = by_id[id].noting(note)
+    return list(by_id.values())
+
+
+def census(m: Measurements) -> pd.DataFrame:
+    """What became of every network that was trained."""
+    networks = pd.concat([m.sampled, m.high_bias, m.high_bias_float64, m.adam, m.diluted])
+    rows = [
+        {
+            "variant": variant,
+            "data": data,
+            "networks": len(group),
+            **{outcome: int((group.outcome == outcome).sum()) for outcome in OUTCOMES},
+            "runs": group.runs.sum(),
+            "diverged runs": group.diverged_runs.sum(),
+            "trained, best step at an end": int(group.best_step_at_end[~group.at_chance].sum()),
+        }
+        for (variant, data), group in networks.groupby(["variant", "data"], sort=False)
+    ]
+    return pd.DataFrame(rows)
+
+
+def totals(claims: pd.DataFrame) -> str:
+    counts = Counter(claims.verdict)
+    return f"{len(claims)} claims: " + ", ".join(f"{counts[each]} {each}" for each in Verdict)
+
+
+def markdown(claims: pd.DataFrame, networks: pd.DataFrame, footer: str) -> str:
+    """`claims.md`: what did not plainly replicate comes first."""
+
+    def table(frame: pd.DataFrame) -> str:
+        cells = frame.astype(str).replace(r"([|*_])", r"\\\1", regex=True)
+        text = tabulate(cells, "keys", "github", showindex=False, disable_numparse=True)
+        return "\n".join(" ".join(line.split()) for line in text.splitlines())
+
+    sections = [
+        "# Scorecard",
+        f"**{totals(claims)}.**",
+        "A measured value is followed by its 95% interval and the number of networks or "
+        "initialisations behind it. `docs/claims.md` gives the rules.",
+    ]
+    for verdict in (Verdict.DIFFERS, Verdict.INCONCLUSIVE, Verdict.NOT_RUN, Verdict.REPLICATED):
+        if len(rows := claims[claims.verdict == verdict]):
+            shown = rows[["claim", "published", "measured", "note"]]
+            sections += [f"## {verdict.capitalize()} ({len(rows)})", table(shown)]
+    return "\n\n".join([*sections, "## Every trained network", table(networks), footer]) + "\n"

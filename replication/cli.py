@@ -1,0 +1,129 @@
+"""The `replication` command, which the Makefile calls."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from replication.errors import ReplicationError
+from replication.runtime import files
+from replication.runtime.notebooks import notebooks_for, run_notebook
+from replication.runtime.recording import publish
+from replication.runtime.run import Run
+from replication.studies import verification
+from replication.studies.catalogue import all_tasks
+from replication.studies.plan import Survey
+
+app = typer.Typer(
+    help="Replicate the nonlinearity coefficient and the affinity score.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Profile = Annotated[str, typer.Option(help="smoke, quick, standard or paper.")]
+Data = Annotated[
+    Path | None, typer.Option(envvar="REPLICATION_DATA", help="A folder of data; only read.")
+]
+Store = Annotated[Path | None, typer.Option(help="The result store. Default: data/store.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Jobs = Annotated[int | None, typer.Option(help="Tasks at a time. Default: one a core or GPU.")]
+Seed = Annotated[int, typer.Option(help="Every random draw derives from it.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Ignore the committed records.")]
+Tf32 = Annotated[bool, typer.Option("--tf32", help="Train, but never measure, with TF32.")]
+
+
+@app.command()
+def figures(
+    exhibits: Annotated[list[str] | None, typer.Argument(help="Default: all of them.")] = None,
+    profile: Profile = "quick",
+    data: Data = None,
+    store: Store = None,
+    out: Annotated[Path | None, typer.Option(help="Default: figures/PROFILE.")] = None,
+    device: Device = "auto",
+    jobs: Jobs = None,
+    seed: Seed = 0,
+    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler, tcp://…")] = None,
+    fresh: Fresh = False,
+    tf32: Tf32 = False,
+) -> None:
+    """Run the notebooks and write their exhibits. An interrupted run goes on where it stopped."""
+    folders = {"data": data, "store": store, "out": out}
+    parameters: dict[str, Any] = {
+        **{name: str(path.expanduser().resolve()) for name, path in folders.items() if path},
+        **{"profile": profile, "device": device, "jobs": jobs, "seed": seed},
+        **{"scheduler": scheduler, "fresh": fresh, "tf32": tf32},
+    }
+    run = Run(**parameters)  # refuses bad settings before any kernel starts
+    notebooks, start = notebooks_for(exhibits or []), time.monotonic()
+    for number, path in enumerate(notebooks, start=1):
+        minutes = (time.monotonic() - start) / 60
+        print(f"[{number}/{len(notebooks)}, {minutes:.1f} min] {path.stem}", flush=True)
+        run_notebook(path, parameters, run.out / "notebooks" / path.name)
+    print(f"Exhibits are in {run.out}, after {(time.monotonic() - start) / 60:.1f} minutes.")
+
+
+@app.command()
+def plan(
+    profile: Profile = "quick",
+    data: Data = None,
+    store: Store = None,
+    device: Device = "auto",
+    jobs: Jobs = None,
+    seed: Seed = 0,
+    fresh: Fresh = False,
+    tf32: Tf32 = False,
+) -> None:
+    """Print the tasks done and left, and estimate the time from a short measurement."""
+    survey = Survey(profile, data, store, None, device, jobs, seed, None, fresh, tf32)
+    table = survey.plan()
+    table["hours"] /= survey.jobs
+    print(table.to_string(float_format="{:,.2f}".format, index_names=False))
+    print(
+        f"\n{table.done.sum():,} tasks done and {table.left.sum():,} left: roughly "
+        f"{table.hours.sum():,.2f} hours with {survey.jobs} at a time on this machine.\n"
+        "Diluted and float64 variants join the list once the results that choose them are there."
+    )
+
+
+@app.command()
+def record(data: Data = None, store: Store = None, fresh: Fresh = False) -> None:
+    """Replace the committed records with the finished results of the standard profile."""
+    run = Run("standard", data, store, fresh=fresh)
+    publish(run, all_tasks(run), files.RECORDED)
+    print(f"{files.RECORDED} holds {len(list(files.RECORDED.glob('*/*.json')))} records.")
+
+
+@app.command()
+def verify(
+    data: Data = None,
+    device: Device = "auto",
+    count: Annotated[int, typer.Option(min=1, help="How many records.")] = 6,
+    seed: Annotated[int | None, typer.Option(min=0, help="Chooses them. Default: random.")] = None,
+) -> None:
+    """Compute a random few of the committed records again, and compare."""
+    seed = int(np.random.default_rng().integers(10**6)) if seed is None else seed
+    print(f"Verifying {count} records; SEED={seed} chooses these again.", flush=True)
+    run, outcomes = Run("standard", data, device=device), []
+    for task, comparisons, skipped in verification.verify(run, count, np.random.default_rng(seed)):
+        faults = [each for each in comparisons if not each.agrees]
+        outcomes.append("skipped" if skipped else "DIFFERS" if faults else "agrees")
+        compared = ", ".join(sorted({each.name for each in comparisons}))
+        print(f"{outcomes[-1]}: {task}: {skipped or f'compared {compared}'}", flush=True)
+        for fault in faults:
+            print(f"  {fault.name}: recorded {fault.recorded}, recomputed {fault.recomputed}")
+    if "DIFFERS" in outcomes:
+        raise ReplicationError(f"{outcomes.count('DIFFERS')} of {count} records differ")
+    if "agrees" not in outcomes:
+        raise ReplicationError("no record could be checked; give DATA or connect to a network")
+    print(f"{outcomes.count('agrees')} agree and {outcomes.count('skipped')} were skipped.")
+
+
+def main() -> None:
+    try:
+        app()
+    except ReplicationError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,76 @@
+"""Sampled networks as points, in the paper's colours. No network is left off a panel."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
+
+from replication.plots.style import GREY
+
+NLC_LABEL = "NLC before training"
+
+
+def paper_colours(frame: pd.DataFrame) -> np.ndarray:
+    """RGB rows: red is 1 − 1/DBC and blue is the strength of the skip connections."""
+    red = (1 - 1 / frame.dbc).fillna(1).clip(0, 1)
+    return np.column_stack([red, np.zeros(len(frame)), frame.skip_strength])
+
+
+def scatter_networks(
+    axes: Axes, frame: pd.DataFrame, x: str, y: str, colours: np.ndarray | None = None
+) -> None:
+    """Shape repeats what colour says, for readers who cannot tell red or blue from black.
+
+    An NLC that float64 cannot resolve is noise, so its cross is pinned to the axis, not placed.
+    """
+    colours = paper_colours(frame) if colours is None else colours
+    skips, biased = frame.skip_strength > 0, frame.dbc > 2
+    for marker, chosen in (("o", ~skips), ("D", skips)):
+        for hollow in (False, True):
+            shown = (chosen & frame.resolved & (biased == hollow)).to_numpy()
+            axes.scatter(
+                frame[x][shown],
+                frame[y][shown],
+                s=18 if marker == "o" else 13,
+                marker=marker,
+                facecolors="none" if hollow else colours[shown],
+                edgecolors=colours[shown] if hollow else "white",
+                linewidths=1.0 if hollow else 0.3,
+            )
+    lost = frame[~frame.resolved]
+    crosses: dict[str, Any] = {"marker": "x", "linestyle": "none", "color": GREY, "clip_on": False}
+    if x == "nlc" and len(lost):
+        along, heights = np.zeros(len(lost)), lost[y]
+        axes.plot(along, heights, transform=axes.get_yaxis_transform(), scalex=False, **crosses)
+    elif len(lost):
+        axes.plot(lost[x], lost[y], **crosses)
+
+
+def network_legend(figure: Figure, frame: pd.DataFrame, extra: tuple[Line2D, ...] = ()) -> None:
+    keys = [
+        key("no bias, no skips", "o", "black"),
+        key("skips (bluer: stronger)", "D", "blue"),
+        key("DBC > 2 (redder: higher)", "o", "red", hollow=True),
+        key("both", "D", "magenta", hollow=True),
+    ]
+    if unresolved := int((~frame.resolved).sum()):
+        keys.append(key(f"NLC unresolved in float64 ({unresolved})", "x", GREY))
+    keys += extra
+    figure.legend(handles=keys, loc="outside upper center", ncols=len(keys) if len(keys) < 7 else 4)
+
+
+def key(label: str, marker: str, colour: str, hollow: bool = False) -> Line2D:
+    face = "none" if hollow else colour
+    return Line2D([], [], ls="none", marker=marker, color=colour, mfc=face, label=label)
+
+
+def error_axis(axes: Axes, frame: pd.DataFrame) -> Line2D:
+    """Label the y axis as test error, and return the line that marks chance."""
+    axes.set_ylabel("test error")
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.locator_params(axis="y", steps=[1, 2, 5, 10])
+    return axes.axhline(frame.chance_error.max(), color=GREY, ls=":", lw=1, label="chance")

@@ -1,0 +1,96 @@
+"""The NLC paper's figures of untrained networks."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from replication.plots.networks import key, network_legend, scatter_networks
+from replication.plots.style import BLUE, GREY, VERMILION, panels, two_lines
+
+
+def nlc_against_region(measured: pd.DataFrame) -> Figure:
+    """Figure 1. A region beyond either end of the search is a triangle on that edge."""
+    groups = measured.groupby("data", sort=False)
+    figure, (row,) = panels(1, groups.ngroups, (10, 4), sharex=True, sharey=True)
+    edges = {0.0: (0, "v", "region below float64's reach"), math.inf: (1, "^", "region over 100")}
+    for (label, rows), axes in zip(groups, row, strict=True):
+        axes.set(xscale="log", yscale="log", xlabel="NLC", title=two_lines(str(label)))
+        scatter_networks(axes, rows[~rows.region.isin(edges)], "nlc", "region")
+        for region, (height, marker, _) in edges.items():
+            beyond = rows[rows.region == region]
+            for part, mark in ((beyond[beyond.resolved], marker), (beyond[~beyond.resolved], "x")):
+                placed = mark != "x"
+                axes.plot(
+                    part.nlc if placed else np.zeros(len(part)),
+                    np.full(len(part), height),
+                    mark,
+                    color=GREY,
+                    clip_on=False,
+                    transform=axes.get_xaxis_transform() if placed else axes.transAxes,
+                    in_layout=False,
+                )
+    row[0].set_ylabel("relative size of the informative region")
+
+    ends, limits = np.array(row[0].get_xlim()), row[0].get_ylim()
+    for axes in row:
+        (guide,) = axes.plot(ends, 1 / ends, color=GREY, lw=1, ls="--", zorder=0, label="1 / NLC")
+        axes.set(xlim=ends, ylim=limits)
+    keys = [
+        key(f"{text} ({count})", marker, GREY)
+        for region, (_, marker, text) in edges.items()
+        if (count := int((measured.resolved & (measured.region == region)).sum()))
+    ]
+    network_legend(figure, measured, (guide, *keys))
+    return figure
+
+
+def layerwise(measured: pd.DataFrame) -> Figure:
+    """Figure 4, with a panel for each metric, since they share no scale."""
+    figure, grid = panels(3, 1, (9, 6.4), sharex=True)
+    metrics = (
+        ("nlc", "NLC(l, L)", "black", "log"),
+        ("gvcs", "GVCS(l)", VERMILION, "log"),
+        ("correlation", "correlation of two inputs", BLUE, "linear"),
+    )
+    for (metric, label, colour, scale), axes in zip(metrics, grid.flat, strict=True):
+        _median_and_range(axes, measured, "step", metric, colour, "o")
+        axes.set(ylabel=label, yscale=scale)
+    top, _, bottom = grid.flat
+    top.set_yticks([1, 2, 3, 4, 6], ["1", "2", "3", "4", "6"])
+    top.set_yticks([], minor=True)
+
+    steps = measured.drop_duplicates("step")
+    names = {"input": "input", "normalisation": "batchnorm", "activation": "ReLU"}
+    labels = [names.get(row.operation, f"linear to {row.width}") for row in steps.itertuples()]
+    bottom.set_xticks(steps.step, labels, rotation=90)
+    bottom.set_xlabel("after each operation, in order")
+    return figure
+
+
+def confounders(measured: pd.DataFrame) -> Figure:
+    """A column for each sweep, and a row for each metric. A row shares its scale."""
+    groups = measured.groupby("sweep", sort=False)
+    figure, grid = panels(3, groups.ngroups, (10, 6.2), sharex="col", sharey="row")
+    for (sweep, rows), (nlc, gvcs, correlation) in zip(groups, grid.T, strict=True):
+        _median_and_range(nlc, rows, "value", "nlc", "black", "o")
+        _median_and_range(gvcs, rows, "value", "gvcs", VERMILION, "o")
+        _median_and_range(correlation, rows, "value", "input_correlation", BLUE, "o")
+        _median_and_range(correlation, rows, "value", "output_correlation", GREY, "x")
+        nlc.set_title("plain ReLU" if sweep == "depth" else "batchnorm ReLU, depth 10")
+        correlation.set(xscale="log", xlabel=sweep)
+    grid[0, 0].set(ylabel="NLC(0, L)", ylim=(0, None))
+    grid[1, 0].set(ylabel="GVCS(0)", yscale="log")
+    grid[2, 0].set(ylabel="correlation of two inputs")
+    grid[2, 0].legend(handles=[key("at the input", "o", BLUE), key("at the output", "x", GREY)])
+    return figure
+
+
+def _median_and_range(
+    axes: Axes, rows: pd.DataFrame, x: str, y: str, colour: str, marker: str
+) -> None:
+    spread = rows.groupby(x)[y].agg(["min", "median", "max"])
+    axes.fill_between(spread.index, spread["min"], spread["max"], color=colour, alpha=0.15, lw=0)
+    axes.plot(spread.index, spread["median"], color=colour, marker=marker)

@@ -1,0 +1,63 @@
+"""Experiments that test explanations for claims that did not plainly replicate.
+
+They were chosen after seeing the `standard` results, so they inform notes and never a verdict.
+"""
+
+import pandas as pd
+
+from replication.networks.activations import Activation
+from replication.networks.architecture import Architecture
+from replication.runtime.run import Run
+from replication.runtime.tasks import Task
+from replication.studies import fixed_width, nonlinearities, training
+
+FULL_SIZE_NETWORKS = 16
+FULL_SIZE = 1_000_000
+
+
+def _many_initialisations(run: Run) -> list[Task]:
+    """Were the medians of ten just unlucky?"""
+    plain = Architecture(10, Activation("ReLU"))
+    heavy_tailed = Architecture(nonlinearities.DEEP, Activation("odd square"), "batch")
+    return [
+        fixed_width.task(run, plain, {"activation": "ReLU"}, initialisations=200, examples=2000),
+        fixed_width.task(run, heavy_tailed, {"activation": "odd square"}, initialisations=40),
+    ]
+
+
+def _fewer_inputs(run: Run) -> list[Task]:
+    """Do the heavy-tailed cells of Table 2 grow with the number of inputs?"""
+    return [
+        fixed_width.task(
+            run,
+            Architecture(nonlinearities.DEEP, Activation(name), "batch"),
+            {"activation": name},
+            examples=run.profile.table_inputs // fraction,
+        )
+        for name in ("square", "odd square")
+        for fraction in (80, 16, 4, 1)
+    ]
+
+
+def _full_size(run: Run) -> list[Task]:
+    """Does training move the NLC less in networks of the paper's size?"""
+    originals = (training.task(run, "cifar10", number) for number in range(FULL_SIZE_NETWORKS))
+    return [training.varied(each, "full size", parameters=FULL_SIZE) for each in originals]
+
+
+EXPERIMENTS = {
+    "many initialisations": _many_initialisations,
+    "fewer inputs": _fewer_inputs,
+    "full size": _full_size,
+}
+
+
+def tasks(run: Run) -> list[Task]:
+    experiments = EXPERIMENTS.values() if run.profile.follow_ups else []
+    return [task for experiment in experiments for task in experiment(run)]
+
+
+def results(run: Run) -> dict[str, pd.DataFrame]:
+    """A table for each experiment; none under a profile without follow-ups."""
+    experiments = EXPERIMENTS.items() if run.profile.follow_ups else []
+    return {name: run.compute(experiment(run)) for name, experiment in experiments}
