@@ -1,6 +1,7 @@
 """Checks on what users pass to a metric, and a way to call their model without changing it."""
 
 import copy
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
@@ -27,7 +28,8 @@ def as_samples(values: Samples, name: str) -> Tensor:
         raise BadInput(f"{name} must be real, not complex")
     if values.ndim == 0 or len(values) < 2 or values.numel() == 0:
         raise BadInput(f"{name} needs at least 2 samples, but has shape {tuple(values.shape)}")
-    if not values.isfinite().all():
+    # The sum is a cheap screen, which only an overflow can trip falsely.
+    if not math.isfinite(values.detach().sum()) and not values.isfinite().all():
         row = int((~values.isfinite()).nonzero()[0, 0])
         raise BadInput(f"{name} holds NaN or infinity, first in row {row}")
     return values.detach()
@@ -49,7 +51,7 @@ def float64_device(device: torch.device) -> torch.device:
 
 
 def to_float64(values: Tensor) -> Tensor:
-    return values.to(float64_device(values.device)).double()
+    return (values.cpu() if values.is_mps else values).double()
 
 
 @contextmanager

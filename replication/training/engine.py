@@ -58,6 +58,6 @@ def _step(problem: Problem, optimiser: SGD | Adam, step_sizes: Tensor, rows: Ten
 
 
 def _add_mistakes(problem: Problem, ensemble: Ensemble, total: Tensor, rows: Tensor) -> None:
-    outputs = ensemble.forward(problem.validation.inputs.index_select(0, rows))
+    outputs = ensemble.forward(problem.validation.inputs.index_select(0, rows), training=False)
     wrong = outputs.max(1).indices != problem.validation.labels.index_select(0, rows)
     total += wrong.sum(1) + (0 * outputs).sum((1, 2))  # 0·∞ is NaN too

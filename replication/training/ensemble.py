@@ -66,6 +66,7 @@ class Ensemble:
         self.projection = network.projection.expand(stacks[0].shape[1], -1, -1)
         self.normalise = normalise if stacks[0].is_cpu else normalise_fused
         self.axis = {"none": None, "layer": 1, "batch": 2}[architecture.normalisation]
+        self.skips_normalisation = architecture.skip_start == "linear"
         # Batchnorm removes every bias, so biases neither act nor receive a gradient.
         self.uses_biases = architecture.normalisation != "batch"
 
@@ -76,9 +77,9 @@ class Ensemble:
         self.offset, self.slope = offset / self.gain, slope / self.gain
         self.shift = stacks[0].new_full((), activation.shift)
         self.steepness = self.kernel.steepness * activation.dilation
-        self.tape: dict[int, _Saved] = {}
+        self.tape: list[_Saved] = []
 
-    def forward(self, batch: Tensor) -> Tensor:
+    def forward(self, batch: Tensor, training: bool = True) -> Tensor:
         """Outputs (runs, classes, n) for one `batch` (n, features) that all runs share."""
         strength, last = self.architecture.skip_strength, len(self.layers) - 1
         x = u = y = skip = batch.T.expand(len(self.projection), -1, -1)
@@ -87,11 +88,13 @@ class Ensemble:
             z = torch.baddbmm(biases, weights, x, beta=int(self.uses_biases), alpha=gain)
             if self._is_junction(layer) and layer > 0:
                 z.add_(self.projection @ skip if layer == last else skip, alpha=strength)
+            if self._is_junction(layer) and self.skips_normalisation:
+                skip = z.clone()
             s, backward = self.normalise(z, self.axis) if self.axis else (z, _unchanged)
-            if self._is_junction(layer):
-                skip = z if self.architecture.skip_start == "linear" else s
-            # Replacing the last step's entries one by one lets the allocator reuse their memory.
-            self.tape[layer] = _Saved(x, u, y, backward)
+            if self._is_junction(layer) and not self.skips_normalisation:
+                skip = s
+            if training:
+                self.tape.append(_Saved(x, u, y, backward))
             if layer < last:
                 u, y, x = self._activate(s)
         return s
@@ -102,15 +105,14 @@ class Ensemble:
         A layer's weights are no longer needed when it is yielded, so they may be updated in place.
         """
         strength, last = self.architecture.skip_strength, len(self.layers) - 1
-        skips_normalisation = self.architecture.skip_start == "linear"
         skip = None
         for layer in range(last, -1, -1):
-            saved = self.tape[layer]
+            saved = self.tape.pop()  # freed as we go, while its memory is still in the cache
             arriving = skip if self._is_junction(layer) else None
-            if arriving is not None and not skips_normalisation:
+            if arriving is not None and not self.skips_normalisation:
                 gradient.add_(arriving, alpha=strength)
             delta = saved.normalisation_backward(gradient)
-            if arriving is not None and skips_normalisation:
+            if arriving is not None and self.skips_normalisation:
                 delta.add_(arriving, alpha=strength)
             if self._is_junction(layer):
                 skip = self.projection.mT @ delta if layer == last else delta

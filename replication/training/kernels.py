@@ -5,6 +5,7 @@ Signals are (runs, width, batch). A backward function may overwrite the gradient
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -55,11 +56,12 @@ Backward = Callable[[Tensor], Tensor]
 def normalise(z: Tensor, axis: int) -> tuple[Tensor, Backward]:
     """n = (z − mean) / σ along `axis`, and the map g ↦ (g − mean g − n · mean(g·n)) / σ.
 
-    On a CPU these whole-tensor passes beat the library's row-by-row kernel several times over.
+    It overwrites z. On a CPU these whole-tensor passes beat the library's row-by-row kernel.
     """
     share = 1 / z.shape[axis]
-    n = torch.sub(z, z.sum(axis, keepdim=True), alpha=share)
-    inverse_sigma = (n * n).sum(axis, keepdim=True).mul_(share).add_(EPSILON).rsqrt_()
+    n = z.sub_(z.sum(axis, keepdim=True), alpha=share)
+    squares = (n * n).sum(axis, keepdim=True)
+    inverse_sigma = torch.add(_epsilon(z.dtype), squares, alpha=share).rsqrt_()
     n.mul_(inverse_sigma)
 
     def backward(g: Tensor) -> Tensor:
@@ -68,6 +70,12 @@ def normalise(z: Tensor, axis: int) -> tuple[Tensor, Backward]:
         return g.addcmul_(n, along_n, value=-share).mul_(inverse_sigma)
 
     return n, backward
+
+
+@cache
+def _epsilon(dtype: torch.dtype) -> Tensor:
+    """As a tensor, since wrapping a Python number costs more than the addition."""
+    return torch.tensor(EPSILON, dtype=dtype)
 
 
 def normalise_fused(z: Tensor, axis: int) -> tuple[Tensor, Backward]:

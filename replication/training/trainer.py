@@ -2,14 +2,14 @@
 
 import copy
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from replication.networks.mlp import MLP
+from replication.training.cpu import flushed_denormals, keep_freed_memory
 from replication.training.engine import Engine, OperatorEngine
 from replication.training.ensemble import layers_of
 from replication.training.fused import FusedEngine, kernel_for
@@ -61,6 +61,7 @@ class Cohort:
 
     @classmethod
     def start(cls, problem: Problem, runs: int, engine: MakeEngine = best_engine) -> "Cohort":
+        keep_freed_memory()
         state = OPTIMISERS[problem.optimiser].initial_state(problem.network, runs)
         return cls(problem, engine, state, [tensor.clone() for tensor in state])
 
@@ -124,14 +125,3 @@ def train(
 def _select(state: list[Tensor], slots: list[int]) -> list[Tensor]:
     index = torch.tensor(slots).to(state[0].device)
     return [tensor.index_select(1, index) for tensor in state]
-
-
-@contextmanager
-def flushed_denormals() -> Iterator[None]:
-    """Round subnormal numbers to 0. Saturated networks make many, and CPUs crawl through them."""
-    already = bool(torch.tensor(torch.finfo(torch.float32).tiny) / 2 == 0)
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(already)

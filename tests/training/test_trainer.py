@@ -7,10 +7,11 @@ from benchmarks.baselines import plain_run
 from replication.networks.activations import NONLINEARITIES, Activation
 from replication.networks.architecture import Architecture
 from replication.training import kernels
+from replication.training.cpu import flushed_denormals
 from replication.training.problem import classification_error
 from replication.training.schedule import Action, Progress, Schedule
 from replication.training.search import first_step_size
-from replication.training.trainer import Cohort, flushed_denormals, train
+from replication.training.trainer import Cohort, train
 from tests.problems import (
     RESIDUAL,
     SHORT,
@@ -88,7 +89,7 @@ def test_the_papers_schedule_waits_ten_epochs_and_then_five_ten_times():
 @pytest.mark.parametrize("axis", [1, 2])
 def test_the_gpu_normalisation_equals_the_cpu_one(axis):
     z, gradient = torch.randn(2, 3, 5, 7, dtype=torch.float64)
-    (n, backward), (m, fused) = kernels.normalise(z, axis), kernels.normalise_fused(z, axis)
+    (n, backward), (m, fused) = kernels.normalise(z.clone(), axis), kernels.normalise_fused(z, axis)
     torch.testing.assert_close(n, m)
     torch.testing.assert_close(backward(gradient.clone()), fused(gradient.clone()))
 
