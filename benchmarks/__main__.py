@@ -13,7 +13,7 @@ from replication.errors import require_one_of
 from replication.runtime import files
 from replication.runtime.devices import device_name, one_thread, resolve_device
 
-GROUPS = ("search", "affinity", "signatures", "scaling")
+GROUPS = ("search", "sharing", "affinity", "signatures", "scaling")
 
 
 def outcomes(groups: list[str], device: torch.device) -> Iterator[Outcome]:
@@ -21,6 +21,8 @@ def outcomes(groups: list[str], device: torch.device) -> Iterator[Outcome]:
         if "search" in groups:
             yield from search.small_networks(device)
             yield from search.large_networks(device)
+        if "sharing" in groups and device.type == "cuda":
+            yield from search.shared_gpu(device)
         if "affinity" in groups:
             yield from affinity.scores()
     if "signatures" in groups:
@@ -32,7 +34,7 @@ def outcomes(groups: list[str], device: torch.device) -> Iterator[Outcome]:
 def main(
     groups: Annotated[list[str] | None, typer.Argument()] = None, device: str = "auto"
 ) -> None:
-    """Run the named groups, or all. The search runs on the device, and the rest on the CPU."""
+    """Run the named groups, or all. Search and sharing use the device; the rest, the CPU."""
     for group in groups or []:
         require_one_of("group", group, GROUPS)
     target, results = resolve_device(device), []

@@ -1,6 +1,7 @@
 """The step-size search, on a fixed sample of architectures and generated waves."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -15,10 +16,11 @@ from replication.networks.sampler import sample_architecture
 from replication.numerics import generator
 from replication.studies.training import epoch_flops
 from replication.training.engine import OperatorEngine
+from replication.training.fused import kernel_for
 from replication.training.problem import Problem, pose
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, first_step_size, search_step_size
-from replication.training.trainer import train
+from replication.training.trainer import MakeEngine, best_engine, train
 
 WAVES = Subset("waveform", 3000, 1000).stand_in()
 RULE = StoppingRule(patience=4)
@@ -59,6 +61,24 @@ def small_networks(device: torch.device) -> Iterator[Outcome]:
     if graphs:
         detail = f"{graphs:.1f} s against {plain:.1f} s"
         yield Outcome(f"{case}, CUDA graphs only", plain / graphs, 4, detail)
+
+
+def shared_gpu(device: torch.device) -> Iterator[Outcome]:
+    """Many searches at once, which is what the fused kernel is for."""
+    problems, jobs = sample(24, 50_000, replace(SHORT, most_epochs=40), device), 12
+
+    def seconds(engine: MakeEngine, jobs: int) -> float:
+        search = partial(search_step_size, rule=RULE, trainer=partial(train, engine=engine))
+        with ThreadPoolExecutor(jobs) as threads:
+            return timed(lambda: list(threads.map(search, problems)))[0]
+
+    check("sharing", problems[0])
+    kernel_for(problems[0])  # compiled before the clock starts
+    fused = seconds(best_engine, jobs)
+    for rival, engine, count in (("CUDA graphs", OperatorEngine, jobs), ("1 job", best_engine, 1)):
+        other = seconds(engine, count)
+        detail = f"{fused:.1f} s against {other:.1f} s"
+        yield Outcome(f"{jobs} jobs on one GPU, against {rival}", other / fused, 1, detail)
 
 
 def large_networks(device: torch.device) -> Iterator[Outcome]:

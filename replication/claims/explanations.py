@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterator
+from decimal import ROUND_HALF_UP, Decimal
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,36 @@ from replication.claims.verdicts import slug
 from replication.numerics import generator
 
 Notes = Iterator[tuple[str, str]]  # a claim's id, and the note for it
+
+
+def from_region(measured: pd.DataFrame) -> Notes:
+    for name, rows in measured.groupby("dataset"):
+        kept = rows[rows.resolved]
+        estimate = bootstrap(spearman, kept.nlc, kept.region)
+        lost = len(rows) - len(kept)
+        yield slug("nlc_fig1", name), f"Without the {lost} unresolved networks it is {estimate}."
+
+
+def from_transfer(measured: pd.DataFrame) -> Notes:
+    nlc = measured.pivot(index="number", columns="dataset", values="nlc").dropna()
+    ratio, mild = nlc.max(axis=1) / nlc.min(axis=1), nlc.median(axis=1) < 10
+    yield (
+        "nlc_data_independence",
+        f"It is {bootstrap(median, ratio[mild])} where the NLC is under 10, and "
+        f"{bootstrap(median, ratio[~mild])} elsewhere. Any two data sets rank the architectures "
+        f"with a correlation of {nlc.corr('spearman').min(axis=None):.3f} or more.",
+    )
+
+
+def from_analytic(exact: pd.DataFrame) -> Notes:
+    for name, printed in published.LINEAR_ERROR.items():
+        value, digits = Decimal(exact.linear_error[name]), Decimal(printed)
+        once = value.quantize(digits.scaleb(-1), ROUND_HALF_UP)
+        twice = once.quantize(digits, ROUND_HALF_UP)
+        yield (
+            slug("nlc_table2_linear_error", name),
+            f"The value is {value:.7f}. Rounding it in two steps gives {once} and then {twice}.",
+        )
 
 
 def from_sampled(sampled: pd.DataFrame) -> Notes:
@@ -93,6 +124,6 @@ def from_fewer_inputs(measured: pd.DataFrame) -> Notes:
         single = rows.nlc[rows.inputs == rows.inputs.max()]
         yield (
             slug("nlc_table2_batchnorm_49", name),
-            f"The median by number of inputs is {trend}, and single initialisations range from "
+            f"The median by number of inputs is {trend}, and the first ten initialisations range from "
             f"{single.min():.1e} to {single.max():.1e}.".replace("e+", "e"),
         )

@@ -1,5 +1,6 @@
 """Every claim with its verdict, and the scorecard's files."""
 
+import re
 from collections import Counter
 from dataclasses import asdict, dataclass
 from itertools import chain
@@ -70,6 +71,9 @@ def judge(m: Measurements) -> pd.DataFrame:
 
 def _explained(claims: list[Claim], m: Measurements) -> list[Claim]:
     notes = [
+        explanations.from_region(m.region),
+        explanations.from_transfer(m.transfer),
+        explanations.from_analytic(m.analytic),
         explanations.from_sampled(m.sampled),
         explanations.from_high_bias(m.high_bias, "float32"),
         explanations.from_high_bias(m.high_bias_float64, "float64"),
@@ -115,7 +119,7 @@ def markdown(claims: pd.DataFrame, networks: pd.DataFrame, footer: str) -> str:
     def table(frame: pd.DataFrame) -> str:
         cells = frame.astype(str).replace(r"([|*_])", r"\\\1", regex=True)
         text = tabulate(cells, "keys", "github", showindex=False, disable_numparse=True)
-        return "\n".join(" ".join(line.split()) for line in text.splitlines())
+        return re.sub(r"(?<=---)-+|(?<= ) +", "", text)  # padding to the longest note helps no one
 
     sections = [
         "# Scorecard",

@@ -41,9 +41,9 @@ def patches() -> Raw:
     band, border = height // 5, 3 * width // 4
 
     def cut(count: int, left: int, right: int) -> Split:
-        labels = rng.integers(10, size=count)
-        tops = labels % 5 * band + rng.integers(band - 32, size=count)
-        corners = zip(labels // 5, tops, rng.integers(left, right - 32, size=count), strict=True)
+        places = (10, band - 32, right - left - 32)
+        labels, ys, xs = np.unravel_index(rng.choice(np.prod(places), count, replace=False), places)
+        corners = zip(labels // 5, labels % 5 * band + ys, left + xs, strict=True)
         images = [photographs[which][y : y + 32, x : x + 32] for which, y, x in corners]
         return Split.from_arrays(np.stack(images), labels)
 

@@ -75,7 +75,8 @@ def _score(calls: tuple[Call, ...], sizes: list[int]) -> dict[str, object]:
     if [len(call.pooled) for call in calls] != sizes:
         return unscored | {"flag": "first axis is not the batch"}
     x = torch.cat([call.pooled for call in calls])
-    if not x.isfinite().all():
+    y = calls[0].function(x)
+    if not (x.isfinite().all() and y.isfinite().all()):
         return unscored | {"flag": "not finite"}
-    affinity = measure_affinity(x, calls[0].function(x))
+    affinity = measure_affinity(x, y)
     return unscored | {"affinity": affinity, "flag": "constant" if math.isnan(affinity) else ""}

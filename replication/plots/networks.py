@@ -52,7 +52,7 @@ def scatter_networks(
 
 def network_legend(figure: Figure, frame: pd.DataFrame, extra: tuple[Line2D, ...] = ()) -> None:
     keys = [
-        key("no bias, no skips", "o", "black"),
+        key("DBC ≤ 2, no skips", "o", "black"),
         key("skips (bluer: stronger)", "D", "blue"),
         key("DBC > 2 (redder: higher)", "o", "red", hollow=True),
         key("both", "D", "magenta", hollow=True),

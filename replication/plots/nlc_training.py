@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
 
@@ -23,15 +24,32 @@ def nlc_against_error(sampled: pd.DataFrame) -> Figure:
     figure, grid = panels(2, groups.ngroups, (10, 6.2))
     for (label, rows), (whole, zoomed) in zip(groups, grid.T, strict=True):
         scatter_networks(whole, rows, "nlc", "test_error")
-        scatter_networks(zoomed, rows[rows.resolved & rows.nlc.between(*ZOOM)], "nlc", "test_error")
-        for axes in (whole, zoomed):
-            axes.set(xscale="log", xlabel=NLC_LABEL)
-            chance = error_axis(axes, rows)
-        whole.set_title(two_lines(str(label)))
-        zoomed.set(xlim=ZOOM, title="zoomed to an NLC of 100", xticks=[1, 2, 10, 100])
-        zoomed.xaxis.set_major_formatter(ScalarFormatter())
-    network_legend(figure, sampled, (chance,))
+        whole.set(xscale="log", xlabel=NLC_LABEL, title=two_lines(str(label)))
+        chance = error_axis(whole, rows)
+        _zoom(zoomed, rows)
+    network_legend(figure, sampled, (chance, key("above the zoom", "^", GREY)))
     return figure
+
+
+def _zoom(axes: Axes, rows: pd.DataFrame) -> None:
+    """The quarter of the way from the best error to chance, where the good networks differ."""
+    best = rows.test_error.min()
+    span = max((rows.chance_error.max() - best) / 4, 0.02)
+    rows = rows[rows.resolved & rows.nlc.between(*ZOOM)]
+    above = rows.test_error > best + span
+    scatter_networks(axes, rows[~above], "nlc", "test_error")
+    axes.plot(
+        rows.nlc[above],
+        [best + 1.05 * span] * above.sum(),
+        "^",
+        color=GREY,
+        clip_on=False,
+        in_layout=False,
+    )
+    error_axis(axes, rows)
+    axes.set(xscale="log", xlim=ZOOM, ylim=(best - 0.05 * span, best + 1.05 * span))
+    axes.set(xlabel=f"{NLC_LABEL}, zoomed", xticks=[1, 2, 10, 100])
+    axes.xaxis.set_major_formatter(ScalarFormatter())
 
 
 def robustness(before_after: pd.DataFrame, high_bias: pd.DataFrame, adam: pd.DataFrame) -> Figure:

@@ -81,6 +81,9 @@ def confounders(measured: pd.DataFrame) -> Figure:
         _median_and_range(correlation, rows, "value", "output_correlation", GREY, "x")
         nlc.set_title("plain ReLU" if sweep == "depth" else "batchnorm ReLU, depth 10")
         correlation.set(xscale="log", xlabel=sweep)
+        ticks = rows.value.unique()[:: 1 if sweep == "depth" else 2]
+        correlation.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        correlation.set_xticks([], minor=True)
     grid[0, 0].set(ylabel="NLC(0, L)", ylim=(0, None))
     grid[1, 0].set(ylabel="GVCS(0)", yscale="log")
     grid[2, 0].set(ylabel="correlation of two inputs")

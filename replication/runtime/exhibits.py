@@ -19,7 +19,7 @@ LATEX_SYMBOLS = {r"\_τ": r"$_\tau$", r"\^{}48": "$^{48}$", "·": r"$\cdot$", "�
 
 def footer(run: Run, evidence: pd.DataFrame, detail: str) -> str:
     """The profile, the data and weights behind `evidence`, and `detail`, such as counts."""
-    scale = "" if run.profile.name == "paper" else " (reduced scale)"
+    scale = " (reduced scale)" if "data" in evidence and run.profile.name != "paper" else ""
     parts = [f"Profile {run.profile.name}{scale}"]
     parts += [
         ", ".join(evidence[role].unique()) for role in ("data", "weights") if role in evidence
@@ -28,7 +28,7 @@ def footer(run: Run, evidence: pd.DataFrame, detail: str) -> str:
     if "stand_in" in evidence and evidence.stand_in.any():
         parts.append("STAND-IN, not a replication")
     if "recorded" in evidence and evidence.recorded.any():
-        parts.append("from recorded results")
+        parts.append("recorded results")
     return " · ".join(filter(None, parts))
 
 
@@ -49,7 +49,7 @@ def save_picture(stem: Path, figure: Figure, caption: str) -> Image:
         0.5, -0.01, caption, ha="center", va="top", size=7, color="#505050", parse_math=False
     )
     # The footer is one line, unless that would make the figure wider.
-    note.set_text(textwrap.fill(caption, int(20 * figure.get_figwidth())))
+    note.set_text(textwrap.fill(caption, int(22 * figure.get_figwidth())))
     for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
         figure.savefig(
             content := io.BytesIO(), format=suffix, bbox_inches="tight", metadata=metadata

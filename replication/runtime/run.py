@@ -62,6 +62,7 @@ class Run:
         self.out = _folder(out) or files.FIGURES / self.profile.name
         self.store = Store(_folder(store) or files.STORE)
 
+        self._said_recorded = False
         replays = self.profile.recorded and not fresh
         self.recorded = Store(files.RECORDED, read_only=True) if replays else None
         self.sources = Sources(
@@ -84,8 +85,9 @@ class Run:
         if missing:
             self._work_through(missing)
         frame = pd.DataFrame([row for task in tasks for row in self._rows(task)])
-        if len(frame) and frame.recorded.any():
-            print(f"{tasks[0].study}: using recorded results; FRESH=1 recomputes them")
+        if len(frame) and frame.recorded.any() and not self._said_recorded:
+            print("Using recorded results; FRESH=1 recomputes them.")
+            self._said_recorded = True
         return frame
 
     def describe(self, task: Task) -> dict[str, Description]:

@@ -32,4 +32,6 @@ STUDIES = (
 
 
 def all_tasks(run: Run) -> list[Task]:
-    return [task for study in STUDIES for task in study.tasks(run)]
+    """Each task once, although two studies may ask for the same one."""
+    tasks = (task for study in STUDIES for task in study.tasks(run))
+    return list({repr((task.study, task.settings, task.sources)): task for task in tasks}.values())

@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from replication.claims.evidence import bootstrap, proportion, spearman
+
+
+def test_spearman_matches_scipy_with_ties():
+    x, y = np.random.default_rng(0).integers(6, size=(2, 50))
+    assert spearman(x, x + y) == pytest.approx(stats.spearmanr(x, x + y).statistic)
+
+
+def test_a_control_gives_the_partial_correlation():
+    a, b, z = np.random.default_rng(0).standard_normal((3, 80))
+    r = stats.spearmanr(np.column_stack([a + z, b + z, z])).statistic
+    expected = (r[0, 1] - r[0, 2] * r[1, 2]) / np.sqrt((1 - r[0, 2] ** 2) * (1 - r[1, 2] ** 2))
+    assert spearman(a + z, b + z, z) == pytest.approx(expected)
+
+
+def test_the_interval_of_a_mean_is_two_standard_errors():
+    values = np.random.default_rng(0).standard_normal(400)
+    estimate = bootstrap(np.mean, values)
+    assert estimate.high - estimate.low == pytest.approx(2 * 1.96 * stats.sem(values), rel=0.1)
+
+
+def test_all_successes_still_leave_doubt():
+    assert proportion([True] * 20).low == pytest.approx(20 / (20 + 1.96**2), abs=1e-4)

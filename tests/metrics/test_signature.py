@@ -1,0 +1,82 @@
+import pytest
+import torch
+import torchvision
+from torch import nn
+from torch.nn import functional as F
+
+from benchmarks.baselines import dense_affinity
+from replication import nonlinearity_signature
+from replication.errors import BadInput
+
+
+def by_hand(signal, positions, function):
+    pooled = signal.detach().double().mean(positions)
+    return pytest.approx(dense_affinity(pooled.numpy(), function(pooled).numpy()), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape", "positions"),
+    [
+        (lambda: nn.Conv2d(3, 6, 3), (50, 3, 5, 5), (2, 3)),
+        (lambda: nn.Conv1d(3, 6, 1), (50, 3, 6), 2),  # as many positions as channels
+        (lambda: nn.Linear(3, 6), (50, 6, 3), 1),
+        (lambda: nn.Linear(3, 6), (50, 6, 6, 3), (1, 2)),
+    ],
+)
+@pytest.mark.parametrize("activation", [nn.ReLU, nn.SiLU, nn.Hardswish])
+def test_pools_positions_and_then_activates_even_in_place(layer, shape, positions, activation):
+    first, x = layer(), 3 * torch.randn(shape)
+    table = nonlinearity_signature(nn.Sequential(first, activation(inplace=True)), x, batch_size=16)
+    assert table.affinity.tolist() == [by_hand(first(x), positions, activation())]
+
+
+class Mixed(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear, self.shared, self.prelu = nn.Linear(4, 4), nn.LeakyReLU(0.3), nn.PReLU(4)
+
+    def forward(self, x):
+        x = self.shared(self.linear(self.shared(x)))
+        x = self.prelu(F.gelu(x, approximate="tanh") - 0.2)
+        return torch.sigmoid(input=x) * x.tanh_()
+
+
+def test_sees_functional_reused_and_gating_calls_with_their_arguments():
+    x = torch.randn(40, 4)
+    table = nonlinearity_signature(Mixed(), x)
+    assert table.layer.tolist() == [1, 2, 3, 4, 5, 6]
+    assert " ".join(table.activation) == "leaky_relu leaky_relu gelu prelu sigmoid tanh"
+    assert table.affinity[0] == by_hand(x[..., None], 2, nn.LeakyReLU(0.3))
+
+
+@pytest.mark.parametrize(
+    ("name", "calls"), [("resnet18", 17), ("resnet50", 49), ("googlenet", 57), ("swin_t", 12)]
+)
+def test_counts_the_calls_of_real_architectures(name, calls):
+    options = {"init_weights": False, "aux_logits": False} if name == "googlenet" else {}
+    model = torchvision.models.get_model(name, **options).eval()
+    table = nonlinearity_signature(model, torch.randn(4, 3, 64, 64))
+    assert len(table) == calls
+    if name == "resnet50":
+        assert table.position.tolist() == [0] + [1, 2, 3] * 16
+        assert table.block[4] == "layer1.1"
+
+
+def test_the_fast_path_of_a_transformer_layer_hides_nothing():
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval()
+    table = nonlinearity_signature(layer, torch.randn(20, 5, 8))
+    assert (table.activation.tolist(), table.channels.tolist()) == (["relu"], [16])
+
+
+def test_what_cannot_be_scored_is_flagged():
+    x = torch.rand(10, 3) + 1
+    assert nonlinearity_signature(nn.ReLU(), -x).flag.tolist() == ["constant"]
+    overflowing = nn.Sequential(nn.Threshold(5, torch.inf), nn.ReLU())
+    assert nonlinearity_signature(overflowing, x).flag.tolist() == ["not finite"] * 2
+    flattening = nn.Sequential(nn.Flatten(0), nn.Tanh())
+    assert nonlinearity_signature(flattening, x).flag.tolist() == ["first axis is not the batch"]
+
+
+def test_a_model_without_activations_is_an_error():
+    with pytest.raises(BadInput, match="no known activation"):
+        nonlinearity_signature(nn.Linear(3, 3), torch.randn(5, 3))

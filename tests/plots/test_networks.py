@@ -1,0 +1,42 @@
+"""No network is left off a figure, whatever went wrong with it."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from replication.plots.networks import paper_colours
+from replication.plots.nlc_training import depth_against_error, nlc_against_error
+from replication.plots.nlc_untrained import nlc_against_region
+from replication.plots.tables import four_digits
+
+NETWORKS = pd.DataFrame(
+    {
+        "nlc": [1.5, 20, 1e17, 1.0, math.nan, 1e-9],
+        "dbc": [1, 4, 1, 1, math.nan, 1e15],
+        "skip_strength": [0, 0.5, 0, 1, 0, 0],
+        "region": [0.7, 0.05, 0, math.inf, 0, 3.0],
+        "resolved": [True, True, True, True, False, False],
+    }
+).assign(data="made up", depth=3, test_error=0.5, chance_error=0.9)
+
+
+@pytest.mark.parametrize("plot", [nlc_against_error, depth_against_error, nlc_against_region])
+def test_every_network_is_inside_the_first_panel(plot):
+    figure = plot(NETWORKS)
+    figure.draw_without_rendering()
+    axes = figure.axes[0]
+    points = [axes.transData.transform(each.get_offsets()) for each in axes.collections]
+    marked = (line for line in axes.lines if line.get_marker() != "None")
+    points += [line.get_transform().transform(line.get_xydata()) for line in marked]
+    assert sum(axes.bbox.padded(1).contains(*xy) for xy in np.concatenate(points)) == len(NETWORKS)
+
+
+def test_colours_are_the_papers():
+    assert paper_colours(NETWORKS)[:2].tolist() == [[0, 0, 0], [0.75, 0, 0.5]]
+
+
+def test_four_digits():
+    printed = [four_digits(value) for value in (1, 0.00234949, 9860.2, 4.755e17)]
+    assert printed == ["1.000", "0.002349", "9860", "4.755e17"]

@@ -1,0 +1,147 @@
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from replication.datasets import stand_ins
+from replication.errors import BadInput, ReplicationError, Unavailable
+from replication.runtime import files
+from replication.runtime.profiles import PROFILES
+from replication.runtime.recording import compare, publish
+from replication.runtime.tasks import Task
+from replication.studies import transfer, verification
+from replication.studies.plan import Survey
+from tests.runtime.jobs import attempts, squares
+
+STRICT = replace(PROFILES["smoke"], stand_ins=False, recorded=True)
+
+
+def save_waves(folder, scale=1):
+    examples = stand_ins.waveform(450).train
+    folder.mkdir()
+    table = np.column_stack([examples.inputs**scale, examples.labels])
+    np.savetxt(folder / "waveform-+noise.data", table, "%.2f", ",")
+    return folder
+
+
+def wave_tasks(run):
+    return [task for task in transfer.tasks(run) if task.labels["dataset"] == "waveform"]
+
+
+def test_the_key_covers_settings_version_seed_and_data_but_not_labels(new_run, tmp_path):
+    def key(change=lambda task: task, **options):
+        run = new_run(**options)
+        task = change(wave_tasks(run)[0])
+        return task.key(run.describe(task))
+
+    others = [
+        key(lambda task: replace(task, version=task.version + 1)),
+        key(lambda task: replace(task, settings=task.settings | {"parameters": 7})),
+        key(seed=1),
+        key(data=save_waves(tmp_path / "a")),
+        key(data=save_waves(tmp_path / "b", scale=3)),
+    ]
+    assert len({key(), *others}) == 6
+    assert key(lambda task: replace(task, labels={}, flops=1)) == key()
+
+
+def test_records_are_strict_json_that_keeps_nan_and_infinity(new_run, tmp_path):
+    frame = new_run().compute(
+        [Task("odd", 1, lambda device: {"a": math.nan, "b": [-math.inf]}, {})]
+    )
+    assert math.isnan(frame.a[0])
+    assert frame.b[0] == [-math.inf]
+    (path,) = (tmp_path / "store").glob("*/*.json")
+    record = json.loads(path.read_text(), parse_constant=pytest.fail)
+    assert record["cost"].keys() == {"epochs", "flops", "seconds"}
+
+
+def test_a_newer_format_is_refused_and_left_in_place(new_run, marks, tmp_path):
+    new_run().compute(squares(marks, count=1))
+    (path,) = (tmp_path / "store").glob("*/*.json")
+    path.write_text('{"format": 99}')
+    with pytest.raises(ReplicationError, match="format 99"):
+        new_run().compute(squares(marks, count=1))
+    assert path.exists()
+    assert attempts(marks, 1) == [1]
+
+
+def test_a_stand_in_is_announced_and_a_strict_profile_refuses_it(new_run, capsys):
+    run = new_run()
+    assert run.compute(wave_tasks(run)).stand_in.all()
+    assert "STAND-IN: using generated waves" in capsys.readouterr().err
+    with pytest.raises(ReplicationError, match="never recorded"):
+        publish(run, wave_tasks(run), run.store.folder / "recorded")
+    with pytest.raises(Unavailable, match=r"waveform-noise.*DATA"):
+        new_run(STRICT).compute(wave_tasks(run))
+
+
+@pytest.fixture
+def recorded(new_run, tmp_path, monkeypatch):
+    """Results recorded on a folder of waves; returns that folder."""
+    monkeypatch.setattr(files, "RECORDED", tmp_path / "recorded")
+    monkeypatch.setattr(verification, "all_tasks", wave_tasks)
+    run = new_run(STRICT, data=save_waves(tmp_path / "data"), store=tmp_path / "first store")
+    run.compute(wave_tasks(run))
+    publish(run, wave_tasks(run), files.RECORDED)
+    return tmp_path / "data"
+
+
+def test_recorded_results_need_no_data_unless_fresh(new_run, recorded, tmp_path, capsys):
+    tasks = wave_tasks(new_run())
+    replayed = new_run(STRICT).compute(tasks)
+    assert replayed.recorded.all()
+    assert "Using recorded results" in capsys.readouterr().out
+
+    fresh = new_run(STRICT, data=recorded, fresh=True).compute(tasks)
+    assert not fresh.recorded.any()
+    assert fresh.nlc.tolist() == replayed.nlc.tolist()
+    assert not new_run(STRICT, data=save_waves(tmp_path / "own", 3)).compute(tasks).recorded.any()
+
+
+def test_verify_passes_true_records_fails_altered_ones_and_skips_without_data(new_run, recorded):
+    def checks(**options):
+        return list(verification.verify(new_run(STRICT, **options), 2, np.random.default_rng(0)))
+
+    def agreement():
+        return [all(each.agrees for each in check.comparisons) for check in checks(data=recorded)]
+
+    assert agreement() == [True, True]
+    assert ["waveform-noise" in check.skipped for check in checks()] == [True, True]
+    for path in files.RECORDED.glob("*/*.json"):
+        record = json.loads(path.read_text())
+        record["result"]["nlc"] *= 20
+        path.write_text(json.dumps(record))
+    assert agreement() == [False, False]
+
+
+@pytest.mark.parametrize(("nlc", "agrees"), [(2.0, False), (500.0, True)])
+def test_only_mild_networks_must_repeat_their_test_error(nlc, agrees):
+    result = {"nlc": nlc, "dbc": 1.0, "test_error": 0.2}
+    assert all(each.agrees for each in compare(result, result | {"test_error": 0.3})) == agrees
+
+
+def test_plan_counts_what_is_done_and_left(new_run, tmp_path):
+    run = new_run()
+    run.compute(wave_tasks(run))
+    table = Survey("smoke", store=tmp_path / "store", device="cpu").plan()
+    assert table.loc["transfer", ["done", "left"]].tolist() == [3, 6]
+    assert table.done.sum() == 3
+    assert (table.hours > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"profile": "fast"}, "smoke, quick, standard, paper"),
+        ({"device": "tpu"}, "choose from: auto, cpu"),
+        ({"jobs": 0}, "1 or more"),
+        ({"seed": "one"}, "whole number"),
+        ({"data": "no such folder"}, "not a folder"),
+    ],
+)
+def test_bad_settings_list_the_valid_ones(new_run, options, message):
+    with pytest.raises(BadInput, match=message):
+        new_run(**options)
