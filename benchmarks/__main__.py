@@ -13,7 +13,7 @@ from replication.errors import require_one_of
 from replication.runtime import files
 from replication.runtime.devices import device_name, one_thread, resolve_device
 
-GROUPS = ("search", "sharing", "affinity", "signatures", "scaling")
+GROUPS = ("search", "sharing", "affinity", "signatures", "scaling", "nlc")
 
 
 def outcomes(groups: list[str], device: torch.device) -> Iterator[Outcome]:
@@ -29,6 +29,8 @@ def outcomes(groups: list[str], device: torch.device) -> Iterator[Outcome]:
         yield from signatures.whole_signatures()
     if "scaling" in groups:
         yield from scaling.growth()
+    if "nlc" in groups:
+        yield from signatures.nlc_memory()
 
 
 def main(

@@ -9,7 +9,7 @@ import loky
 import torch
 
 from benchmarks.harness import Outcome, require_agreement, timed
-from replication import nonlinearity_signature
+from replication import nonlinearity_coefficient, nonlinearity_signature
 from replication.networks.zoo import load_model
 
 MODELS = {"ResNet-50": "torchvision:resnet50", "ViT-B/16": "timm:vit_base_patch16_224"}
@@ -51,3 +51,17 @@ def whole_signatures() -> Iterator[Outcome]:
         yield Outcome(f"signature of {title}, time", bare / ours, 1 / 1.5, detail)
         detail = f"{peak / 1e9:.2f} GB of the {MEMORY_LIMIT / 1e9:g} allowed"
         yield Outcome(f"signature of {title}, memory", MEMORY_LIMIT / peak, 1, detail)
+
+
+def _measure_nlc(name: str) -> None:
+    model = load_model(name, pretrained=False).module
+    nonlinearity_coefficient(model, torch.randn(250, 3, 224, 224))
+
+
+def nlc_memory() -> Iterator[Outcome]:
+    """One batch of the default size, which takes a while in float64."""
+    for title, name in MODELS.items():
+        peak = in_new_process(_measure_nlc, name)[1]
+        yield Outcome(
+            f"NLC of {title}, memory", 4e9 / peak, 1, f"{peak / 1e9:.2f} GB of the 4 allowed"
+        )

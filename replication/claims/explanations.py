@@ -124,6 +124,6 @@ def from_fewer_inputs(measured: pd.DataFrame) -> Notes:
         single = rows.nlc[rows.inputs == rows.inputs.max()]
         yield (
             slug("nlc_table2_batchnorm_49", name),
-            f"The median by number of inputs is {trend}, and the first ten initialisations range from "
-            f"{single.min():.1e} to {single.max():.1e}.".replace("e+", "e"),
+            f"The median by number of inputs is {trend}, and the first ten initialisations "
+            f"range from {single.min():.1e} to {single.max():.1e}.".replace("e+", "e"),
         )

@@ -1,15 +1,14 @@
 """Every claim with its verdict, and the scorecard's files."""
 
-import re
 from collections import Counter
 from dataclasses import asdict, dataclass
 from itertools import chain
 
 import pandas as pd
-from tabulate import tabulate
 
 from replication.claims import explanations, nlc_tables, nlc_trained, nlc_untrained
 from replication.claims.verdicts import Claim, Verdict
+from replication.escaping import for_markdown, markdown_table
 
 COLUMNS = ["id", "document", "claim", "published", "measured", "verdict", "note"]
 DOCUMENTS = {"nlc": "Philipp and Carbonell (2018)"}
@@ -115,12 +114,6 @@ def totals(claims: pd.DataFrame) -> str:
 
 def markdown(claims: pd.DataFrame, networks: pd.DataFrame, footer: str) -> str:
     """`claims.md`: what did not plainly replicate comes first."""
-
-    def table(frame: pd.DataFrame) -> str:
-        cells = frame.astype(str).replace(r"([|*_])", r"\\\1", regex=True)
-        text = tabulate(cells, "keys", "github", showindex=False, disable_numparse=True)
-        return re.sub(r"(?<=---)-+|(?<= ) +", "", text)  # padding to the longest note helps no one
-
     sections = [
         "# Scorecard",
         f"**{totals(claims)}.**",
@@ -130,5 +123,10 @@ def markdown(claims: pd.DataFrame, networks: pd.DataFrame, footer: str) -> str:
     for verdict in (Verdict.DIFFERS, Verdict.INCONCLUSIVE, Verdict.NOT_RUN, Verdict.REPLICATED):
         if len(rows := claims[claims.verdict == verdict]):
             shown = rows[["claim", "published", "measured", "note"]]
-            sections += [f"## {verdict.capitalize()} ({len(rows)})", table(shown)]
-    return "\n\n".join([*sections, "## Every trained network", table(networks), footer]) + "\n"
+            sections += [f"## {verdict.capitalize()} ({len(rows)})", markdown_table(shown)]
+    return (
+        "\n\n".join(
+            [*sections, "## Every trained network", markdown_table(networks), for_markdown(footer)]
+        )
+        + "\n"
+    )

@@ -1,8 +1,6 @@
 """Readers of the file formats that the data sets come in. None of them unpickles anything."""
 
-import csv
 import gzip
-import math
 import pickletools
 import zipfile
 import zlib
@@ -40,6 +38,15 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
         raise BadInput(f"{path} is not an .npz archive of plain arrays: {error}") from error
 
 
+def read_npy(path: Path) -> np.ndarray:
+    """One NumPy array."""
+    try:
+        with path.open("rb") as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+    except (EOFError, ValueError) as error:
+        raise BadInput(f"{path} is not an .npy file of a plain array: {error}") from error
+
+
 def read_cifar_batch(path: Path, label_key: str) -> tuple[np.ndarray, np.ndarray]:
     """Images (n, 32, 32, 3) and labels (n,) from one of CIFAR's Python batches.
 
@@ -68,23 +75,3 @@ def read_cifar_batch(path: Path, label_key: str) -> tuple[np.ndarray, np.ndarray
     flat = np.frombuffer(pixels, np.uint8)
     rows = flat.reshape(CIFAR_PIXELS, -1).T if column_major else flat
     return rows.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), np.array(labels)
-
-
-def read_numbers(path: Path, columns: int) -> np.ndarray:
-    """A comma-separated table (n, columns) of finite numbers, with no header."""
-    content = path.read_bytes()
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    lines = content.decode(encoding, errors="replace").splitlines()
-    rows = []
-    for number, line in enumerate(lines, start=1):
-        if not line.strip(", \t"):
-            continue
-        try:
-            row = [float(cell) for cell in next(csv.reader([line]))]
-        except (ValueError, csv.Error):
-            row = []
-        if len(row) != columns or not all(map(math.isfinite, row)):
-            expected = f"expected {columns} numbers separated by commas, and no header"
-            raise BadInput(f"{path}, line {number}: {expected}; found {line[:40]!r}")
-        rows.append(row)
-    return np.array(rows).reshape(-1, columns)

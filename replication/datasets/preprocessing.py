@@ -42,6 +42,7 @@ def project(centred: Tensor, dimensions: int, rng: np.random.Generator) -> Tenso
 
 
 def _standardise(values: Tensor, axis: int) -> Tensor:
+    values.sub_(values.narrow(axis, 0, 1).clone())  # so that a constant becomes exactly 0
     values.sub_(values.mean(axis, keepdim=True))
     deviation = values.norm(dim=axis, keepdim=True) / values.shape[axis] ** 0.5
     return values.div_(torch.where(deviation > 0, deviation, 1))

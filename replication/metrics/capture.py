@@ -11,11 +11,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from replication.metrics.inputs import float64_device, to_float64
 from replication.numerics import Elementwise
 
 ACTIVATIONS = frozenset(
@@ -40,24 +38,29 @@ class Site:
 
 @dataclass(frozen=True)
 class Call:
-    """One activation call: its function, and its input averaged over positions (n, channels)."""
+    """An activation that is about to run on `signal`. `function` repeats it on other input."""
 
     site: Site
+    signal: Tensor
+    channel_axis: int
     function: Elementwise
-    pooled: Tensor
 
 
 @contextmanager
-def capture_activations(model: nn.Module) -> Iterator[list[Call]]:
-    """Collect the activation calls that `model` makes inside the context."""
-    watcher = _Watcher()
+def watch_activations(
+    model: nn.Module,
+    before: Callable[[Call], object] = lambda call: None,
+    after: Callable[[Site, Tensor], object] = lambda site, output: None,
+) -> Iterator[None]:
+    """Report each activation call that `model` makes inside the context, and then its output."""
+    watcher = _Watcher(before, after)
     with ExitStack() as stack:
         for name, module in model.named_modules():
             enter = partial(watcher.enter, name, bool(name) and _is_block(module))
             stack.enter_context(module.register_forward_pre_hook(enter))
             stack.enter_context(module.register_forward_hook(watcher.leave))
         with watcher:
-            yield watcher.calls
+            yield
 
 
 def _is_block(module: nn.Module) -> bool:
@@ -69,11 +72,12 @@ def _is_block(module: nn.Module) -> bool:
 
 
 class _Watcher(TorchFunctionMode):
-    def __init__(self) -> None:
+    def __init__(self, before: Callable[[Call], object], after: Callable[[Site, Tensor], object]):
         super().__init__()
-        self.calls: list[Call] = []
+        self.before, self.after = before, after
         self.open_modules: list[tuple[str, str]] = [("", "")]  # each with its innermost block
         self.calls_in_block: Counter[str] = Counter()
+        # Channels follow the batch after a convolution, and come last after a linear layer.
         self.channel_axis: int | None = None
 
     def enter(self, name: str, is_block: bool, *_: object) -> None:
@@ -92,25 +96,21 @@ class _Watcher(TorchFunctionMode):
             self.channel_axis = 1
         elif name in LINEAR_MAPS:
             self.channel_axis = -1
-        elif name in ACTIVATIONS:
-            options = {key: value for key, value in kwargs.items() if key not in ("input", "out")}
-            signal = args[0] if args else kwargs["input"]
-            function = partial(_apply, func, args[1:], options)
-            self.calls.append(Call(self._site(name), function, self._pool(signal)))
-        return func(*args, **kwargs)
+        if name not in ACTIVATIONS:
+            return func(*args, **kwargs)
+
+        site, signal = self._site(name), args[0] if args else kwargs["input"]
+        options = {key: value for key, value in kwargs.items() if key not in ("input", "out")}
+        axis = self.channel_axis or (1 if signal.ndim > 3 else -1)
+        self.before(Call(site, signal, axis, partial(_apply, func, args[1:], options)))
+        output = func(*args, **kwargs)
+        self.after(site, output)
+        return output
 
     def _site(self, activation: str) -> Site:
         module, block = self.open_modules[-1]
         self.calls_in_block[block] += 1
         return Site(module, activation, block, self.calls_in_block[block] if block else 0)
-
-    def _pool(self, signal: Tensor) -> Tensor:
-        """Channels follow the batch after a convolution, and come last after a linear layer."""
-        if signal.ndim < 3:
-            return to_float64(torch.atleast_1d(signal)).clone()
-        axis = (self.channel_axis or (1 if signal.ndim > 3 else -1)) % signal.ndim
-        positions = [other for other in range(1, signal.ndim) if other != axis]
-        return signal.to(float64_device(signal.device)).mean(positions, dtype=torch.float64)
 
 
 def _apply(func: Callable[..., Tensor], args: Any, options: dict[str, Any], x: Tensor) -> Tensor:

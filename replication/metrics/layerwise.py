@@ -4,9 +4,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from replication.metrics.nlc import output_gradient, spread
+from replication.metrics.nlc import loss_gradient, spread
 from replication.networks.mlp import MLP
-from replication.numerics import batches, quadratic_mean
+from replication.numerics import batches, gaussian_like, generator, quadratic_mean
 
 
 def layerwise_metrics(
@@ -28,7 +28,12 @@ def layerwise_metrics(
     signals = [[signal for _, signal in operations] for operations in passes]
 
     output = torch.cat([batch[-1] for batch in signals]).detach()
-    probe = output_gradient(output, labels) / quadratic_mean(output)
+    probe = (
+        gaussian_like(output, generator("probe"))
+        if labels is None
+        else loss_gradient(output, labels)
+    )
+    probe = probe / quadratic_mean(output)
     gradients = [
         torch.autograd.grad(batch[-1], batch, batch_probe)
         for batch, batch_probe in zip(signals, batches(probe, batch_size), strict=True)

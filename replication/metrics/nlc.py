@@ -8,19 +8,16 @@ import math
 import warnings
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.data import DataLoader
 
 from replication.errors import BadInput
-from replication.metrics.inputs import (
-    Samples,
-    as_samples,
-    check_batch_size,
-    float64_twin,
-    prediction,
-)
-from replication.numerics import batches, centre, gaussian_like, generator, quadratic_mean
+from replication.metrics.inputs import Samples, as_samples
+from replication.metrics.passes import MEMORY, Passes, passes_through, row_squares
+from replication.numerics import centre, generator, quadratic_mean
 
 # Past this DBC, fewer than four of float64's sixteen digits describe how the output varies.
 LARGEST_RESOLVED_DBC = 1e12
@@ -28,16 +25,30 @@ LARGEST_RESOLVED_DBC = 1e12
 
 @dataclass(frozen=True)
 class Nonlinearity:
-    """NLC(0, L), GSC(0, L) and DBC(L). If `resolved` is false, the NLC and DBC are unreliable."""
+    """NLC(0, L), GSC(0, L) and DBC(L), with their standard errors over the inputs.
+
+    If `resolved` is false, the NLC and DBC are unreliable. `batch_statistics` is the number of
+    samples that the model took statistics over, or 0 if it treats each sample alone.
+    """
 
     nlc: float
     gsc: float
     dbc: float
     resolved: bool
+    nlc_error: float
+    gsc_error: float
+    dbc_error: float
+    batch_statistics: int
 
 
 def nonlinearity_coefficient(
-    model: nn.Module, inputs: Samples, labels: Samples | None = None, batch_size: int = 250
+    model: nn.Module,
+    inputs: Samples,
+    labels: Samples | None = None,
+    batch_size: int = 250,
+    *,
+    covariance_weighted: bool = False,
+    memory: float = MEMORY,
 ) -> Nonlinearity:
     """Measure how non-linear `model` is on `inputs` (n, ...), in float64.
 
@@ -49,10 +60,14 @@ def nonlinearity_coefficient(
     paper. Without, it is a seeded Gaussian probe, for which Q‖g₀‖ / Q‖g_L‖ estimates
     Q‖J‖_F / √d_L.
 
+    If `covariance_weighted`, the NLC is √(E tr(J Cov_x Jᵀ) / tr Cov_f) instead. That is 1 for
+    every affine map, even on correlated inputs such as images.
+
     A copy of the model is measured, in the mode that it is in. In train mode batchnorm uses the
-    statistics of each batch, and the gradient passes through them.
+    statistics of each batch, and the gradient passes through them. Batches are split until their
+    activations fit in `memory` bytes, with a warning if that changes such statistics.
     """
-    result = measure_nonlinearity(model, inputs, labels, batch_size)
+    result = measure_nonlinearity(model, inputs, labels, batch_size, covariance_weighted, memory)
     if not result.resolved:
         warnings.warn(
             "the NLC is unresolved: the model's output is constant to within float64 rounding, "
@@ -64,27 +79,39 @@ def nonlinearity_coefficient(
 
 
 def measure_nonlinearity(
-    model: nn.Module, inputs: Samples, labels: Samples | None = None, batch_size: int = 250
+    model: nn.Module,
+    inputs: Samples,
+    labels: Samples | None = None,
+    batch_size: int = 250,
+    covariance_weighted: bool = False,
+    memory: float = MEMORY,
 ) -> Nonlinearity:
     """`nonlinearity_coefficient` without the warning, for callers that read `resolved`."""
-    check_batch_size(batch_size)
-    x = as_samples(inputs, "inputs")
-    if (x == x[0]).all():
-        raise BadInput("the inputs are all the same, so they have no spread to compare with")
+    if isinstance(inputs, DataLoader) and labels is not None:
+        raise BadInput("a DataLoader may shuffle, so to use labels pass the inputs as a tensor")
 
-    with float64_twin(model, x) as (twin, device):
-        x = x.to(device).double()
-        with torch.no_grad():
-            output = torch.cat([prediction(twin, part.clone()) for part in batches(x, batch_size)])
-        probe = output_gradient(output, labels)
-        pairs = zip(batches(x, batch_size), batches(probe, batch_size), strict=True)
-        squares = torch.stack([_input_gradient(twin, *pair).square().sum() for pair in pairs])
+    with passes_through(model, inputs, batch_size, memory) as passes:
+        probe = choose_probe(passes, labels)
+        parts = zip(*(passes.backward(rows, probe) for rows in passes.rows), strict=True)
+        output, g_last, g_first = map(torch.cat, parts)
+        mean = _input_mean(passes)
+        weighted = _along_the_data(passes, mean) if covariance_weighted else None
 
-    gain = squares.sum().sqrt() / probe.norm()
-    dbc = float(quadratic_mean(output) / spread(output))
-    nlc = float(gain * spread(x) / spread(output))
-    gsc = float(gain * quadratic_mean(x) / quadratic_mean(output))
-    return Nonlinearity(nlc, gsc, dbc, math.isfinite(nlc) and dbc < LARGEST_RESOLVED_DBC)
+    # Each is a value for each sample, whose mean is the square of a factor in the formulas.
+    x_size = torch.cat([row_squares(passes.batch(rows)) for rows in passes.rows])
+    x_spread = torch.cat([row_squares(passes.batch(rows) - mean) for rows in passes.rows])
+    f_size, f_spread = row_squares(output), row_squares(centre(output))
+    g_first = g_first * output.shape[1] / mean.numel()  # Q is per component, not per vector
+
+    gsc, gsc_error = _root_ratio([g_first, x_size], [g_last, f_size])
+    dbc, dbc_error = _root_ratio([f_size], [f_spread])
+    if weighted is None:
+        nlc, nlc_error = _root_ratio([g_first, x_spread], [g_last, f_spread])
+    else:
+        nlc, nlc_error = _root_ratio([weighted], [f_spread])
+    resolved = math.isfinite(nlc) and dbc < LARGEST_RESOLVED_DBC
+    statistics = len(passes.rows[0]) if passes.couples_samples else 0
+    return Nonlinearity(nlc, gsc, dbc, resolved, nlc_error, gsc_error, dbc_error, statistics)
 
 
 def spread(signal: Tensor) -> Tensor:
@@ -92,10 +119,13 @@ def spread(signal: Tensor) -> Tensor:
     return quadratic_mean(centre(signal))
 
 
-def output_gradient(output: Tensor, labels: Samples | None) -> Tensor:
-    """g_L (n, d_L), up to a constant factor that every ratio above cancels."""
-    if labels is None:
-        return gaussian_like(output, generator("probe"))
+def choose_probe(passes: Passes, labels: Samples | None) -> Tensor | np.random.Generator:
+    """The loss's g_L, or without `labels` the stream that a Gaussian one is drawn from."""
+    return generator("probe") if labels is None else loss_gradient(passes.outputs(), labels)
+
+
+def loss_gradient(output: Tensor, labels: Samples) -> Tensor:
+    """g_L (n, d_L) of the output-scaled cross-entropy, up to a factor that every ratio cancels."""
     count, classes = output.shape
     y = as_samples(labels, "labels").to(output.device)
     if y.shape not in ((count,), (count, 1)):
@@ -108,9 +138,27 @@ def output_gradient(output: Tensor, labels: Samples | None) -> Tensor:
     return (output / quadratic_mean(output)).softmax(1) - F.one_hot(y.long().flatten(), classes)
 
 
-def _input_gradient(model: nn.Module, batch: Tensor, probe: Tensor) -> Tensor:
-    batch = batch.clone().requires_grad_()
-    output = prediction(model, batch.clone())  # the model may overwrite its argument
-    if not output.requires_grad:
-        raise BadInput("no gradient leads from the model's output to its input")
-    return torch.autograd.grad(output, batch, probe)[0]
+def _input_mean(passes: Passes) -> Tensor:
+    origin = passes.batch(passes.rows[0][:1])[0]
+    total = torch.stack([(passes.batch(rows) - origin).sum(0) for rows in passes.rows]).sum(0)
+    return origin + total / len(passes.inputs)
+
+
+def _along_the_data(passes: Passes, mean: Tensor) -> Tensor:
+    """‖J u‖², with the centred inputs, shuffled, as the directions u. Their covariance is exactly
+    Cov_x, so an affine map has no sampling error. The result is in the order of the directions."""
+    order = torch.from_numpy(generator("directions").permutation(len(passes.inputs)))
+    order = order.to(passes.inputs.device)
+    slopes = (
+        passes.derivative_along(rows, passes.batch(order[rows]) - mean) for rows in passes.rows
+    )
+    return torch.cat([row_squares(slope) for slope in slopes])[order.argsort()]
+
+
+def _root_ratio(above: list[Tensor], below: list[Tensor]) -> tuple[float, float]:
+    """√(∏ mean above / ∏ mean below), and its standard error by the delta method."""
+    terms = torch.stack(above + below)
+    powers = terms.new_tensor([0.5] * len(above) + [-0.5] * len(below))
+    value = (terms.mean(1) ** powers).prod()
+    influence = powers @ (terms / terms.mean(1, keepdim=True))
+    return float(value), float(value * influence.std() / math.sqrt(len(influence)))

@@ -49,11 +49,11 @@ def load_model(name: str, pretrained: bool = True, seed: int = 0) -> ImageModel:
     library, _, model = name.partition(":")
     if not model:
         raise BadInput(f"{name!r} is not of the form torchvision:NAME, timm:NAME or hf:REPO")
-    require_one_of("model library", library, _LOADERS)
+    require_one_of("model library", library, LOADERS)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         try:
-            module, preprocess = _LOADERS[library](model, pretrained)
+            module, preprocess = LOADERS[library](model, pretrained)
         except (OSError, HTTPException) as error:
             cause = str(error).strip().partition("\n")[0]
             raise Unavailable(f"{name} cannot be downloaded: {cause}") from error
@@ -71,8 +71,10 @@ def _from_torchvision(name: str, pretrained: bool) -> tuple[nn.Module, Preproces
 def _from_timm(name: str, pretrained: bool) -> tuple[nn.Module, Preprocess]:
     import timm
 
-    if not timm.is_model(name):
-        raise BadInput(f"timm has no model {name!r}; timm.list_models() names them all")
+    if not timm.is_model(name) or ("." in name and name not in timm.list_pretrained()):
+        raise BadInput(f"timm has no model {name!r}; timm.list_pretrained() names them all")
+    if pretrained and not timm.is_model_pretrained(name):
+        raise Unavailable(f"timm has no weights for {name}")
     module = timm.create_model(name, pretrained=pretrained)
     return module, timm.data.create_transform(**timm.data.resolve_model_data_config(module))
 
@@ -94,4 +96,4 @@ def _pixels(processor: Any, image: Image) -> Tensor:
     return processor(image, return_tensors="pt")["pixel_values"][0]
 
 
-_LOADERS = {"torchvision": _from_torchvision, "timm": _from_timm, "hf": _from_hub}
+LOADERS = {"torchvision": _from_torchvision, "timm": _from_timm, "hf": _from_hub}

@@ -21,7 +21,7 @@ ZOOM = (0.8, 100)
 def nlc_against_error(sampled: pd.DataFrame) -> Figure:
     """Figure 2: a column for each data set, whole above and zoomed below."""
     groups = sampled.groupby("data", sort=False)
-    figure, grid = panels(2, groups.ngroups, (10, 6.2))
+    figure, grid = panels(2, groups.ngroups, (10 if groups.ngroups > 1 else 7.5, 6.2))
     for (label, rows), (whole, zoomed) in zip(groups, grid.T, strict=True):
         scatter_networks(whole, rows, "nlc", "test_error")
         whole.set(xscale="log", xlabel=NLC_LABEL, title=two_lines(str(label)))

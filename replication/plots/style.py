@@ -33,4 +33,4 @@ def panels(
 
 def two_lines(label: str) -> str:
     """A data set's label for a narrow title, with any remark in brackets on a line of its own."""
-    return label.replace(" (", "\n(")
+    return label.replace(" (", "\n(").replace("$", r"\$")  # or it would start a formula

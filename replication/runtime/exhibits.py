@@ -8,13 +8,12 @@ from pathlib import Path
 import pandas as pd
 from IPython.display import Image, Markdown
 from matplotlib.figure import Figure
-from tabulate import tabulate
 
+from replication.escaping import for_csv, for_latex, for_markdown, markdown_table
 from replication.runtime.files import write_atomically
 from replication.runtime.run import Run
 
 BOOKKEEPING = ["stand_in", "recorded"]
-LATEX_SYMBOLS = {r"\_τ": r"$_\tau$", r"\^{}48": "$^{48}$", "·": r"$\cdot$", "×": r"$\times$"}
 
 
 def footer(run: Run, evidence: pd.DataFrame, detail: str) -> str:
@@ -60,23 +59,27 @@ def save_picture(stem: Path, figure: Figure, caption: str) -> Image:
 
 
 def save_table(
-    run: Run, name: str, table: pd.DataFrame, caption: str, number_format: Callable[[float], str]
+    stem: Path, table: pd.DataFrame, caption: str, number_format: Callable[[float], str]
 ) -> Markdown:
-    """Write `name`.csv, .md and .tex. Returns it for display."""
-    write_table_csv(run.out / f"{name}.csv", table.reset_index())
-    cells = table.map(number_format).reset_index()
-    layout = {"headers": "keys", "showindex": False, "disable_numparse": True}
-    markdown = f"{tabulate(cells, tablefmt='github', **layout)}\n\n{caption}\n"
-    write_atomically(run.out / f"{name}.md", markdown)
+    """Write `stem`.csv, .md and .tex. Returns the table for display."""
+    table = table.reset_index()
+    write_table_csv(stem.with_suffix(".csv"), table)
+    cells = table.map(lambda cell: number_format(cell) if isinstance(cell, float) else str(cell))
 
-    body = tabulate(cells, tablefmt="latex_booktabs", **layout)
-    note = tabulate([[caption]], tablefmt="latex").splitlines()[2].removesuffix(r"\\").strip()
-    latex = f"{body}\n\n{{\\footnotesize {note}}}\n"
-    for text, command in LATEX_SYMBOLS.items():
-        latex = latex.replace(text, command)
-    write_atomically(run.out / f"{name}.tex", latex)
+    markdown = f"{markdown_table(cells)}\n\n{for_markdown(caption)}\n"
+    write_atomically(stem.with_suffix(".md"), markdown)
+
+    header, *rows = (" & ".join(map(for_latex, row)) + r" \\" for row in [cells, *cells.to_numpy()])
+    begin = f"\\begin{{tabular}}{{l{'r' * (cells.shape[1] - 1)}}}"
+    lines = [begin, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""]
+    note = f"{{\\footnotesize {for_latex(caption)}}}\n"
+    write_atomically(stem.with_suffix(".tex"), "\n".join([*lines, note]))
     return Markdown(markdown)
 
 
 def write_table_csv(path: Path, table: pd.DataFrame) -> None:
-    write_atomically(path, table.to_csv(index=False, float_format="%.8g", lineterminator="\n"))
+    text = {
+        name: table[name].map(for_csv) for name in table.select_dtypes(exclude=["number", "bool"])
+    }
+    content = table.assign(**text).to_csv(index=False, float_format="%.8g", lineterminator="\n")
+    write_atomically(path, content)

@@ -4,13 +4,19 @@ import os
 import uuid
 from pathlib import Path
 
+import pooch
+
 from replication.errors import ReplicationError
 
-ROOT = Path(__file__).resolve().parents[2]
-NOTEBOOKS = ROOT / "notebooks"
-RECORDED = ROOT / "data" / "recorded"
-DOWNLOADS = ROOT / "data" / "downloads"
-STORE = ROOT / "data" / "store"
+PACKAGE = Path(__file__).resolve().parents[1]
+INSTALLED = (PACKAGE / "notebooks").is_dir()  # a wheel carries the notebooks and the records
+ROOT = Path() if INSTALLED else PACKAGE.parent
+_CACHE = pooch.os_cache("nonlinearity-replication") if INSTALLED else ROOT / "data"
+
+NOTEBOOKS = (PACKAGE if INSTALLED else ROOT) / "notebooks"
+RECORDED = PACKAGE / "recorded" if INSTALLED else ROOT / "data" / "recorded"
+DOWNLOADS = _CACHE / "downloads"
+STORE = _CACHE / "store"
 FIGURES = ROOT / "figures"
 BUILD = ROOT / "build"
 

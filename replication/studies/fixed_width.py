@@ -1,6 +1,5 @@
 """Untrained networks of width 100 on CIFAR-10, which Tables 1 and 2 both measure (appendix C.1)."""
 
-from dataclasses import asdict
 from typing import Any
 
 import torch
@@ -14,6 +13,7 @@ from replication.networks.mlp import MLP
 from replication.numerics import generator
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
+from replication.studies.sample import coefficients
 
 VERSION = 1
 WIDTH = 100
@@ -36,7 +36,7 @@ def measure_initialisations(
     for number in range(initialisations):
         network = MLP(architecture, widths, generator(seed, *cell, number))
         result = measure_nonlinearity(network.to(float64_device(device)), inputs, labels)
-        rows.append({"initialisation": number, **asdict(result)})
+        rows.append({"initialisation": number, **coefficients(result)})
     return {"rows": rows, "inputs": len(inputs)}
 
 

@@ -1,7 +1,5 @@
 """Figure 1: the NLC against the size of the region in which the gradient is informative."""
 
-from dataclasses import asdict
-
 import numpy as np
 import pandas as pd
 import torch
@@ -14,7 +12,7 @@ from replication.numerics import batches, generator
 from replication.runtime.profiles import DATASETS
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
-from replication.studies.sample import build, draw, traits
+from replication.studies.sample import build, coefficients, draw, traits
 
 VERSION = 1
 BATCH_SIZE = 250
@@ -39,7 +37,11 @@ def measure_region(
     for number, batch in enumerate(batches(inputs, BATCH_SIZE)):
         guess = informative_region(network, batch, generator(seed, "directions", number), guess)
         sizes.append(guess)
-    return {"width": network.widths[1], **asdict(nonlinearity), "region": float(np.median(sizes))}
+    return {
+        "width": network.widths[1],
+        **coefficients(nonlinearity),
+        "region": float(np.median(sizes)),
+    }
 
 
 def tasks(run: Run) -> list[Task]:

@@ -6,6 +6,7 @@ import torch
 
 from replication.datasets.dataset import Dataset
 from replication.metrics.inputs import float64_device
+from replication.metrics.nlc import Nonlinearity
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.networks.sampler import sample_architecture
@@ -35,3 +36,8 @@ def traits(architecture: Architecture) -> dict[str, Any]:
         "normalisation": architecture.normalisation,
         "skip_strength": architecture.skip_strength,
     }
+
+
+def coefficients(result: Nonlinearity) -> dict[str, Any]:
+    """The part of a measurement that studies store."""
+    return {"nlc": result.nlc, "gsc": result.gsc, "dbc": result.dbc, "resolved": result.resolved}

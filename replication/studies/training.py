@@ -4,7 +4,7 @@ Variants repeat a sampled architecture, from the same random draws, with one cha
 """
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -18,7 +18,7 @@ from replication.networks.architecture import Architecture, parameter_count
 from replication.runtime.profiles import DATASETS, SEARCH_PATIENCE
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
-from replication.studies.sample import build, draw, traits
+from replication.studies.sample import build, coefficients, draw, traits
 from replication.training.problem import classification_error, pose
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, search_step_size
@@ -66,7 +66,7 @@ def train_architecture(
     return {
         "width": network.widths[1],
         "parameters": count,
-        **asdict(before),
+        **coefficients(before),
         "nlc_after": after.nlc,
         "resolved_after": after.resolved,
         "train_error": classification_error(trained, data.train, schedule.batch_size),
@@ -177,13 +177,17 @@ def tasks(run: Run) -> list[Task]:
 
 
 def results(run: Run, variant: str = "sampled") -> pd.DataFrame:
-    """A row an architecture. Its `outcome`: trained, at chance, diverged, unresolved."""
+    """A row for each architecture of `variant`."""
     require_one_of("variant", variant, VARIANTS)
     earlier = results(run, CHOSEN_FROM[variant]) if variant in CHOSEN_FROM else None
     frame = run.compute(VARIANTS[variant](run))
     if frame.empty and earlier is not None:
         return earlier.iloc[:0]
+    return with_outcomes(frame)
 
+
+def with_outcomes(frame: pd.DataFrame) -> pd.DataFrame:
+    """Sum up each search. Its `outcome` is trained, at chance, diverged or unresolved."""
     at_chance = frame.test_error >= frame.chance_error - CHANCE_MARGIN
     outcome = at_chance.map({True: "at chance", False: "trained"})
     outcome[at_chance & frame.run_diverged.map(all)] = "diverged"

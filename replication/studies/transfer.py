@@ -1,7 +1,5 @@
 """Section 7's remark that an architecture's NLC hardly depends on the data set."""
 
-from dataclasses import asdict
-
 import pandas as pd
 import torch
 
@@ -11,7 +9,7 @@ from replication.networks.architecture import Architecture
 from replication.runtime.profiles import DATASETS
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
-from replication.studies.sample import build, draw, traits
+from replication.studies.sample import build, coefficients, draw, traits
 
 VERSION = 1
 EXAMPLES = 1000
@@ -22,7 +20,7 @@ def measure_untrained(
 ) -> Result:
     network = build(architecture, parameters, seed, data, device)
     inputs, labels = data.train.inputs[:EXAMPLES], data.train.labels[:EXAMPLES]
-    return asdict(measure_nonlinearity(network, inputs, labels))
+    return coefficients(measure_nonlinearity(network, inputs, labels))
 
 
 def tasks(run: Run) -> list[Task]:

@@ -118,6 +118,6 @@ def test_waveform_as_windows_saves_it(tmp_path, encoding):
 
 @pytest.mark.parametrize("line", [LINE[5:], LINE.replace(",", ";"), "nan" + LINE[4:]])
 def test_a_bad_waveform_line_is_named(tmp_path, line):
-    (tmp_path / "waveform-+noise.data").write_text(f"{LINE}\n{line}\n")
-    with pytest.raises(BadInput, match="line 2"):
+    (tmp_path / "waveform-+noise.data").write_text(f"{LINE}\n{line}\n{LINE}\n")
+    with pytest.raises(BadInput, match="row 2"):
         FINDERS["waveform"](tmp_path)

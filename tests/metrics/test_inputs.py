@@ -4,9 +4,12 @@ import copy
 
 import pytest
 import torch
+import transformers
 from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 
 from replication import nonlinearity_coefficient, nonlinearity_signature
+from replication.errors import BadInput
 
 METRICS = pytest.mark.parametrize(
     "measure",
@@ -65,3 +68,54 @@ class Wrapped(nn.Module):
 def test_tuples_dicts_and_arrays(measure, wrap):
     model, x = classifier().eval(), torch.randn(33, 5)
     assert measure(Wrapped(model, wrap), x.double().numpy()) == measure(model, x)
+
+
+@METRICS
+def test_a_data_loader_with_a_short_last_batch(measure):
+    model, x = classifier().eval(), torch.randn(33, 5)
+    loader, before = DataLoader(TensorDataset(x, torch.zeros(33)), 8), torch.get_rng_state()
+    assert measure(model, loader) == measure(model, x)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@METRICS
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision(measure, dtype):
+    model, x = classifier().eval(), torch.randn(64, 5)
+    expected = measure(model, x)
+    assert measure(model.to(dtype), x) == pytest.approx(expected, rel=0.02)
+    assert model[1].weight.dtype == dtype
+
+
+@METRICS
+def test_dropout_repeats_and_train_mode_uses_batch_statistics(measure):
+    model, x = classifier(), 10 * torch.randn(32, 5)
+    first = measure(model, x)
+    torch.manual_seed(1)
+    assert measure(model, x) == first
+    model[4].eval()
+    assert measure(model, x) == pytest.approx(measure(model, 3 * x), rel=1e-3)  # only batchnorm can
+    assert measure(model, x) != pytest.approx(measure(model.eval(), x), rel=1e-3)
+
+
+@METRICS
+def test_a_transformers_model(measure):
+    sizes = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "image_size": 32}
+    model = transformers.ViTForImageClassification(transformers.ViTConfig(**sizes)).eval()
+    x = torch.randn(20, 3, 32, 32)
+    assert measure(model, x) == measure(Wrapped(model, lambda output: output.logits), x)
+
+
+@METRICS
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_weight_that_is_computed_from_others(measure):
+    model, x = classifier().eval(), torch.randn(33, 5)
+    expected = measure(model, x)
+    nn.utils.weight_norm(model[1])
+    assert measure(model, x) == pytest.approx(expected, rel=1e-4)
+
+
+@METRICS
+def test_a_mismatched_shape_is_named(measure):
+    with pytest.raises(BadInput, match=r"inputs of shape \(\d+, 7\)"):
+        measure(classifier(), torch.randn(33, 7))

@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -7,6 +8,7 @@ from torch.nn import functional as F
 
 from replication import nonlinearity_coefficient
 from replication.errors import BadInput
+from replication.metrics.activation_nlc import nlc_by_activation
 from replication.metrics.layerwise import layerwise_metrics
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
@@ -119,3 +121,92 @@ def test_correlation_is_that_of_two_independent_inputs():
 def test_bad_input_is_named(inputs, labels, message):
     with pytest.raises(BadInput, match=message):
         nonlinearity_coefficient(network(), inputs, labels)
+
+
+def correlated(count):
+    return noise(count, 6) @ noise(6, 6) + 3
+
+
+def test_the_covariance_weighted_nlc_is_one_for_an_affine_map_on_correlated_inputs():
+    model, x = nn.Sequential(nn.Linear(6, 9), nn.Linear(9, 2)), correlated(30)
+    assert nonlinearity_coefficient(model, x, covariance_weighted=True).nlc == pytest.approx(1)
+    assert nonlinearity_coefficient(model, x).nlc != pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("attention", [False, True])
+def test_the_covariance_weighted_nlc_matches_the_exact_jacobian(attention):
+    model, x = network("layer"), correlated(400)
+    if attention:
+        encoder = nn.TransformerEncoderLayer(8, 2, 8, batch_first=True)
+        model = nn.Sequential(nn.Unflatten(1, (3, 2)), nn.Linear(2, 8), encoder, nn.Flatten())
+        model = model.double().eval()
+    jacobians = torch.autograd.functional.jacobian(lambda x: model(x).sum(0), x).transpose(0, 1)
+    along = ((jacobians @ x.T.cov(correction=0)) * jacobians).sum((1, 2)).mean()
+    expected = float((along / model(x).detach().var(0, correction=0).sum()).sqrt())
+    found = nonlinearity_coefficient(model, x.repeat(30, 1), covariance_weighted=True)
+    assert found.nlc == pytest.approx(expected, rel=0.03)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_covariance_weighted_nlc_ignores_any_change_of_input_coordinates(seed):
+    torch.manual_seed(seed)
+    model, x, mix = network(), noise(50, 6), nn.Linear(6, 6).double().requires_grad_(False)
+    unmixed = torch.linalg.solve(mix.weight, (x - mix.bias).T).T
+    found = nonlinearity_coefficient(nn.Sequential(mix, model), unmixed, covariance_weighted=True)
+    assert found.nlc == pytest.approx(
+        nonlinearity_coefficient(model, x, covariance_weighted=True).nlc
+    )
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_standard_errors_match_the_spread_over_fresh_inputs(weighted):
+    model = network(name="ReLU")
+    results = [
+        nonlinearity_coefficient(
+            model, noise(200, 6), torch.randint(4, (200,)), covariance_weighted=weighted
+        )
+        for _ in range(80)
+    ]
+    for name in ("nlc", "gsc", "dbc"):
+        stated = np.mean([getattr(each, f"{name}_error") for each in results])
+        assert stated == pytest.approx(np.std([getattr(each, name) for each in results]), rel=0.3)
+
+
+def sizes_seen_by(model):
+    sizes = []
+    model.register_forward_hook(lambda _, inputs, __: sizes.append(len(inputs[0])))
+    return sizes
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("labels", [None, torch.arange(100) % 4])
+def test_a_tight_memory_bound_splits_batches_and_changes_nothing(labels):
+    model, x = network("layer"), noise(100, 6)
+    expected, sizes = nonlinearity_coefficient(model, x, labels), sizes_seen_by(model)
+    found = nonlinearity_coefficient(model, x, labels, memory=1e4)
+    assert max(sizes) < 20
+    assert (found.nlc, found.batch_statistics) == (pytest.approx(expected.nlc, rel=1e-12), 0)
+
+
+def test_splitting_a_batch_that_has_statistics_warns():
+    model, x = network("batch"), noise(100, 6)
+    assert nonlinearity_coefficient(model, x).batch_statistics == 100
+    with pytest.warns(RuntimeWarning, match="batch statistics"):
+        assert nonlinearity_coefficient(model, x, memory=2e4).batch_statistics < 50
+
+
+def test_the_nlc_by_activation_matches_whole_tensors():
+    model, x, y = network("layer", "ReLU"), noise(90, 6), torch.randint(4, (90,))
+    expected = layerwise_metrics(model, x, y).query("operation == 'activation'")
+    found = nlc_by_activation(model, x, y, batch_size=20)
+    assert found.nlc.tolist() == pytest.approx(expected.nlc.tolist())
+    assert found.dbc.tolist() == pytest.approx(((1 - expected.correlation) ** -0.5).tolist())
+
+
+def test_the_nlc_by_activation_survives_in_place_calls_and_flags_a_dead_layer():
+    first, last, x = nn.Linear(4, 5), nn.Linear(5, 2), noise(30, 3, 4)
+    tables = [
+        nlc_by_activation(nn.Sequential(first, nn.SiLU(each), last), x) for each in (False, True)
+    ]
+    assert tables[0].nlc[0] == tables[1].nlc[0] > 0
+    assert nlc_by_activation(nn.ReLU(), -x.abs()).flag.tolist() == ["constant"]

@@ -70,6 +70,7 @@ def test_the_fast_path_of_a_transformer_layer_hides_nothing():
 
 def test_what_cannot_be_scored_is_flagged():
     x = torch.rand(10, 3) + 1
+    assert nonlinearity_signature(nn.Tanh(), x).flag.tolist() == ["few samples"]
     assert nonlinearity_signature(nn.ReLU(), -x).flag.tolist() == ["constant"]
     overflowing = nn.Sequential(nn.Threshold(5, torch.inf), nn.ReLU())
     assert nonlinearity_signature(overflowing, x).flag.tolist() == ["not finite"] * 2
@@ -80,3 +81,25 @@ def test_what_cannot_be_scored_is_flagged():
 def test_a_model_without_activations_is_an_error():
     with pytest.raises(BadInput, match="no known activation"):
         nonlinearity_signature(nn.Linear(3, 3), torch.randn(5, 3))
+
+
+class TimeFirst(nn.Module):
+    def forward(self, x):
+        return x.transpose(0, 1).relu()
+
+
+def test_a_time_axis_as_long_as_the_batch_is_not_taken_for_it():
+    table = nonlinearity_signature(TimeFirst(), torch.randn(64, 32, 3), batch_size=32)
+    assert table.flag.tolist() == ["first axis is not the batch"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_unmoved_by_batch_size_sample_order_and_memory_format(seed):
+    torch.manual_seed(seed)
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.GELU(), nn.Conv2d(8, 8, 1), nn.ReLU())
+    x = torch.randn(41, 3, 6, 6)
+    expected = pytest.approx(nonlinearity_signature(model, x, 41).affinity.tolist(), abs=1e-5)
+    assert nonlinearity_signature(model, x[torch.randperm(41)], 7).affinity.tolist() == expected
+    last = torch.channels_last
+    table = nonlinearity_signature(model.to(memory_format=last), x.to(memory_format=last))
+    assert table.affinity.tolist() == expected

@@ -1,6 +1,5 @@
-"""The `replication` command, which the Makefile calls."""
+"""Commands that replicate the two documents. The Makefile calls them."""
 
-import sys
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
+from replication.cli.options import Data, Device, Fresh, Jobs, Profile, Seed, Store, Tf32
 from replication.errors import ReplicationError
 from replication.runtime import files
 from replication.runtime.notebooks import notebooks_for, run_notebook
@@ -17,26 +17,7 @@ from replication.studies import verification
 from replication.studies.catalogue import all_tasks
 from replication.studies.plan import Survey
 
-app = typer.Typer(
-    help="Replicate the nonlinearity coefficient and the affinity score.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
 
-Profile = Annotated[str, typer.Option(help="smoke, quick, standard or paper.")]
-Data = Annotated[
-    Path | None, typer.Option(envvar="REPLICATION_DATA", help="A folder of data; only read.")
-]
-Store = Annotated[Path | None, typer.Option(help="The result store. Default: data/store.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
-Jobs = Annotated[int | None, typer.Option(help="Tasks at a time. Default: one a core or GPU.")]
-Seed = Annotated[int, typer.Option(help="Every random draw derives from it.")]
-Fresh = Annotated[bool, typer.Option("--fresh", help="Ignore the committed records.")]
-Tf32 = Annotated[bool, typer.Option("--tf32", help="Train, but never measure, with TF32.")]
-
-
-@app.command()
 def figures(
     exhibits: Annotated[list[str] | None, typer.Argument(help="Default: all of them.")] = None,
     profile: Profile = "quick",
@@ -66,7 +47,6 @@ def figures(
     print(f"Exhibits are in {run.out}, after {(time.monotonic() - start) / 60:.1f} minutes.")
 
 
-@app.command()
 def plan(
     profile: Profile = "quick",
     data: Data = None,
@@ -89,7 +69,6 @@ def plan(
     )
 
 
-@app.command()
 def record(data: Data = None, store: Store = None, fresh: Fresh = False) -> None:
     """Replace the committed records with the finished results of the standard profile."""
     run = Run("standard", data, store, fresh=fresh)
@@ -97,7 +76,6 @@ def record(data: Data = None, store: Store = None, fresh: Fresh = False) -> None
     print(f"{files.RECORDED} holds {len(list(files.RECORDED.glob('*/*.json')))} records.")
 
 
-@app.command()
 def verify(
     data: Data = None,
     device: Device = "auto",
@@ -120,10 +98,3 @@ def verify(
     if "agrees" not in outcomes:
         raise ReplicationError("no record could be checked; give DATA or connect to a network")
     print(f"{outcomes.count('agrees')} agree and {outcomes.count('skipped')} were skipped.")
-
-
-def main() -> None:
-    try:
-        app()
-    except ReplicationError as error:
-        sys.exit(f"error: {error}")

@@ -1,0 +1,31 @@
+"""What the NLC paper's three rules say about one measurement."""
+
+from replication.claims.nlc_trained import EXCESSIVE_DBC
+from replication.metrics.nlc import Nonlinearity
+
+CAVEAT = (
+    "These rules were found for untrained, fully connected networks on standardised inputs. "
+    "For other models, take them as a hint."
+)
+
+
+def read_against_rules(result: Nonlinearity) -> list[str]:
+    if not result.resolved:
+        return ["The output is constant to within rounding, or not finite, so the NLC is unknown."]
+
+    if result.nlc + 2 * result.nlc_error < 1:
+        size = "below 1. Correlated inputs or training can do that; see the covariance-weighted NLC"
+    elif result.nlc <= 2:
+        size = "in the range of about 1 to 2 where the paper's best networks lie"
+    else:
+        size = "above the range of about 1 to 2, where test error rose with it"
+    bias = "below the 300 past which the paper's networks did not train"
+    if result.dbc > EXCESSIVE_DBC:
+        bias = "past the 300 beyond which the paper's networks did not train"
+    skips = "they would be the first thing to try" if result.nlc > 2 else "there is no need here"
+    return [
+        f"Rule 1 (complexity): the NLC is {size}.",
+        f"Rule 2 (bias): the DBC is {bias}.",
+        f"Rule 3 (skip connections) lowers a high NLC; if the model has none, {skips}.",
+        CAVEAT,
+    ]

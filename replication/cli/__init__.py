@@ -1,0 +1,32 @@
+"""The `replication` command."""
+
+import sys
+import warnings
+
+import typer
+
+from replication.cli import measure, replicate
+from replication.errors import BadInput, ReplicationError
+
+app = typer.Typer(
+    help="Measure how non-linear a model is, or replicate the two documents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (measure.signature, measure.nlc, measure.study):
+    app.command()(command)
+for step in (replicate.figures, replicate.plan, replicate.verify, replicate.record):
+    app.command()(step)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print("warning:", message, file=sys.stderr)
+        try:
+            app(arguments, prog_name="replication")
+        except (BadInput, OSError) as error:
+            sys.exit(f"error: {' '.join(str(error).split())}")
+        except ReplicationError as error:
+            sys.exit(f"error: {error}")

@@ -1,0 +1,18 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Profile = Annotated[str, typer.Option(help="smoke, quick, standard or paper.")]
+Data = Annotated[
+    Path | None, typer.Option(envvar="REPLICATION_DATA", help="A folder of data; only read.")
+]
+Store = Annotated[Path | None, typer.Option(help="Where finished results are kept.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Jobs = Annotated[int | None, typer.Option(help="Tasks at a time. Default: one a core or GPU.")]
+Seed = Annotated[int, typer.Option(help="Every random draw derives from it.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Ignore the committed records.")]
+Tf32 = Annotated[bool, typer.Option("--tf32", help="Train, but never measure, with TF32.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
