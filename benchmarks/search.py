@@ -7,7 +7,7 @@ from functools import partial
 
 import torch
 
-from benchmarks.baselines import plain_run, plain_search
+from benchmarks.baselines import plain_search
 from benchmarks.harness import Outcome, require_agreement, timed
 from replication.datasets.classification import Subset
 from replication.networks.architecture import parameter_count
@@ -16,11 +16,13 @@ from replication.networks.sampler import sample_architecture
 from replication.numerics import generator
 from replication.studies.training import epoch_flops
 from replication.training.engine import OperatorEngine
+from replication.training.ensemble import layers_of
 from replication.training.fused import kernel_for
 from replication.training.problem import Problem, pose
+from replication.training.replay import own_stream
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, first_step_size, search_step_size
-from replication.training.trainer import MakeEngine, best_engine, train
+from replication.training.trainer import Cohort, MakeEngine, best_engine, train
 
 WAVES = Subset("waveform", 3000, 1000).stand_in()
 RULE = StoppingRule(patience=4)
@@ -38,18 +40,27 @@ def sample(count: int, parameters: int, schedule: Schedule, device: torch.device
 
 
 def check(case: str, problem: Problem) -> None:
-    """Two long float32 runs drift apart by rounding alone, so compare a short one in float64."""
-    batch, schedule = WAVES.train.take(range(250)), replace(problem.schedule, most_epochs=1)
-    device = problem.train.inputs.device
-    exact = pose(problem.network, batch, batch, schedule, dtype=torch.float64, device=device)
-    step = first_step_size(exact)
-    (ours,), plain = train(exact, [step]), plain_run(exact, step)
-    pairs = zip(ours.network(exact.network).parameters(), plain.network.parameters(), strict=True)
-    require_agreement(case, max(float((a - b).detach().abs().max()) for a, b in pairs), 1e-6)
+    """Compare one step in float64. Over many, a chaotic network drifts apart by rounding alone."""
+    batch, device = WAVES.train.take(range(250)), problem.train.inputs.device
+    exact = pose(problem.network, batch, batch, SHORT, dtype=torch.float64, device=device)
+    network, step = exact.network, first_step_size(exact)
+    with own_stream(device):
+        cohort = Cohort.start(exact, runs=1)
+        cohort.step_sizes.fill_(step)
+        cohort.engine.train_epoch(0)
+
+    exact.loss(network(exact.train.inputs), exact.train.labels).backward()
+    pairs = zip(layers_of(cohort.state), network.linears, strict=True)
+    ours = torch.cat(
+        [(weights[0] - each.weight.detach()).flatten() for (weights, _), each in pairs]
+    )
+    plain = torch.cat([-step * each.weight.grad.flatten() for each in network.linears])
+    require_agreement(case, float((ours - plain).norm() / plain.norm()), 1e-4)
 
 
 def small_networks(device: torch.device) -> Iterator[Outcome]:
     case, ours, plain, graphs = "search, 20,000 parameters", 0.0, 0.0, 0.0
+    torch.optim.SGD([torch.zeros(1)])  # its first use imports the compiler, which takes seconds
     for problem in sample(8, 20_000, SHORT, device):
         check(case, problem)
         ours += timed(partial(search_step_size, problem, RULE))[0]

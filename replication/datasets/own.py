@@ -42,7 +42,8 @@ def read_examples(path: Path, label: str | None = None) -> Examples:
         table = read_table(path, label)
         return Examples(table.features, table.labels, table.classes, table.notes)
 
-    notes, labels = [], None
+    notes: list[str] = []
+    labels = None
     if label and label.lower().endswith(".npy"):
         labels, label = read_npy(Path(label)), None
     if path.suffix.lower() == ".npz":

@@ -63,7 +63,8 @@ def nlc_by_activation(
     Inside a residual branch g_l is that branch's share of the gradient, so the NLC may be below 1.
     """
     layers: list[_Layer] = []
-    outputs, probe_squares = [], 0.0
+    outputs: list[Tensor] = []
+    calls, probe_squares = 0, 0.0
 
     def record(site: Site, signal: Tensor) -> None:
         nonlocal calls

@@ -25,7 +25,7 @@ from replication.training.search import StoppingRule, search_step_size
 
 VERSION = 1
 DILUTED_ABOVE_NLC = 10
-EXCESSIVE_DBC = 300
+EXCESSIVE_DBC = 300  # where the paper's rule 2 begins
 CHANCE_MARGIN = 0.05  # a network must beat always guessing one class by this much to have trained
 TYPICAL_RUNS = 10  # of a search; with the next, only for estimates in advance
 TYPICAL_OVERRUN = 1.5  # epochs of a run, over the fewest that the schedule allows

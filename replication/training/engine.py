@@ -49,6 +49,7 @@ class OperatorEngine:
         return self.mistakes
 
 
+@torch.inference_mode()  # which spares each small operation some bookkeeping
 def _step(problem: Problem, optimiser: SGD | Adam, step_sizes: Tensor, rows: Tensor) -> None:
     outputs = optimiser.ensemble.forward(problem.train.inputs.index_select(0, rows))
     classes = torch.arange(outputs.shape[1], device=rows.device).unsqueeze(1)
@@ -57,6 +58,7 @@ def _step(problem: Problem, optimiser: SGD | Adam, step_sizes: Tensor, rows: Ten
     optimiser.step((outputs / scale).softmax(1).sub_(targets).div_(scale * len(rows)), step_sizes)
 
 
+@torch.inference_mode()
 def _add_mistakes(problem: Problem, ensemble: Ensemble, total: Tensor, rows: Tensor) -> None:
     outputs = ensemble.forward(problem.validation.inputs.index_select(0, rows), training=False)
     wrong = outputs.max(1).indices != problem.validation.labels.index_select(0, rows)

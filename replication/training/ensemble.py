@@ -67,15 +67,17 @@ class Ensemble:
         self.normalise = normalise if stacks[0].is_cpu else normalise_fused
         self.axis = {"none": None, "layer": 1, "batch": 2}[architecture.normalisation]
         self.skips_normalisation = architecture.skip_start == "linear"
-        # Batchnorm removes every bias, so biases neither act nor receive a gradient.
+        # Batchnorm removes every bias, the activation's included, so none acts or has a gradient.
         self.uses_biases = architecture.normalisation != "batch"
 
         activation = architecture.activation
         scale, offset, slope = activation.coefficients
         self.kernel = KERNELS[activation.name]
         self.gain = scale * self.kernel.factor
-        self.offset, self.slope = offset / self.gain, slope / self.gain
+        self.offset = offset / self.gain if self.uses_biases else 0.0
+        self.slope = slope / self.gain
         self.shift = stacks[0].new_full((), activation.shift)
+        self.one = stacks[0].new_ones(())  # wrapping a Python number costs as much as a small pass
         self.steepness = self.kernel.steepness * activation.dilation
         self.tape: list[_Saved] = []
 
@@ -129,7 +131,7 @@ class Ensemble:
             u = torch.add(self.shift, s, alpha=activation.dilation)
         x = y = self.kernel.forward(u)
         if self.offset:
-            x = x + self.offset
+            x = torch.add(x, self.one, alpha=self.offset)
         if self.slope:
             x = x.add(s, alpha=self.slope)
         return u, y, x
