@@ -37,7 +37,7 @@ def time_signature(name: str, count: int, with_baseline: bool = False) -> tuple[
     ours = timed(lambda: nonlinearity_signature(model, images, BATCH))[0]
     if not with_baseline:
         return ours, 0.0
-    watched = torch.cat(outputs)
+    watched = torch.cat(outputs)[:count]  # a trial on two images follows them
     with torch.no_grad():
         bare, expected = timed(lambda: torch.cat([model(batch) for batch in images.split(BATCH)]))
     require_agreement(name, float((watched - expected).norm() / expected.norm()), 1e-5)

@@ -3,14 +3,14 @@
 import math
 import warnings
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from replication.errors import BadInput
 from replication.metrics.covariance import covariance
-from replication.metrics.inputs import Samples, as_samples, to_float64
+from replication.metrics.inputs import Samples, as_samples, float64_device
 from replication.metrics.transport import gaussian_transport, wasserstein
-from replication.numerics import centre
 
 # Exact transport holds an n × n matrix of float64 costs: 2 GiB at this size.
 MOST_SAMPLES = 16_384
@@ -48,18 +48,23 @@ def measure_affinity(x: Samples, y: Samples, shrinkage: bool = True) -> float:
     source, target = _standardise(x.reshape(count, -1)), _standardise(y.reshape(count, -1))
     if source is None or target is None:
         return math.nan
-    return 1 - _residual(source, target.to(source.device), shrinkage) / math.sqrt(2)
+    if dimension == 1:  # matching the variances was the whole map, and sorting is the optimal plan
+        distance = float(np.linalg.norm(np.sort(source, 0) - np.sort(target, 0))) / math.sqrt(count)
+    else:
+        device = float64_device(x.device)
+        distance = _residual(
+            torch.tensor(source, device=device), torch.tensor(target, device=device), shrinkage
+        )
+    return 1 - distance / math.sqrt(2)
 
 
 def _residual(x: Tensor, y: Tensor, shrinkage: bool) -> float:
     """W₂(T X, Y) for standardised samples."""
     count, dimension = x.shape
-    if dimension > 1:  # on a line, matching the variances is the whole map
-        if 2 * count < dimension:
-            x, y = _in_joint_span(x, y)
-        source, target = covariance(x, dimension, shrinkage), covariance(y, dimension, shrinkage)
-        x = gaussian_transport(x, source, target)
-    return float(wasserstein(x, y))
+    if 2 * count < dimension:
+        x, y = _in_joint_span(x, y)
+    source, target = covariance(x, dimension, shrinkage), covariance(y, dimension, shrinkage)
+    return float(wasserstein(gaussian_transport(x, source, target), y))
 
 
 def check_sample_count(count: int) -> None:
@@ -70,19 +75,23 @@ def check_sample_count(count: int) -> None:
         )
 
 
-def _standardise(samples: Tensor) -> Tensor | None:
-    """Float64 samples with mean 0 and tr Σ = 1, which changes no score; None if constant."""
+def _standardise(samples: Tensor) -> np.ndarray | None:
+    """Float64 samples with mean 0 and tr Σ = 1, which changes no score; None if constant.
+
+    In NumPy, since on a line the overhead of torch's calls would be most of the score's cost.
+    """
     precision = torch.finfo(samples.dtype if samples.is_floating_point() else torch.float64).eps
-    samples = to_float64(samples)
-    centred = centre(samples)
-    reach = centred.abs().amax(0)
+    values = samples.cpu().double().numpy()
+    centred = values - values[0]  # exact, where subtracting a huge mean would not be
+    reach = np.abs(centred).max(0)
     # A column that varies only in the last fifth of its digits holds rounding, not signal.
-    varies = reach > precision**0.8 * samples[0].abs()
-    largest = float((reach * varies).max())
-    if largest == 0:
+    varies = reach > precision**0.8 * np.abs(values[0])
+    if not varies.any():
         return None
-    centred.mul_(varies).div_(largest)  # first to a safe range, where squares cannot overflow
-    return centred.mul_(len(centred) ** 0.5 / centred.norm())
+    centred /= np.where(varies, reach[varies].max(), np.inf)  # to where squares cannot overflow
+    centred -= centred.sum(0) / len(centred)
+    centred *= math.sqrt(len(centred)) / np.linalg.norm(centred)
+    return centred
 
 
 def _in_joint_span(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:

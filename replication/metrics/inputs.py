@@ -61,7 +61,3 @@ def check_batch_size(batch_size: int) -> None:
 def float64_device(device: torch.device) -> torch.device:
     """`device`, or the CPU in place of MPS, which has no float64."""
     return torch.device("cpu") if device.type == "mps" else device
-
-
-def to_float64(values: Tensor) -> Tensor:
-    return (values.cpu() if values.is_mps else values).double()

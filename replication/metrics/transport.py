@@ -2,7 +2,6 @@
 
 import warnings
 
-import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
@@ -53,13 +52,9 @@ def _factor(covariance: Tensor) -> Tensor:
 def wasserstein(x: Tensor, y: Tensor) -> Tensor:
     """W₂ between the uniform distributions on the rows of `x` and of `y`, both (n, d).
 
-    With equal weights some permutation is an optimal plan, and on a line it is the sorted one.
+    With equal weights some permutation is an optimal plan, so this is an assignment problem.
     """
-    if x.shape[1] == 1:
-        # NumPy's vectorised sort is ten times faster than torch's.
-        x, y = (torch.from_numpy(np.sort(each.cpu().numpy(), axis=0)) for each in (x, y))
-    else:
-        costs = torch.addmm(y.square().sum(1), x, y.T, alpha=-2)  # ‖x − y‖², less a row constant
-        y = y[linear_sum_assignment(costs.cpu().numpy())[1]]
+    costs = torch.addmm(y.square().sum(1), x, y.T, alpha=-2)  # ‖x − y‖², less a row constant
+    y = y[linear_sum_assignment(costs.cpu().numpy())[1]]
     # From differences, not from `costs`, whose cancellation would hide a distance near 0.
     return (x - y).norm() / len(x) ** 0.5

@@ -18,6 +18,8 @@ from replication.training.problem import Problem
 from replication.training.replay import own_stream
 from replication.training.schedule import Action, Progress
 
+CACHE = 2**18  # bytes for one signal, so that a few fit in a core's second-level cache
+
 MakeEngine = Callable[[Problem, list[Tensor], Tensor], Engine]
 
 
@@ -98,28 +100,41 @@ def train(
 ) -> list[TrainedRun]:
     """A run from each starting step size, each following the schedule as if it were alone."""
     with own_stream(problem.train.inputs.device), flushed_denormals():
-        cohort = Cohort.start(problem, len(step_sizes), engine)
-        untrained = min(1.0, cohort.errors()[0])  # 1 in place of NaN
-        members = dict(
-            enumerate(Progress(problem.schedule, step, untrained) for step in step_sizes)
+        untrained = min(1.0, Cohort.start(problem, 1, engine).errors()[0])  # 1 in place of NaN
+        runs = [Progress(problem.schedule, step, untrained) for step in step_sizes]
+        size = _cohort_size(problem, len(runs))
+        groups = (runs[first : first + size] for first in range(0, len(runs), size))
+        return [trained for group in groups for trained in _train_together(problem, group, engine)]
+
+
+def _cohort_size(problem: Problem, runs: int) -> int:
+    """All the runs, unless on a CPU their signals would outgrow its cache: wide ones gain little
+    from company, and lose much by going to memory."""
+    inputs = problem.train.inputs
+    signal = problem.network.widths[1] * problem.schedule.batch_size * inputs.element_size()
+    return max(1, CACHE // signal) if inputs.is_cpu else runs
+
+
+def _train_together(problem: Problem, runs: list[Progress], engine: MakeEngine) -> list[TrainedRun]:
+    cohort, members, results = Cohort.start(problem, len(runs), engine), dict(enumerate(runs)), {}
+    for epoch in itertools.count():
+        cohort.advance(list(members.values()), epoch)
+        live = [slot for slot, run in enumerate(members.values()) if not run.finished]
+        # An idle run costs less than capturing new graphs, until half of them are idle.
+        idle, bearable = (
+            len(members) - len(live),
+            len(live) if cohort.engine.costly_to_rebuild else 1,
         )
-        results = {}
-        for epoch in itertools.count():
-            cohort.advance(list(members.values()), epoch)
-            live = [slot for slot, run in enumerate(members.values()) if not run.finished]
-            # An idle run costs less than capturing new graphs, until half of them are idle.
-            if len(live) > (
-                len(members) // 2 if cohort.engine.costly_to_rebuild else len(members) - 1
-            ):
-                continue
-            for slot, (number, run) in enumerate(members.items()):
-                if run.finished:
-                    results[number] = TrainedRun(run, _select(cohort.best, [slot]))
-            if not live:
-                break
-            members = {number: run for number, run in members.items() if not run.finished}
-            cohort = cohort.narrowed(live)
-    return [results[number] for number in range(len(step_sizes))]
+        if live and idle < bearable:
+            continue
+        for slot, (number, run) in enumerate(members.items()):
+            if run.finished:
+                results[number] = TrainedRun(run, _select(cohort.best, [slot]))
+        if not live:
+            break
+        members = {number: run for number, run in members.items() if not run.finished}
+        cohort = cohort.narrowed(live)
+    return [results[number] for number in range(len(runs))]
 
 
 def _select(state: list[Tensor], slots: list[int]) -> list[Tensor]:
