@@ -88,7 +88,9 @@ def _pool(call: Call) -> Tensor:
     if signal.ndim < 3:
         return signal.to(torch.float64, copy=True)
     positions = [axis for axis in range(1, signal.ndim) if axis != call.channel_axis % signal.ndim]
-    return signal.mean(positions, dtype=torch.float64)
+    # A float64 mean copies its input first, which is cheap only for pieces that stay in the cache.
+    pieces = signal.split(max(1, 2**18 // signal[0].numel())) if signal.is_cpu else [signal]
+    return torch.cat([piece.mean(positions, dtype=torch.float64) for piece in pieces])
 
 
 @torch.no_grad()
