@@ -55,11 +55,11 @@ def whole_signatures() -> Iterator[Outcome]:
 
 def _measure_nlc(name: str) -> None:
     model = load_model(name, pretrained=False).module
-    nonlinearity_coefficient(model, torch.randn(250, 3, 224, 224))
+    nonlinearity_coefficient(model, torch.randn(50, 3, 224, 224))
 
 
 def nlc_memory() -> Iterator[Outcome]:
-    """One batch of the default size, which takes a while in float64."""
+    """At the default batch size. More images add only their own pixels, and minutes."""
     for title, name in MODELS.items():
         peak = in_new_process(_measure_nlc, name)[1]
         yield Outcome(
