@@ -22,10 +22,10 @@ def read_against_rules(result: Nonlinearity) -> list[str]:
     bias = "below the 300 past which the paper's networks did not train"
     if result.dbc > EXCESSIVE_DBC:
         bias = "past the 300 beyond which the paper's networks did not train"
-    skips = "they would be the first thing to try" if result.nlc > 2 else "there is no need here"
+    skips = "try them first, if the model has none" if result.nlc > 2 else "this one is not high"
     return [
         f"Rule 1 (complexity): the NLC is {size}.",
         f"Rule 2 (bias): the DBC is {bias}.",
-        f"Rule 3 (skip connections) lowers a high NLC; if the model has none, {skips}.",
+        f"Rule 3 (skip connections): they lower a high NLC; {skips}.",
         CAVEAT,
     ]

@@ -120,7 +120,7 @@ def nlc(
         summary |= {"covariance_weighted": covariance_weighted, "method": method[1:]}
         _print_json(summary | {"layers": layers, "reading": reading})
     else:
-        by_layer = f"From each activation to the output:\n{_plain(layers)}"
+        by_layer = f"The plain NLC from each activation to the output:\n{_plain(layers)}"
         sections = [by_layer if len(layers) else "The model called no known activation.", caption]
         print(*sections, _headline(result, covariance_weighted), "\n".join(reading), sep="\n\n")
 
