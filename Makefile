@@ -40,7 +40,7 @@ setup: ## create the environment and install into it; the other targets do this 
 		fi; \
 		echo "Installing into $(ENV)"; \
 		$(RUN) pip --version > /dev/null 2>&1 || $(RUN) ensurepip; \
-		$(RUN) pip install --no-compile $(if $(ACTIVE),,--constraint requirements.lock) --editable '.[dev,cluster]'; \
+		$(RUN) pip install --no-compile $(if $(ACTIVE),,--constraint requirements.lock) --editable '.[dev,cluster,site]'; \
 		rm -f "$(ENV)"/.replication-*; touch "$(STAMP)"; \
 	fi
 

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from replication.claims import published
-from replication.claims.evidence import RESAMPLES, bootstrap, median, proportion, spearman
-from replication.claims.nlc_trained import EXCESSIVE_DBC, changed_little, nlc_of_the_best
+from replication.claims.nlc_trained import changed_little, nlc_of_the_best
 from replication.claims.verdicts import slug
+from replication.estimates import RESAMPLES, bootstrap, median, proportion, spearman
 from replication.numerics import generator
+from replication.studies.training import EXCESSIVE_DBC
 
 Notes = Iterator[tuple[str, str]]  # a claim's id, and the note for it
 

@@ -5,7 +5,6 @@ import math
 import pandas as pd
 
 from replication.claims import published
-from replication.claims.evidence import bootstrap, median, proportion
 from replication.claims.verdicts import (
     Claim,
     Verdict,
@@ -15,6 +14,7 @@ from replication.claims.verdicts import (
     slug,
 )
 from replication.datasets.classification import CATALOGUE
+from replication.estimates import bootstrap, median, proportion
 
 MILDEST = 5
 LINEAR_ERROR_GAP = 0.03

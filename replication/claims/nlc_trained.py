@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from replication.claims import published
-from replication.claims.evidence import FEWEST, bootstrap, median, proportion, spearman
 from replication.claims.verdicts import Claim, Verdict, range_claim, slug
 from replication.datasets.classification import CATALOGUE
+from replication.estimates import FEWEST, bootstrap, median, proportion, spearman
+from replication.studies.training import EXCESSIVE_DBC
 
-EXCESSIVE_DBC = 300
 SMALL_CHANGE = 3  # a factor, on axes that span eighteen orders of magnitude
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from replication.claims.evidence import bootstrap, median, spearman
 from replication.claims.verdicts import Claim, all_of, range_claim, slug, within
 from replication.datasets.classification import CATALOGUE
+from replication.estimates import bootstrap, median, spearman
 
 
 def informative_region(measured: pd.DataFrame) -> list[Claim]:

@@ -1,6 +1,6 @@
-"""The numbers that the NLC paper prints. Strings keep their printed digits."""
+"""The numbers that the two documents print. Strings keep their printed digits."""
 
-from replication.networks.activations import NONLINEARITIES
+from replication.networks.activations import COMMON_ACTIVATIONS, NONLINEARITIES
 
 
 def _by_nonlinearity(cells: str) -> dict[str, str]:
@@ -37,3 +37,19 @@ SAMPLER_PERCENT = {
 PRINCIPAL_DIMENSIONS = {"mnist": (334, 70_000), "cifar10": (810, 60_000)}
 
 DILUTION_IMPROVED = (102, 110)
+
+# The affinity-score slides, and the paper behind them.
+POLYNOMIALS = {1: "1.0", 3: "0.71", 7: "0.50", 41: "0.20"}
+SHRUNK_SCORES = dict(
+    zip(COMMON_ACTIVATIONS, [0.62, 0.63, 0.62, 0.61, 0.67, 0.70, 0.91, 0.81, 0.78], strict=True)
+)
+# Group of models: the statistic of the signature, and its correlation with accuracy.
+ACCURACY_CORRELATIONS = {"traditional": ("max/mean", 0.755), "ViT": ("minimum", -0.96)}
+# The mean and standard deviation, over 33 models, of a criterion's correlation with the score.
+CRITERIA_CORRELATIONS = {
+    "cka": (0.33, 0.47),
+    "norm": (-0.46, 0.34),
+    "sparsity": (-0.35, 0.43),
+    "entropy": (-0.31, 0.41),
+    "r2": (0.08, 0.53),
+}

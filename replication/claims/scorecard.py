@@ -6,12 +6,20 @@ from itertools import chain
 
 import pandas as pd
 
-from replication.claims import explanations, nlc_tables, nlc_trained, nlc_untrained
+from replication.claims import (
+    affinity_functions,
+    affinity_signatures,
+    affinity_zoo,
+    explanations,
+    nlc_tables,
+    nlc_trained,
+    nlc_untrained,
+)
 from replication.claims.verdicts import Claim, Verdict
 from replication.escaping import for_markdown, markdown_table
 
 COLUMNS = ["id", "document", "claim", "published", "measured", "verdict", "note"]
-DOCUMENTS = {"nlc": "Philipp and Carbonell (2018)"}
+DOCUMENTS = {"nlc": "Philipp and Carbonell (2018)", "affinity": "Bouniot et al. (2023)"}
 OUTCOMES = ["trained", "at chance", "diverged", "unresolved"]
 
 
@@ -35,13 +43,33 @@ class Measurements:
     diluted: pd.DataFrame
     follow_ups: dict[str, pd.DataFrame]
 
+    theorems: pd.DataFrame
+    polynomials: pd.DataFrame
+    relu_domains: pd.DataFrame
+    activation_maps: pd.DataFrame
+    pooling: pd.DataFrame
+    shrinkage: pd.DataFrame
+    batch_sizes: pd.DataFrame
+    trainings: pd.DataFrame
+    imagenet_zoo: pd.DataFrame
+    small_zoo: pd.DataFrame
+    deviations: pd.DataFrame
+
 
 def judge(m: Measurements) -> pd.DataFrame:
-    """A row for each claim: the paper's findings first, then its printed numbers."""
+    """A row for each claim of both documents."""
+    claims = _explained(_nlc_claims(m) + _affinity_claims(m), m)
+    frame = pd.DataFrame([asdict(claim) for claim in claims])
+    documents = frame.id.str.partition("_")[0].map(DOCUMENTS)
+    return frame.assign(document=documents, verdict=frame.verdict.map(str))[COLUMNS]
+
+
+def _nlc_claims(m: Measurements) -> list[Claim]:
+    """The paper's findings first, then its printed numbers."""
     # These two hold only the networks that an earlier result chose, and so may be empty.
     in_float64 = nlc_trained.excessive_bias(m.high_bias_float64, "float64")
     dilution = nlc_trained.dilution_helps(m.diluted)
-    claims = [
+    return [
         *nlc_untrained.informative_region(m.region),
         *nlc_trained.predicts_error(m.sampled),
         *nlc_trained.best_nlc(m.sampled),
@@ -63,9 +91,25 @@ def judge(m: Measurements) -> pd.DataFrame:
         *nlc_tables.table2_analytic(m.analytic),
         *nlc_tables.table2_networks(m.table2),
     ]
-    frame = pd.DataFrame([asdict(claim) for claim in _explained(claims, m)])
-    documents = frame.id.str.partition("_")[0].map(DOCUMENTS)
-    return frame.assign(document=documents, verdict=frame.verdict.map(str))[COLUMNS]
+
+
+def _affinity_claims(m: Measurements) -> list[Claim]:
+    """In the order of the slides."""
+    return [
+        *affinity_functions.theorems(m.theorems),
+        *affinity_functions.polynomials(m.polynomials),
+        *affinity_functions.relu_domains(m.relu_domains),
+        *affinity_functions.activation_maps(m.activation_maps),
+        *affinity_functions.pooling(m.pooling),
+        *affinity_functions.shrinkage(m.shrinkage),
+        *affinity_signatures.batch_size(m.batch_sizes),
+        *affinity_signatures.weights(m.trainings),
+        *affinity_signatures.shaking(m.imagenet_zoo),
+        *affinity_signatures.vits_are_less_linear(m.imagenet_zoo),
+        *affinity_signatures.one_activation_a_block(m.imagenet_zoo),
+        *affinity_signatures.datasets(m.deviations),
+        *affinity_zoo.judge(m.imagenet_zoo, m.small_zoo),
+    ]
 
 
 def _explained(claims: list[Claim], m: Measurements) -> list[Claim]:
@@ -117,16 +161,14 @@ def markdown(claims: pd.DataFrame, networks: pd.DataFrame, footer: str) -> str:
     sections = [
         "# Scorecard",
         f"**{totals(claims)}.**",
-        "A measured value is followed by its 95% interval and the number of networks or "
+        "A measured value is followed by its 95% interval and the number of networks, layers or "
         "initialisations behind it. `docs/claims.md` gives the rules.",
     ]
-    for verdict in (Verdict.DIFFERS, Verdict.INCONCLUSIVE, Verdict.NOT_RUN, Verdict.REPLICATED):
-        if len(rows := claims[claims.verdict == verdict]):
-            shown = rows[["claim", "published", "measured", "note"]]
-            sections += [f"## {verdict.capitalize()} ({len(rows)})", markdown_table(shown)]
-    return (
-        "\n\n".join(
-            [*sections, "## Every trained network", markdown_table(networks), for_markdown(footer)]
-        )
-        + "\n"
-    )
+    for document, of_document in claims.groupby("document", sort=False):
+        sections += [f"## {document}", f"{totals(of_document)}."]
+        for verdict in (Verdict.DIFFERS, Verdict.INCONCLUSIVE, Verdict.NOT_RUN, Verdict.REPLICATED):
+            if len(rows := of_document[of_document.verdict == verdict]):
+                shown = rows[["claim", "published", "measured", "note"]]
+                sections += [f"### {verdict.capitalize()} ({len(rows)})", markdown_table(shown)]
+    sections += ["## Every trained network of the NLC study", markdown_table(networks)]
+    return "\n\n".join([*sections, for_markdown(footer)]) + "\n"

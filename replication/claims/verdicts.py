@@ -7,7 +7,7 @@ from enum import StrEnum
 
 import pandas as pd
 
-from replication.claims.evidence import Estimate
+from replication.estimates import Estimate
 
 # Our images are a subset under another random projection, which no interval over weights covers.
 DATA_MARGIN = 0.02
@@ -65,6 +65,16 @@ def range_claim(
         bounds = f"at most {high:g}" if math.isinf(low) else f"at least {low:g}"
     rule = f"Rule: {statistic} is {bounds}."
     return Claim(id, claim, published, str(estimate), within(estimate, low, high), rule)
+
+
+def exact_claim(
+    id: str, claim: str, published: str, statistic: str, value: float, **bounds: float
+) -> Claim:
+    """`range_claim` for a quantity with no sampling error to speak of."""
+    judged = range_claim(
+        id, claim, published, statistic, Estimate(value, value, value, 1), **bounds
+    )
+    return replace(judged, measured=f"{value:.3g}")
 
 
 def all_of(*verdicts: Verdict) -> Verdict:

@@ -10,11 +10,11 @@ from typing import Annotated, Any
 import pandas as pd
 import typer
 
-from replication.claims.evidence import bootstrap, spearman
 from replication.claims.reading import read_against_rules
 from replication.cli.loading import load_images, load_inputs, progress_of
 from replication.cli.options import Device, Jobs, Json, Profile, Seed, Store
 from replication.datasets.own import OwnData, read_examples
+from replication.estimates import bootstrap, spearman
 from replication.metrics.activation_nlc import nlc_by_activation
 from replication.metrics.affinity import check_sample_count
 from replication.metrics.nlc import Nonlinearity, measure_nonlinearity

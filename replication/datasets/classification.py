@@ -46,9 +46,13 @@ class Subset:
     def __post_init__(self) -> None:
         require_one_of("data set", self.name, CATALOGUE)
 
+    @property
+    def entry(self) -> Entry:
+        return CATALOGUE[self.name]
+
     def load(self, locations: Locations) -> Dataset:
         """The real data, or `Unavailable`."""
-        entry, fitted = CATALOGUE[self.name], self.train + self.validation
+        entry, fitted = self.entry, self.train + self.validation
 
         def find(folder: Path) -> Raw | None:
             raw = FINDERS[self.name](folder)
@@ -61,13 +65,13 @@ class Subset:
 
     def stand_in(self) -> Dataset:
         """Other data in its place, with as many examples as there are, up to those asked for."""
-        entry = CATALOGUE[self.name]
+        entry = self.entry
         return self._prepare(
             entry.stand_in(), f"{entry.stand_in_title} (stand-in for {entry.title})"
         )
 
     def _prepare(self, raw: Raw, label: str) -> Dataset:
-        entry, wanted = CATALOGUE[self.name], self.train + self.validation
+        entry, wanted = self.entry, self.train + self.validation
         rng = generator(self.seed, self.name)
         if entry.dimensions is None:
             order = rng.permutation(len(raw.train))
@@ -78,7 +82,8 @@ class Subset:
             inputs = torch.cat([fitted.inputs, test.inputs])
             features = preprocessing.standardise_features(inputs)
         else:
-            fitted, test = _first(raw.train, wanted), _first(raw.test, self.test)
+            fitted = preprocessing.first_by_digest(raw.train, wanted)
+            test = preprocessing.first_by_digest(raw.test, self.test)
             rows = preprocessing.normalise_images(torch.cat([fitted.inputs, test.inputs]))
             features = self._reduce(rows, min(entry.dimensions, rows.shape[1]))
 
@@ -106,7 +111,3 @@ class UnprojectedSubset(Subset):
 
     def _reduce(self, rows: torch.Tensor, dimensions: int) -> torch.Tensor:
         return rows
-
-
-def _first(images: Split, count: int) -> Split:
-    return images.take(preprocessing.digest_order(images.inputs)[:count])

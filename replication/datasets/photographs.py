@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,15 @@ class Album:
 
     label: str
     files: dict[str, bytes]
+
+    @classmethod
+    def from_pixels(cls, label: str, images: Iterable[np.ndarray]) -> "Album":
+        """From uint8 arrays of shape (height, width, 3), without loss."""
+        files = {}
+        for number, pixels in enumerate(images):
+            Image.fromarray(pixels).save(content := io.BytesIO(), "BMP")
+            files[f"image {number}"] = content.getvalue()
+        return cls(label, files)
 
     @property
     def fingerprint(self) -> str:
@@ -58,11 +67,7 @@ class Photographs:
 
     def stand_in(self) -> Album:
         crops = stand_ins.crops((self.batch + 1) * self.count)[-self.count :]
-        files = {}
-        for number, crop in enumerate(crops):
-            Image.fromarray(crop).save(content := io.BytesIO(), "BMP")
-            files[f"crop {number}"] = content.getvalue()
-        return Album("crops of two photos (stand-in for ImageNet)", files)
+        return Album.from_pixels("crops of two photos (stand-in for ImageNet)", crops)
 
 
 def image_folder(root: Path) -> Path:

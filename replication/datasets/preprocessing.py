@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from replication.datasets.dataset import Split
 from replication.numerics import quadratic_mean, random_orthogonal
 
 
@@ -46,3 +47,7 @@ def _standardise(values: Tensor, axis: int) -> Tensor:
     values.sub_(values.mean(axis, keepdim=True))
     deviation = values.norm(dim=axis, keepdim=True) / values.shape[axis] ** 0.5
     return values.div_(torch.where(deviation > 0, deviation, 1))
+
+
+def first_by_digest(images: Split, count: int) -> Split:
+    return images.take(digest_order(images.inputs)[:count])

@@ -1,7 +1,8 @@
 """The non-linearity signature: an affinity score for each activation call of a model."""
 
 import math
-from dataclasses import asdict, replace
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, field
 
 import pandas as pd
 import torch
@@ -9,20 +10,31 @@ from torch import Tensor, nn
 
 from replication.errors import BadInput
 from replication.metrics.affinity import check_sample_count, measure_affinity
-from replication.metrics.capture import Call, watch_activations
-from replication.metrics.inputs import Samples, as_samples, check_batch_size, float64_device
+from replication.metrics.capture import Call, Site, watch_activations
+from replication.metrics.criteria import CRITERIA
+from replication.metrics.inputs import Samples, as_samples, check_batch_size
 from replication.metrics.models import device_of, naming_the_batch, own_randomness
-from replication.numerics import batches, tf32
+from replication.metrics.pooling import Convention, pool
+from replication.numerics import Elementwise, batches, tf32
 
 FEW_SAMPLES = 16  # so few points are easy to match, and the score says little
 COLUMNS = ["layer", "activation", "affinity", "module", "block", "position", "channels", "flag"]
 
 
-def nonlinearity_signature(model: nn.Module, inputs: Samples, batch_size: int = 32) -> pd.DataFrame:
+def nonlinearity_signature(
+    model: nn.Module,
+    inputs: Samples,
+    batch_size: int = 32,
+    *,
+    order: str = "pool first",
+    axis: str = "positions",
+    criteria: bool = False,
+) -> pd.DataFrame:
     """ρ(r(X), σ(r(X))) for each activation σ that `model` calls on `inputs` (n, ...).
 
-    X is the activation's input and r averages it over positions, in float64. There is a row for
-    each call, in order:
+    X is the activation's input and r averages it over `axis` in float64: "positions", "channels"
+    or "trailing" (all after the second). If `order` is "activate first", the score is
+    ρ(r(X), r(σ(X))). There is a row for each call, in order:
 
         layer       1, 2, …
         activation  the function's name
@@ -33,14 +45,30 @@ def nonlinearity_signature(model: nn.Module, inputs: Samples, batch_size: int = 
         channels    the dimension d of r(X)
         flag        "", "few samples", "constant", "not finite" or "first axis is not the batch"
 
+    `criteria` adds five rival measures of the same pair, `cka`, `norm`, `sparsity`, `entropy` and
+    `r2`, and as `floor` the score of an output that is independent of the input.
+
     The model runs in the mode, dtype and device that it is in, and is left as it was found.
     `batch_size` only bounds memory, unless batchnorm is in train mode and uses batch statistics.
     """
+    conventions = {"": Convention(order, axis)}
+    table = compare_signatures(model, inputs, conventions, [""] * criteria, batch_size)
+    return table.drop(columns="convention")
+
+
+def compare_signatures(
+    model: nn.Module,
+    inputs: Samples,
+    conventions: Mapping[str, Convention],
+    with_criteria: Collection[str] = (),
+    batch_size: int = 32,
+) -> pd.DataFrame:
+    """The signature under each named `convention`, from one pass over the inputs."""
     check_batch_size(batch_size)
     x = as_samples(inputs, "inputs")
     check_sample_count(len(x))
-    parts = batches(x, batch_size)
-    passes = [_pooled_calls(model, part, seed) for seed, part in enumerate(parts)]
+    parts, wanted = batches(x, batch_size), conventions.values()
+    passes = [_pooled_calls(model, part, wanted, seed) for seed, part in enumerate(parts)]
     if not passes[0]:
         raise BadInput("the model called no known activation function, so it has no signature")
     if len({tuple(call.site for call in calls) for calls in passes}) > 1:
@@ -48,20 +76,62 @@ def nonlinearity_signature(model: nn.Module, inputs: Samples, batch_size: int = 
 
     # A first axis can match the batch by accident, but not two batches of different sizes.
     trial = x[[0, 1, 0]] if len(parts[0]) == 2 else x[:2]
-    sizes = {call.site: len(call.signal) for call in _pooled_calls(model, trial, 0)}
+    sizes = {call.site: call.count for call in _pooled_calls(model, trial, (), 0)}
 
     rows = []
-    for layer, calls in enumerate(zip(*passes, strict=True), start=1):
-        found = [len(call.signal) for call in calls] + [sizes.get(calls[0].site, len(trial))]
-        batch_first = found == [len(part) for part in (*parts, trial)]
-        affinity, flag = _score(calls) if batch_first else (math.nan, "first axis is not the batch")
-        measured = {"affinity": affinity, "channels": calls[0].signal[0].numel(), "flag": flag}
-        rows.append({"layer": layer, **asdict(calls[0].site), **measured})
-    return pd.DataFrame(rows, columns=COLUMNS)
+    for name, convention in conventions.items():
+        for layer, calls in enumerate(zip(*passes, strict=True), start=1):
+            first = calls[0]
+            found = [call.count for call in calls] + [sizes.get(first.site, len(trial))]
+            if found == [len(part) for part in (*parts, trial)]:
+                measured = _score(calls, convention, name in with_criteria)
+            else:
+                measured = {"flag": "first axis is not the batch"}
+            place = {"layer": layer, "channels": first.inputs[first.axes[convention]][0].numel()}
+            rows.append({"convention": name, **place, **asdict(first.site), **measured})
+    return pd.DataFrame(
+        rows, columns=["convention", *COLUMNS, *(CRITERIA if with_criteria else ())]
+    )
+
+
+@dataclass
+class _Pooled:
+    """One call on one batch of `count` samples. Conventions that average the same `axes` share
+    their pooled `inputs` and `outputs`."""
+
+    site: Site
+    function: Elementwise
+    count: int
+    axes: dict[Convention, tuple[int, ...]]
+    inputs: dict[tuple[int, ...], Tensor]
+    outputs: dict[tuple[int, ...], Tensor] = field(default_factory=dict)
+
+    @classmethod
+    def before(cls, call: Call, conventions: Collection[Convention]) -> "_Pooled":
+        signal = torch.atleast_1d(call.signal)
+        axes = {each: each.averaged_axes(signal.ndim, call.channel_axis) for each in conventions}
+        pooled_first = (axes[each] for each in conventions if each.order == "pool first")
+        if call.site.activation == "prelu" and any(1 in each for each in pooled_first):
+            _require_one_slope(call)
+        inputs = {each: pool(signal, each) for each in set(axes.values())}
+        return cls(call.site, call.function, len(signal), axes, inputs)
+
+    def after(self, output: Tensor) -> None:
+        needed = {axes for each, axes in self.axes.items() if each.order == "activate first"}
+        self.outputs = {axes: pool(output, axes) for axes in needed}
+
+
+def _require_one_slope(call: Call) -> None:
+    """PReLU's slopes belong to axis 1, so they cannot be applied once it is averaged away."""
+    slopes = call.function(-torch.ones_like(call.signal[:1]))
+    if slopes.min() != slopes.max():
+        raise BadInput("this pooling averages PReLU's slopes away; use order='activate first'")
 
 
 @torch.no_grad()
-def _pooled_calls(model: nn.Module, batch: Tensor, seed: int) -> list[Call]:
+def _pooled_calls(
+    model: nn.Module, batch: Tensor, conventions: Collection[Convention], seed: int
+) -> list[_Pooled]:
     """Pooled as they pass, so that memory does not grow with n × height × width."""
     device = device_of(model, batch)
     takes_tokens = any(isinstance(module, nn.Embedding) for module in model.modules())
@@ -71,35 +141,34 @@ def _pooled_calls(model: nn.Module, batch: Tensor, seed: int) -> list[Call]:
     )
     # Batchnorm in train mode writes its running statistics, so it is lent copies.
     buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
-    calls: list[Call] = []
+    calls: list[_Pooled] = []
     with (
         own_randomness(device, seed),
         tf32(False),
         naming_the_batch(batch),
-        watch_activations(model, lambda call: calls.append(replace(call, signal=_pool(call)))),
+        watch_activations(
+            model,
+            before=lambda call: calls.append(_Pooled.before(call, conventions)),
+            after=lambda site, output: calls[-1].after(output),
+        ),
     ):
         torch.func.functional_call(model, buffers, batch)
     return calls
 
 
-def _pool(call: Call) -> Tensor:
-    """r(X): the float64 mean over positions, (n, channels)."""
-    signal = torch.atleast_1d(call.signal).to(float64_device(call.signal.device))
-    if signal.ndim < 3:
-        return signal.to(torch.float64, copy=True)
-    positions = [axis for axis in range(1, signal.ndim) if axis != call.channel_axis % signal.ndim]
-    # A float64 mean copies its input first, which is cheap only for pieces that stay in the cache.
-    pieces = signal.split(max(1, 2**18 // signal[0].numel())) if signal.is_cpu else [signal]
-    return torch.cat([piece.mean(positions, dtype=torch.float64) for piece in pieces])
-
-
 @torch.no_grad()
-def _score(calls: tuple[Call, ...]) -> tuple[float, str]:
-    x = torch.cat([call.signal for call in calls])
-    with own_randomness(x.device):  # RReLU draws its slopes
-        y = calls[0].function(x)
+def _score(calls: tuple[_Pooled, ...], convention: Convention, criteria: bool) -> dict[str, object]:
+    axes = calls[0].axes[convention]
+    x = torch.cat([call.inputs[axes] for call in calls])
+    if convention.order == "activate first":
+        y = torch.cat([call.outputs[axes] for call in calls])
+    else:
+        with own_randomness(x.device):  # RReLU draws its slopes
+            y = calls[0].function(x)
     if not (x.isfinite().all() and y.isfinite().all()):
-        return math.nan, "not finite"
+        return {"flag": "not finite"}
     if math.isnan(affinity := measure_affinity(x, y)):
-        return math.nan, "constant"
-    return affinity, "few samples" if len(x) < FEW_SAMPLES else ""
+        return {"flag": "constant"}
+    x, y = x.reshape(len(x), -1), y.reshape(len(y), -1)
+    rivals = {name: measure(x, y) for name, measure in CRITERIA.items() if criteria}
+    return {"affinity": affinity, "flag": "few samples" if len(x) < FEW_SAMPLES else "", **rivals}

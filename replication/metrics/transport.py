@@ -26,6 +26,13 @@ def gaussian_transport(x: Tensor, source: Tensor, target: Tensor) -> Tensor:
     return _ill_conditioned_transport(x, source, target)
 
 
+def gaussian_wasserstein(x: Tensor, y: Tensor) -> Tensor:
+    """W₂ between the Gaussians that have the means and covariances of `x` and `y`, both (n, d)."""
+    source, target = x - x.mean(0), y - y.mean(0)
+    moved = gaussian_transport(source, source.T @ source / len(x), target.T @ target / len(y))
+    return (moved + y.mean(0) - x).norm() / len(x) ** 0.5
+
+
 def _ill_conditioned_transport(x: Tensor, source: Tensor, target: Tensor) -> Tensor:
     """The same map from an SVD, which does not square the condition number."""
     source_factor, factor = _factor(source), _factor(target)

@@ -4,6 +4,7 @@ The three libraries take seconds to import, so each is imported only when it is 
 """
 
 import hashlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +18,7 @@ from torch import Tensor, nn
 from replication.errors import BadInput, Unavailable, require_one_of
 
 Preprocess = Callable[[Image], Tensor]
+Loaded = tuple[nn.Module, Preprocess, float]
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class ImageModel:
     module: nn.Module
     preprocess: Preprocess
     pretrained: bool
+    accuracy: float = math.nan  # top-1 on ImageNet, if the weights' own metadata gives it
 
     @property
     def label(self) -> str:
@@ -53,22 +56,30 @@ def load_model(name: str, pretrained: bool = True, seed: int = 0) -> ImageModel:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         try:
-            module, preprocess = LOADERS[library](model, pretrained)
+            module, preprocess, accuracy = LOADERS[library](model, pretrained)
         except (OSError, HTTPException) as error:
             cause = str(error).strip().partition("\n")[0]
             raise Unavailable(f"{name} cannot be downloaded: {cause}") from error
-    return ImageModel(name, module.eval(), preprocess, pretrained)
+    return ImageModel(name, module.eval(), preprocess, pretrained, accuracy)
 
 
-def _from_torchvision(name: str, pretrained: bool) -> tuple[nn.Module, Preprocess]:
+def _from_torchvision(name: str, pretrained: bool) -> Loaded:
     from torchvision import models
 
     require_one_of("torchvision model", name, models.list_models(models))
     weights = models.get_model_weights(name).DEFAULT
-    return models.get_model(name, weights=weights if pretrained else None), weights.transforms()
+    if pretrained:
+        top1 = weights.meta["_metrics"]["ImageNet-1K"]["acc@1"]
+        return models.get_model(name, weights=weights), weights.transforms(), top1 / 100
+    module = models.get_model(name)
+    # A ViT's weights may be for larger images than the bare architecture takes.
+    side = getattr(module, "image_size", None)
+    resized = side and side != weights.transforms.keywords["crop_size"]
+    sizes = {"crop_size": side, "resize_size": side} if resized else {}
+    return module, weights.transforms(**sizes), math.nan
 
 
-def _from_timm(name: str, pretrained: bool) -> tuple[nn.Module, Preprocess]:
+def _from_timm(name: str, pretrained: bool) -> Loaded:
     import timm
 
     if not timm.is_model(name) or ("." in name and name not in timm.list_pretrained()):
@@ -76,10 +87,11 @@ def _from_timm(name: str, pretrained: bool) -> tuple[nn.Module, Preprocess]:
     if pretrained and not timm.is_model_pretrained(name):
         raise Unavailable(f"timm has no weights for {name}")
     module = timm.create_model(name, pretrained=pretrained)
-    return module, timm.data.create_transform(**timm.data.resolve_model_data_config(module))
+    preprocess = timm.data.create_transform(**timm.data.resolve_model_data_config(module))
+    return module, preprocess, math.nan
 
 
-def _from_hub(repository: str, pretrained: bool) -> tuple[nn.Module, Preprocess]:
+def _from_hub(repository: str, pretrained: bool) -> Loaded:
     import transformers
 
     config = transformers.AutoConfig.from_pretrained(repository)
@@ -89,7 +101,8 @@ def _from_hub(repository: str, pretrained: bool) -> tuple[nn.Module, Preprocess]
         module = kind.from_pretrained(repository, use_safetensors=True)
     else:
         module = kind.from_config(config)
-    return module, partial(_pixels, transformers.AutoImageProcessor.from_pretrained(repository))
+    processor = transformers.AutoImageProcessor.from_pretrained(repository)
+    return module, partial(_pixels, processor), math.nan
 
 
 def _pixels(processor: Any, image: Image) -> Tensor:

@@ -4,6 +4,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from replication.errors import require_one_of
+from replication.networks import catalogue
+from replication.networks.catalogue import ZooEntry
+from replication.networks.small_zoo import SmallModel
+from replication.training.images import Recipe
 from replication.training.schedule import Schedule
 
 DATASETS = ("mnist", "waveform", "cifar10")
@@ -16,14 +20,8 @@ class Sizes(NamedTuple):
     test: int = 0
 
 
-class ZooEntry(NamedTuple):
-    """An image model. `twin` has the same architecture, and can be built with no download."""
-
-    title: str
-    family: str
-    name: str
-    twin: str
-    flops_per_image: float
+def _small_zoo(**blocks: tuple[int, ...]) -> tuple[SmallModel, ...]:
+    return tuple(SmallModel(family, count) for family, counts in blocks.items() for count in counts)
 
 
 @dataclass(frozen=True)
@@ -55,13 +53,29 @@ class Profile:
     parameters: int
     schedule: Schedule
 
-    # The affinity score.
+    # The affinity score of single functions.
     map_shape: tuple[int, int]  # n and d
     map_means: int  # columns of the heat map
+    gaussian_samples: int  # n, for pooling and shrinkage
+
+    # Signatures of ImageNet models.
     zoo: tuple[ZooEntry, ...]
     pretrained: bool
-    photographs: int  # in each batch
+    photographs: int  # in each batch, for the small zoo too
     photograph_batches: int
+    deviation_images: int  # of each data set that is compared with ImageNet
+
+    # The small zoo, and the VGG that is trained several times.
+    small_zoo: tuple[SmallModel, ...]
+    pictures: Sizes
+    recipe: Recipe
+    vgg: SmallModel
+    vgg_recipe: Recipe
+    imagenet_vgg: ZooEntry | None  # the same VGG with ImageNet weights
+
+    # The covariance-weighted NLC of ImageNet models.
+    modern: tuple[ZooEntry, ...]
+    modern_images: int
 
 
 _PAPER = Profile(
@@ -91,16 +105,20 @@ _PAPER = Profile(
     schedule=Schedule(),
     map_shape=(1000, 300),
     map_means=33,
-    zoo=(
-        ZooEntry("ResNet-18", "ResNet", "timm:resnet18.a1_in1k", "timm:resnet18", 3.6e9),
-        ZooEntry("ResNet-50", "ResNet", "timm:resnet50.a1_in1k", "timm:resnet50", 8.2e9),
-        ZooEntry(
-            "ViT-B/16", "ViT", "hf:google/vit-base-patch16-224", "timm:vit_base_patch16_224", 35e9
-        ),
-    ),
+    gaussian_samples=1000,
+    zoo=catalogue.PUBLISHED,
     pretrained=True,
     photographs=512,
     photograph_batches=97,
+    deviation_images=512,
+    small_zoo=_small_zoo(VGG=(1, 2, 3), ResNet=(1, 2, 3), DenseNet=(2, 3, 4), ViT=(2, 3, 4, 5, 6)),
+    pictures=Sizes(50_000, 0, 10_000),
+    recipe=Recipe(epochs=30),
+    vgg=SmallModel("VGG16"),
+    vgg_recipe=Recipe(epochs=30, step_size=2e-4),
+    imagenet_vgg=next(entry for entry in catalogue.PUBLISHED if entry.title == "vgg16"),
+    modern=(catalogue.RESNET_18, catalogue.RESNET_50, catalogue.VIT_B),
+    modern_images=512,
 )
 
 _STANDARD = replace(
@@ -123,7 +141,20 @@ _STANDARD = replace(
     high_bias_architectures=60,
     adam_architectures=100,
     parameters=50_000,
+    zoo=(
+        catalogue.RESNET_18,
+        catalogue.RESNET_50,
+        catalogue.MICROSOFT_RESNET_50,
+        catalogue.VIT_B,
+        catalogue.DINO_S,
+    ),
     photograph_batches=1,
+    pictures=Sizes(20_000, 0, 5000),
+    recipe=Recipe(epochs=10),
+    vgg=SmallModel("VGG", 2),
+    vgg_recipe=Recipe(epochs=10),
+    imagenet_vgg=None,
+    modern_images=32,
 )
 
 _QUICK = replace(
@@ -147,7 +178,16 @@ _QUICK = replace(
     parameters=20_000,
     schedule=Schedule(first_patience=4, later_patience=2, divisions=3, most_epochs=60),
     map_shape=(250, 75),
+    gaussian_samples=200,
+    zoo=(catalogue.RESNET_18, catalogue.RESNET_50, catalogue.VIT_B),
     photographs=128,
+    deviation_images=24,
+    small_zoo=_small_zoo(VGG=(1, 2), ResNet=(1, 2), DenseNet=(2, 3), ViT=(2, 4)),
+    pictures=Sizes(4000, 0, 1024),
+    recipe=Recipe(epochs=3),
+    vgg_recipe=Recipe(epochs=3),
+    modern=(catalogue.RESNET_18,),
+    modern_images=16,
 )
 
 _SMOKE = replace(
@@ -171,12 +211,18 @@ _SMOKE = replace(
     schedule=Schedule(first_patience=2, later_patience=1, divisions=1, most_epochs=4),
     map_shape=(40, 8),
     map_means=9,
-    zoo=(
-        ZooEntry("tiny ResNet", "ResNet", "timm:test_resnet", "timm:test_resnet", 0.2e9),
-        ZooEntry("tiny ViT", "ViT", "timm:test_vit", "timm:test_vit", 0.1e9),
-    ),
+    gaussian_samples=20,
+    zoo=catalogue.TINY,
     pretrained=False,
     photographs=16,
+    deviation_images=16,
+    small_zoo=_small_zoo(VGG=(1,), ResNet=(1,), DenseNet=(1,), ViT=(3,)),
+    pictures=Sizes(256, 0, 128),
+    recipe=Recipe(epochs=1),
+    vgg=SmallModel("VGG", 1),
+    vgg_recipe=Recipe(epochs=1),
+    modern=catalogue.TINY[:1],
+    modern_images=8,
 )
 
 PROFILES = {profile.name: profile for profile in (_SMOKE, _QUICK, _STANDARD, _PAPER)}

@@ -64,6 +64,7 @@ class Sources:
         self.load: Callable[..., Any] = lru_cache(maxsize=3)(self._load)
         self._descriptions: dict[Source, Description] = {}
         self._expected: dict[Source, Description] = {}
+        self._obtainable: dict[Source, bool] = {}
 
     def describe(self, source: Source) -> Description:
         """What `source` really is here, which may take a download to find out."""
@@ -79,6 +80,16 @@ class Sources:
         if source not in self._expected:
             self._expected[source] = self._supplied(source) or recorded
         return self._expected[source]
+
+    def can_have(self, source: Source) -> bool:
+        """Whether a study may count on `source`. If not, the console is told why, once."""
+        if source not in self._obtainable:
+            try:
+                self.expect(source)
+            except Unavailable as error:
+                print(f"LEFT OUT: {error}", file=sys.stderr)
+                self._obtainable[source] = False
+        return self._obtainable.setdefault(source, True)
 
     def _supplied(self, source: Source) -> Description | None:
         if self.locations.data is None or isinstance(source, Weights):

@@ -4,14 +4,20 @@ from replication.runtime.run import Run
 from replication.runtime.tasks import Task
 from replication.studies import (
     activation_maps,
+    both_metrics,
     confounders,
+    deviations,
     follow_ups,
+    gaussian_inputs,
     informative_region,
     layerwise,
+    modern,
     nonlinearities,
+    predictors,
     principal_dimensions,
     relu_depth,
     signatures,
+    small_zoo,
     training,
     transfer,
 )
@@ -27,7 +33,13 @@ STUDIES = (
     principal_dimensions,
     follow_ups,
     activation_maps,
+    gaussian_inputs,
     signatures,
+    deviations,
+    small_zoo,
+    both_metrics,
+    predictors,
+    modern,
 )
 
 

@@ -4,14 +4,21 @@ from typing import Any
 
 from replication.runtime.run import Run
 from replication.studies import (
+    activation_maps,
     confounders,
+    deviations,
     follow_ups,
+    gaussian_inputs,
     informative_region,
     layerwise,
     nonlinearities,
+    on_a_line,
     principal_dimensions,
     relu_depth,
     sampler_frequencies,
+    signatures,
+    small_zoo,
+    theorems,
     training,
     transfer,
 )
@@ -35,4 +42,15 @@ def results(run: Run) -> dict[str, Any]:
         "adam": training.paired(run, "Adam"),
         "diluted": training.paired(run, "diluted"),
         "follow_ups": follow_ups.results(run),
+        "theorems": theorems.results(run.seed),
+        "polynomials": on_a_line.polynomials(),
+        "relu_domains": on_a_line.relu_domains(),
+        "activation_maps": activation_maps.results(run),
+        "pooling": gaussian_inputs.pooling(run),
+        "shrinkage": gaussian_inputs.shrinkage(run),
+        "batch_sizes": small_zoo.by_batch_size(run),
+        "trainings": small_zoo.by_training(run),
+        "imagenet_zoo": signatures.results(run),
+        "small_zoo": small_zoo.results(run),
+        "deviations": deviations.results(run),
     }

@@ -1,48 +1,96 @@
-"""The non-linearity signatures of image models on photographs."""
+"""The non-linearity signatures of ImageNet models on photographs."""
 
 import copy
 
 import pandas as pd
 import torch
+from torch import Tensor, nn
 
 from replication.datasets.photographs import Album, Photographs
-from replication.metrics.signature import nonlinearity_signature
+from replication.errors import Unavailable
+from replication.metrics.pooling import AUTHORS, CONVENTIONS, SLIDES
+from replication.metrics.signature import compare_signatures
+from replication.networks.catalogue import ZooEntry
 from replication.networks.zoo import ImageModel
 from replication.runtime.run import Run
-from replication.runtime.sources import Weights
+from replication.runtime.sources import Source, Weights
 from replication.runtime.tasks import Result, Task
+from replication.training.cpu import keep_freed_memory
 
-VERSION = 1
+VERSION = 2
+COMPARED = (SLIDES, AUTHORS)
 
 
-def measure_signature(weights: ImageModel, data: Album, device: torch.device) -> Result:
+def prepare(weights: ImageModel, data: Album, device: torch.device) -> tuple[nn.Module, Tensor]:
+    """The module on `device`, and the images under its own preprocessing."""
+    keep_freed_memory()
     # Moving a module changes it in place, and tasks in threads share this one.
     module = weights.module if device.type == "cpu" else copy.deepcopy(weights.module).to(device)
-    images = torch.stack([weights.preprocess(image) for image in data.images()])
-    signature = nonlinearity_signature(module, images)
-    return {"rows": signature.to_dict("records"), "pretrained": weights.pretrained}
+    return module, torch.stack([weights.preprocess(image) for image in data.images()])
+
+
+def measure_signature(
+    conventions: tuple[str, ...],
+    with_criteria: tuple[str, ...],
+    weights: ImageModel,
+    data: Album,
+    device: torch.device,
+) -> Result:
+    module, images = prepare(weights, data, device)
+    chosen = {name: CONVENTIONS[name] for name in conventions}
+    return {
+        "rows": compare_signatures(module, images, chosen, with_criteria).to_dict("records"),
+        "images": len(images),
+        "pretrained": weights.pretrained,
+        "accuracy": weights.accuracy,
+        "parameters": sum(each.numel() for each in module.parameters()),
+    }
+
+
+def weights_of(run: Run, entry: ZooEntry) -> Weights:
+    return Weights(entry.name, entry.twin, run.profile.pretrained, run.seed)
+
+
+def task(run: Run, entry: ZooEntry, images: Source, count: int, **labels: object) -> Task:
+    """The first batch of photographs is measured under every convention, and others under two."""
+    thorough = images == Photographs(run.profile.photographs)
+    return Task(
+        "signatures",
+        VERSION,
+        measure_signature,
+        {
+            "conventions": tuple(CONVENTIONS) if thorough else COMPARED,
+            "with_criteria": COMPARED if isinstance(images, Photographs) else (),
+        },
+        sources={"weights": weights_of(run, entry), "data": images},
+        labels={"model": entry.title, "family": entry.family, "year": entry.year} | labels,
+        flops=entry.flops_per_image * count,
+    )
 
 
 def tasks(run: Run) -> list[Task]:
-    profile = run.profile
+    count = run.profile.photographs
     return [
-        Task(
-            "signatures",
-            VERSION,
-            measure_signature,
-            {},
-            sources={
-                "weights": Weights(entry.name, entry.twin, profile.pretrained, run.seed),
-                "data": Photographs(profile.photographs, batch),
-            },
-            labels={"model": entry.title, "family": entry.family, "batch": batch},
-            flops=entry.flops_per_image * profile.photographs,
-        )
-        for entry in sorted(profile.zoo, key=lambda entry: -entry.flops_per_image)
-        for batch in range(profile.photograph_batches)
+        task(run, entry, Photographs(count, batch), count, batch=batch, repeat=entry.repeat)
+        for entry in sorted(run.profile.zoo, key=lambda entry: -entry.flops_per_image)
+        for batch in range(run.profile.photograph_batches)
     ]
 
 
+def compute(run: Run, wanted: list[Task]) -> pd.DataFrame:
+    """`run.compute`, leaving out the models whose weights cannot be had."""
+    possible = [each for each in wanted if run.sources.can_have(each.sources["weights"])]
+    if not possible:
+        raise Unavailable("no model's weights can be had; connect to a network")
+    return run.compute(possible)
+
+
+def left_out(run: Run) -> str:
+    """For footers: the models that `compute` leaves out, or ""."""
+    absent = [e.title for e in run.profile.zoo if not run.sources.can_have(weights_of(run, e))]
+    return f"left out for want of weights: {', '.join(absent)}" if absent else ""
+
+
 def results(run: Run) -> pd.DataFrame:
-    """A row for each model, batch of photographs and activation call."""
-    return run.compute(tasks(run))
+    """A row for each model, batch of photographs, convention and activation call."""
+    return compute(run, tasks(run)).assign(zoo="ImageNet models")

@@ -197,6 +197,7 @@ def with_outcomes(frame: pd.DataFrame) -> pd.DataFrame:
         at_chance=at_chance,
         outcome=outcome,
         runs=frame.run_errors.map(len),
+        epochs=frame.run_epochs.map(sum),
         diverged_runs=frame.run_diverged.map(sum),
         best_step_at_end=(best_rung == 0) | (best_rung == frame.run_errors.map(len) - 1),
     ).drop(columns=["run_step_sizes", "run_errors", "run_epochs", "run_diverged"])

@@ -1,4 +1,4 @@
-"""Estimates with 95% intervals, and the statistics that the rules use."""
+"""Estimates with 95% intervals, and the statistics behind them."""
 
 import math
 from collections.abc import Callable
@@ -66,6 +66,21 @@ def pearson(x: np.ndarray, y: np.ndarray) -> float:
     x, y = x - x.mean(), y - y.mean()
     size = math.sqrt((x @ x) * (y @ y))
     return float(x @ y) / size if size > 1e-12 else math.nan
+
+
+def correlation(x: ArrayLike, y: ArrayLike) -> Estimate:
+    """Pearson's r with Fisher's interval, which unlike a bootstrap is usable on a few models.
+
+    Pairs with a NaN are left out. Three pairs or fewer leave the whole of [−1, 1] open.
+    """
+    pairs = np.array([x, y], dtype=float)
+    first, second = pairs[:, np.isfinite(pairs).all(0)]
+    count = len(first)
+    r = pearson(first, second) if count > 2 else math.nan
+    if count <= 3 or math.isnan(r):
+        return Estimate(r, -1.0, 1.0, count)
+    low, high = stats.pearsonr(first, second).confidence_interval()
+    return Estimate(r, float(low), float(high), count)
 
 
 def spearman(x: np.ndarray, y: np.ndarray, *controls: np.ndarray) -> float:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from replication.claims.evidence import bootstrap, proportion, spearman
+from replication.estimates import bootstrap, proportion, spearman
 
 
 def test_spearman_matches_scipy_with_ties():

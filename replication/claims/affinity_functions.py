@@ -1,0 +1,155 @@
+"""Rules for what the affinity-score slides say of the score itself, and of single functions."""
+
+import numpy as np
+import pandas as pd
+
+from replication.claims import published
+from replication.claims.verdicts import Claim, exact_claim, matches_digits, slug
+
+ROUNDING = 1e-6
+NEAR_ZERO = 0.25
+READ_OFF_A_PLOT = 0.01
+
+
+def theorems(sides: pd.DataFrame) -> list[Claim]:
+    affine, ratio = sides[sides.kind == "affine"], sides.gaussian / sides.exact
+    return [
+        exact_claim(
+            "affinity_characterisation",
+            "For a positive semi-definite affine map, the Gaussians' transport is the true one",
+            "a theorem",
+            f"the largest relative gap in distance or in map, on {len(affine)} random pairs,",
+            max((ratio[affine.index] - 1).abs().max(), affine.residual.max()),
+            high=ROUNDING,
+        ),
+        exact_claim(
+            "affinity_gelbrich",
+            "Gelbrich's bound: W₂ between the Gaussian approximations is at most the true W₂",
+            "a theorem",
+            f"their largest ratio, on {len(sides)} random pairs,",
+            ratio.max(),
+            high=1 + ROUNDING,
+        ),
+        exact_claim(
+            "affinity_upper_bound",
+            "W₂(TX, Y) is at most √(2 tr Σ(Y)), so the score lies in [0, 1]",
+            "a proposition",
+            f"their largest ratio, on {len(sides)} random pairs,",
+            sides.residual.max(),
+            high=1,
+        ),
+        exact_claim(
+            "affinity_equality",
+            "That upper bound is an equality if and only if the map is affine",
+            "equality",
+            "the least ratio of its two sides among affine pairs",
+            affine.residual.min(),
+            low=1 - ROUNDING,
+        ),
+    ]
+
+
+def polynomials(curves: pd.DataFrame) -> list[Claim]:
+    scores = curves.groupby("power").affinity.first()
+    falls = exact_claim(
+        "affinity_polynomials",
+        "The score falls as the power of x rises",
+        "it decreases",
+        "the largest step from one power to the next",
+        scores.diff().max(),
+        high=0,
+    )
+    return [falls] + [
+        Claim(
+            slug("affinity_polynomials", power),
+            f"The score of x^{power} on [−1, 1]",
+            printed,
+            f"{scores[power]:.4f}",
+            matches_digits(scores[power], printed),
+            "Rule: it rounds to the printed digits.",
+        )
+        for power, printed in published.POLYNOMIALS.items()
+    ]
+
+
+def relu_domains(ranges: pd.DataFrame) -> list[Claim]:
+    linear, bent = ranges[ranges.low >= 0], ranges[ranges.low < 0]
+    claim = exact_claim(
+        "affinity_relu_domains",
+        "ReLU scores high where it is linear, and lower across its kink",
+        "high in the linear part",
+        "the least score on a positive range, less the median across the kink,",
+        linear.affinity.min() - bent.affinity.median(),
+        low=0.2,
+    )
+    return [claim]
+
+
+def activation_maps(scores: pd.DataFrame) -> list[Claim]:
+    lowest = scores.groupby("activation").affinity.min()
+    fine = scores[scores.grid == "fine"]
+    dips = (fine.affinity < 0.9).groupby(fine.activation).mean()
+    claims = [
+        exact_claim(
+            slug("affinity_activation_maps", name),
+            f"The score of {name} {'comes' if 'high' in bound else 'does not come'} near 0",
+            "near 0" if "high" in bound else "well above 0",
+            "its lowest score on either grid",
+            lowest[name],
+            **bound,
+        )
+        for name, bound in (
+            ("ReLU", {"high": NEAR_ZERO}),
+            ("GELU", {"high": NEAR_ZERO}),
+            ("sigmoid", {"low": NEAR_ZERO}),
+        )
+    ]
+    narrow = exact_claim(
+        "affinity_activation_maps_narrow",
+        "ReLU is non-linear over a narrower range than GELU",
+        "narrow",
+        "its count of fine cells that score under 0.9, over GELU's,",
+        dips["ReLU"] / dips["GELU"] if dips["GELU"] else np.inf,
+        high=1,
+    )
+    return [*claims, narrow]
+
+
+def pooling(scores: pd.DataFrame) -> list[Claim]:
+    spreads = scores.groupby(["order", "activation"]).affinity.agg(np.ptp)
+    return [
+        exact_claim(
+            slug("affinity_pooling", order),
+            f"Averaging, summing and flattening give equal scores, if we {order} ({source})",
+            "robust to pooling",
+            "the widest gap among the three, over nine activations,",
+            spreads[order].max(),
+            high=0.05,
+        )
+        for order, source in (("activate first", "the authors' code"), ("pool first", "the slides"))
+    ]
+
+
+def shrinkage(scores: pd.DataFrame) -> list[Claim]:
+    shrunk = scores[scores.shrinkage].groupby("activation").affinity
+    plain = scores[~scores.shrinkage].groupby("activation").affinity
+    flat = exact_claim(
+        "affinity_shrinkage",
+        "With Ledoit-Wolf shrinkage the score does not depend on the dimension",
+        "stable",
+        "the widest range over d, among nine activations,",
+        shrunk.agg(np.ptp).max(),
+        high=0.02,
+    ).noting(f"Without shrinkage it is {plain.agg(np.ptp).max():.3g}.")
+    return [flat] + [
+        exact_claim(
+            slug("affinity_shrinkage", name),
+            f"The shrunk score of {name} on standard normal input",
+            f"{value:.2f}",
+            "the median over d",
+            shrunk.median()[name],
+            low=value - READ_OFF_A_PLOT,
+            high=value + READ_OFF_A_PLOT,
+        )
+        for name, value in published.SHRUNK_SCORES.items()
+    ]

@@ -1,0 +1,65 @@
+"""Ours: NLC_τ and the affinity score of one activation, on the same draws of N(μ, σ²I)."""
+
+import math
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from replication.metrics.affinity import measure_affinity
+from replication.networks.activations import COMMON_ACTIVATIONS
+from replication.numerics import Elementwise, centre, generator, quadratic_mean
+from replication.runtime.run import Run
+from replication.runtime.tasks import Result, Task
+
+VERSION = 1
+MEANS = range(-4, 5)
+SIGMAS = (0.25, 0.5, 1.0, 2.0, 4.0, 16.0)
+# An output that varies on fewer draws than this gives a mean of a handful of numbers.
+FEWEST_SLOPED = 100
+
+
+def measure_both(function: Elementwise, x: Tensor) -> dict[str, float]:
+    """For `x` (n, d): `affinity`, `nlc_tau`, and the `correlation` of an entry with its output."""
+    x = x.clone().requires_grad_()
+    y = function(x)
+    (slope,) = torch.autograd.grad(y.sum(), x)
+    if slope.count_nonzero() < FEWEST_SLOPED:
+        return dict.fromkeys(("affinity", "nlc_tau", "correlation"), math.nan)
+    s, t = centre(x.detach().flatten()), centre(y.detach().flatten())
+    return {
+        "affinity": measure_affinity(x, y),
+        "nlc_tau": float(quadratic_mean(slope) * quadratic_mean(s) / quadratic_mean(t)),
+        "correlation": float(s @ t / (s.norm() * t.norm())),
+    }
+
+
+def score_grid(activation: str, shape: tuple[int, int], seed: int, device: torch.device) -> Result:
+    noise = torch.from_numpy(generator(seed, "both metrics").standard_normal(shape))
+    function = COMMON_ACTIVATIONS[activation]
+    rows = [
+        {"mean": mean, "sigma": sigma, **measure_both(function, mean + sigma * noise)}
+        for mean in MEANS
+        for sigma in SIGMAS
+    ]
+    return {"rows": rows}
+
+
+def tasks(run: Run) -> list[Task]:
+    n, d = shape = run.profile.map_shape
+    return [
+        Task(
+            "both_metrics",
+            VERSION,
+            score_grid,
+            {"activation": name, "shape": shape, "seed": run.seed},
+            labels={"activation": name},
+            flops=len(MEANS) * len(SIGMAS) * (2 * n * n * d + 8 * n * d * d + 16 * d**3),
+        )
+        for name in COMMON_ACTIVATIONS
+    ]
+
+
+def results(run: Run) -> pd.DataFrame:
+    """A row for each activation, μ and σ."""
+    return run.compute(tasks(run))

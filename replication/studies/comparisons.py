@@ -1,0 +1,81 @@
+"""Comparing the signatures of one zoo's models: statistics, rival criteria and distances.
+
+Each function takes a study's rows. Published numbers come from the authors' code, so its
+convention is the default here.
+"""
+
+from collections.abc import Callable
+
+import pandas as pd
+from dtaidistance import dtw
+
+from replication.estimates import correlation
+from replication.metrics.criteria import RIVALS
+from replication.metrics.pooling import AUTHORS
+from replication.networks.catalogue import TRADITIONAL
+
+STATISTICS = ("minimum", "median", "mean", "maximum", "max/mean")
+GROUPS = {"traditional": TRADITIONAL, "ViT": ("ViT",)}
+
+
+def layers(measured: pd.DataFrame, convention: str = AUTHORS) -> pd.DataFrame:
+    """A row for each distinct model and scored call, averaged over batches."""
+    rows = measured[(measured.convention == convention) & ~measured.repeat]
+    order = ["year", "family", "parameters", "model", "layer"]
+    rows = rows.dropna(subset="affinity").sort_values(order)
+    means = dict.fromkeys(["affinity", *RIVALS], "mean")
+    same = dict.fromkeys(["family", "year", "parameters", "accuracy", "block", "position"], "first")
+    return rows.groupby(["model", "layer"], sort=False).agg(means | same).reset_index()
+
+
+def statistics(measured: pd.DataFrame, convention: str = AUTHORS) -> pd.DataFrame:
+    """A row for each model, oldest and smallest first, with the five `STATISTICS` of its scores."""
+    models = layers(measured, convention).groupby("model", sort=False)
+    scores = models.affinity.agg(
+        minimum="min", median="median", mean="mean", maximum="max", sd="std"
+    )
+    table = models[["family", "year", "parameters", "accuracy"]].first().join(scores)
+    return table.assign(**{"max/mean": table["maximum"] / table["mean"]}).reset_index()
+
+
+def with_accuracy(models: pd.DataFrame) -> pd.DataFrame:
+    """Each statistic's correlation with accuracy in each `group` of the `statistics` table."""
+    rows = [
+        {
+            "group": group,
+            "statistic": name,
+            **correlation(members[name], members.accuracy)._asdict(),
+        }
+        for group, families in GROUPS.items()
+        for members in [models[models.family.isin(families)]]
+        for name in STATISTICS
+    ]
+    return pd.DataFrame(rows)
+
+
+def with_rivals(measured: pd.DataFrame, convention: str = AUTHORS) -> pd.DataFrame:
+    """For each model and `criterion`, its correlation with the score over the model's layers."""
+    rows = [
+        {"model": model, "criterion": name, **correlation(calls.affinity, calls[name])._asdict()}
+        for model, calls in layers(measured, convention).groupby("model", sort=False)
+        for name in RIVALS
+    ]
+    return pd.DataFrame(rows)
+
+
+def distances(measured: pd.DataFrame, convention: str = AUTHORS) -> pd.DataFrame:
+    """Dynamic time warping between each pair of signatures: √(least sum of squared gaps)."""
+    models = layers(measured, convention).groupby("model", sort=False)
+    series = {model: calls.affinity.to_numpy(copy=True) for model, calls in models}
+    matrix = dtw.distance_matrix(list(series.values()))
+    return pd.DataFrame(matrix, index=list(series), columns=list(series))
+
+
+def across_zoos(
+    table: Callable[..., pd.DataFrame], measured: pd.DataFrame, convention: str = AUTHORS
+) -> pd.DataFrame:
+    """One of the tables above for each `zoo` apart, stacked."""
+    zoos = measured.groupby("zoo", sort=False)
+    return pd.concat(
+        [table(rows, convention).assign(zoo=zoo) for zoo, rows in zoos], ignore_index=True
+    )

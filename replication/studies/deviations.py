@@ -1,0 +1,44 @@
+"""How far a model's signature moves when it is shown other images than ImageNet's."""
+
+import pandas as pd
+
+from replication.datasets.photographs import Photographs
+from replication.datasets.pictures import Noise, Thumbnails
+from replication.runtime.run import Run
+from replication.runtime.sources import Source
+from replication.runtime.tasks import Task
+from replication.studies import signatures
+
+REFERENCE = "ImageNet"
+
+
+def tasks(run: Run) -> list[Task]:
+    count = run.profile.deviation_images
+    albums: dict[str, Source] = {
+        REFERENCE: Photographs(count),
+        "CIFAR-10": Thumbnails("cifar10", count),
+        "CIFAR-100": Thumbnails("cifar100", count),
+        "noise": Noise(count, run.seed),
+    }
+    return [
+        signatures.task(run, entry, images, count, dataset=name)
+        for entry in sorted(run.profile.zoo, key=lambda entry: -entry.flops_per_image)
+        if not entry.repeat
+        for name, images in albums.items()
+    ]
+
+
+def results(run: Run) -> pd.DataFrame:
+    """A row for each model, other data set, convention and call.
+
+    `deviation` is the score less that on as many ImageNet photographs.
+    """
+    measured, call = signatures.compute(run, tasks(run)), ["model", "convention", "layer"]
+    is_reference = measured.dataset == REFERENCE
+    reference = measured.loc[is_reference, [*call, "affinity", "stand_in"]]
+    paired = measured[~is_reference].merge(reference, on=call, suffixes=("", "_on_imagenet"))
+    kept = ["model", "family", "dataset", "convention", "layer", "affinity", "flag", "images"]
+    return paired[[*kept, "data", "weights", "recorded"]].assign(
+        deviation=paired.affinity - paired.affinity_on_imagenet,
+        stand_in=paired.stand_in | paired.stand_in_on_imagenet,
+    )

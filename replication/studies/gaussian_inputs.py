@@ -1,0 +1,89 @@
+"""The slides' two checks of their estimator, on standard normal inputs: pooling and shrinkage."""
+
+import warnings
+
+import pandas as pd
+import torch
+
+from replication.metrics.affinity import measure_affinity
+from replication.metrics.inputs import float64_device
+from replication.networks.activations import COMMON_ACTIVATIONS
+from replication.numerics import generator
+from replication.runtime.run import Run
+from replication.runtime.tasks import Result, Task
+
+VERSION = 1
+TENSOR = (16, 8, 8)  # channels, height and width
+DIMENSIONS_PER_SAMPLE = (0.5, 1.5, 2.5, 3.5, 4.5)
+
+
+def score_poolings(count: int, seed: int, device: torch.device) -> Result:
+    noise = generator(seed, "pooling").standard_normal((count, *TENSOR))
+    x = torch.from_numpy(noise).to(float64_device(device))
+    reductions = {
+        "averaged": lambda tensor: tensor.mean((2, 3)),
+        "summed": lambda tensor: tensor.sum((2, 3)),
+        "flattened": lambda tensor: tensor.flatten(1),
+    }
+    rows = [
+        {
+            "activation": name,
+            "order": order,
+            "reduction": kind,
+            "affinity": measure_affinity(r(x), y),
+        }
+        for name, function in COMMON_ACTIVATIONS.items()
+        for kind, r in reductions.items()
+        for order, y in (("activate first", r(function(x))), ("pool first", function(r(x))))
+    ]
+    return {"rows": rows}
+
+
+def score_dimensions(activation: str, count: int, seed: int, device: torch.device) -> Result:
+    rows = []
+    for dimension in (round(ratio * count) for ratio in DIMENSIONS_PER_SAMPLE):
+        noise = generator(seed, "shrinkage", dimension).standard_normal((count, dimension))
+        x = torch.from_numpy(noise).to(float64_device(device))
+        for shrinkage in (True, False):
+            with warnings.catch_warnings():  # singular covariances are what is being shown
+                warnings.filterwarnings("ignore", "a covariance is singular")
+                score = measure_affinity(x, COMMON_ACTIVATIONS[activation](x), shrinkage)
+            rows.append({"dimension": dimension, "shrinkage": shrinkage, "affinity": score})
+    return {"rows": rows}
+
+
+def _pooling_task(run: Run) -> Task:
+    count = run.profile.gaussian_samples
+    settings = {"count": count, "seed": run.seed}
+    return Task(
+        "pooling", VERSION, score_poolings, settings, {}, {"samples": count}, 600 * count**3
+    )
+
+
+def _shrinkage_tasks(run: Run) -> list[Task]:
+    count = run.profile.gaussian_samples
+    return [
+        Task(
+            "shrinkage",
+            VERSION,
+            score_dimensions,
+            {"activation": name, "count": count, "seed": run.seed},
+            labels={"activation": name, "samples": count},
+            flops=1500 * count**3,
+        )
+        for name in COMMON_ACTIVATIONS
+    ]
+
+
+def tasks(run: Run) -> list[Task]:
+    return [_pooling_task(run), *_shrinkage_tasks(run)]
+
+
+def pooling(run: Run) -> pd.DataFrame:
+    """A row for each activation, order and reduction."""
+    return run.compute([_pooling_task(run)])
+
+
+def shrinkage(run: Run) -> pd.DataFrame:
+    """A row for each activation and dimension, with and without `shrinkage`."""
+    return run.compute(_shrinkage_tasks(run))

@@ -1,0 +1,62 @@
+"""Ours: the covariance-weighted NLC of convnets and ViTs, before and after training."""
+
+import copy
+from dataclasses import replace
+
+import pandas as pd
+import torch
+
+from replication.datasets.photographs import Album, Photographs
+from replication.metrics.nlc import measure_nonlinearity
+from replication.metrics.pooling import SLIDES
+from replication.metrics.signature import nonlinearity_signature
+from replication.networks.zoo import ImageModel
+from replication.runtime.run import Run
+from replication.runtime.tasks import Result, Task
+from replication.studies import signatures, small_zoo
+from replication.training.images import calibrate_batchnorm
+
+VERSION = 1
+PASSES = 10  # about, in float32 forward passes: backward and forward derivatives, in float64
+
+
+def measure_both(weights: ImageModel, data: Album, device: torch.device) -> Result:
+    module, images = signatures.prepare(weights, data, device)
+    if not weights.pretrained:
+        calibrate_batchnorm(module := copy.deepcopy(module), images)
+    nlc = measure_nonlinearity(module, images, covariance_weighted=True)
+    return {
+        "rows": nonlinearity_signature(module, images).to_dict("records"),
+        "images": len(images),
+        "weighted_nlc": nlc.nlc,
+        "weighted_nlc_error": nlc.nlc_error,
+    }
+
+
+def tasks(run: Run) -> list[Task]:
+    count = run.profile.modern_images
+    return [
+        Task(
+            "modern",
+            VERSION,
+            measure_both,
+            {},
+            sources={"weights": weights, "data": Photographs(count)},
+            labels={"model": entry.title, "family": entry.family, "state": state},
+            flops=PASSES * entry.flops_per_image * count,
+        )
+        for entry in sorted(run.profile.modern, key=lambda entry: -entry.flops_per_image)
+        for trained in [signatures.weights_of(run, entry)]
+        for state, weights in (
+            ("trained", trained),
+            ("untrained", replace(trained, pretrained=False)),
+        )
+    ]
+
+
+def results(run: Run) -> pd.DataFrame:
+    """A row for each model of both zoos, `state` and activation call."""
+    large = signatures.compute(run, tasks(run)).assign(zoo="ImageNet models")
+    small = pd.concat(small_zoo.results(run, state) for state in ("trained", "untrained"))
+    small = small[(small.convention == SLIDES) & (small.batch == 0)]
+    return pd.concat([large, small[small.columns.intersection(large.columns)]], ignore_index=True)

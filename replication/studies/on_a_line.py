@@ -1,0 +1,24 @@
+"""The slides' first examples, in one dimension: powers of x, and ReLU on a sliding range."""
+
+import numpy as np
+import pandas as pd
+
+from replication.metrics.affinity import affinity_score, measure_affinity
+
+POWERS = (1, 3, 7, 41)
+POINTS = 1000
+
+
+def polynomials(powers: tuple[int, ...] = POWERS) -> pd.DataFrame:
+    """A row for each power and point of [−1, 1], with the power's score."""
+    x = np.linspace(-1, 1, POINTS)
+    curves = [{"power": k, "x": x, "y": x**k, "affinity": affinity_score(x, x**k)} for k in powers]
+    return pd.concat(map(pd.DataFrame, curves), ignore_index=True)
+
+
+def relu_domains() -> pd.DataFrame:
+    """A row for each range from `low` to `high`, of width 2. A constant output has no score."""
+    lows = np.arange(-60, 21) / 20
+    ranges = (np.linspace(low, low + 2, POINTS) for low in lows)
+    scores = [measure_affinity(x, np.maximum(x, 0)) for x in ranges]
+    return pd.DataFrame({"low": lows, "high": lows + 2, "affinity": scores})

@@ -1,0 +1,148 @@
+"""The small zoo: each model is trained and measured in one task, so no weights are stored."""
+
+import pandas as pd
+import torch
+from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from replication.datasets.dataset import Dataset
+from replication.datasets.pictures import SIDE, Pictures, Thumbnails, standardised
+from replication.metrics.nlc import measure_nonlinearity
+from replication.metrics.pooling import CONVENTIONS
+from replication.metrics.signature import compare_signatures
+from replication.networks.catalogue import YEARS
+from replication.networks.small_zoo import SmallModel
+from replication.numerics import derive_seed
+from replication.runtime.run import Run
+from replication.runtime.tasks import Result, Task
+from replication.studies import signatures
+from replication.training.images import Recipe, accuracy, calibrate_batchnorm, train_classifier
+
+VERSION = 1
+BATCHES = 4  # of test images, for a mean and a spread
+SEEDS = 3
+FEWEST_IMAGES = 8
+TYPICAL_FLOPS = {"small": 2e7, "VGG16": 8.7e8}  # for one image; only for estimates in advance
+
+
+def train_and_measure(
+    model: SmallModel,
+    recipe: Recipe,
+    count: int,
+    other_counts: tuple[int, ...],
+    seed: int,
+    training_data: Dataset,
+    data: Dataset,
+    device: torch.device,
+) -> Result:
+    """Signatures on batches of `count` test images of `data`, before and after training."""
+    module, images = model.build(seed).to(device), standardised(data.test.inputs)
+    untrained = model.build(seed).to(device)
+    calibrate_batchnorm(untrained, standardised(training_data.train.inputs[:count]))
+    train_classifier(module, training_data.train, recipe, seed)
+
+    tables = [
+        _measure(untrained, images, count, batches=1).assign(state="untrained"),
+        _measure(module, images, count, BATCHES).assign(state="trained"),
+        *(_signatures(module, images, n, BATCHES).assign(state="trained") for n in other_counts),
+    ]
+    with FlopCounterMode(display=False) as counter:
+        module(torch.zeros(1, 3, SIDE, SIDE, device=device))
+    flops = 3 * counter.get_total_flops() * len(training_data.train) * recipe.epochs
+    return {
+        "rows": [row for table in tables for row in table.to_dict("records")],
+        "accuracy": accuracy(module, training_data.test),
+        "parameters": sum(each.numel() for each in module.parameters()),
+        "cost": {"epochs": recipe.epochs, "flops": flops},
+    }
+
+
+def _measure(module: nn.Module, images: Tensor, count: int, batches: int) -> pd.DataFrame:
+    """Signatures with their rival criteria, and the model's covariance-weighted NLC."""
+    nlc = measure_nonlinearity(module, images[: count // 4], covariance_weighted=True)
+    table = _signatures(module, images, count, batches, signatures.COMPARED)
+    return table.assign(weighted_nlc=nlc.nlc, weighted_nlc_error=nlc.nlc_error)
+
+
+def _signatures(
+    module: nn.Module, images: Tensor, count: int, batches: int, with_criteria: tuple[str, ...] = ()
+) -> pd.DataFrame:
+    conventions = {name: CONVENTIONS[name] for name in signatures.COMPARED}
+    return pd.concat(
+        compare_signatures(module, part, conventions, with_criteria).assign(images=count, batch=n)
+        for n, part in enumerate(images.split(count)[:batches])
+    )
+
+
+def _task(run: Run, model: SmallModel, number: int = 0, trained_on: str = "cifar10") -> Task:
+    profile = run.profile
+    recipe, count = (
+        profile.vgg_recipe if model == profile.vgg else profile.recipe,
+        profile.photographs,
+    )
+    sweep = (count // 8, count // 4, count // 2, 2 * count)
+    swept = (model, number, trained_on) == (profile.vgg, 0, "cifar10")
+    family = model.family.removesuffix("16")
+    flops = TYPICAL_FLOPS.get(model.family, TYPICAL_FLOPS["small"])
+    return Task(
+        "small_zoo",
+        VERSION,
+        train_and_measure,
+        {
+            "model": model,
+            "recipe": recipe,
+            "count": count,
+            "other_counts": tuple(n for n in sweep if swept and n >= FEWEST_IMAGES),
+            "seed": derive_seed(run.seed, "small zoo", number),
+        },
+        sources={
+            "training_data": Pictures(trained_on, *profile.pictures),
+            "data": Pictures("cifar10", *profile.pictures),
+        },
+        labels={"model": model.title, "family": family, "year": YEARS[family]}
+        | {"number": number, "trained_on": trained_on},
+        flops=3 * flops * profile.pictures.train * recipe.epochs,
+    )
+
+
+def _zoo(run: Run) -> list[Task]:
+    return [_task(run, model) for model in run.profile.small_zoo]
+
+
+def _vggs(run: Run) -> list[Task]:
+    vgg = run.profile.vgg
+    return [*(_task(run, vgg, number) for number in range(SEEDS)), _task(run, vgg, 0, "mnist")]
+
+
+def _imagenet_vgg(run: Run) -> list[Task]:
+    entry, count = run.profile.imagenet_vgg, run.profile.photographs
+    return [signatures.task(run, entry, Thumbnails("cifar10", count), count)] if entry else []
+
+
+def tasks(run: Run) -> list[Task]:
+    return [*_zoo(run), *_vggs(run), *_imagenet_vgg(run)]
+
+
+def results(run: Run, state: str = "trained") -> pd.DataFrame:
+    """A row for each model, batch, convention and call; `state` may also be "untrained"."""
+    frame = run.compute(_zoo(run)).assign(zoo="small zoo", repeat=False)
+    return frame[(frame.state == state) & (frame.images == run.profile.photographs)]
+
+
+def by_batch_size(run: Run) -> pd.DataFrame:
+    """The trained VGG's rows, on batches of several numbers of `images`."""
+    frame = run.compute(_vggs(run)[:1])
+    return frame[frame.state == "trained"]
+
+
+def by_training(run: Run) -> pd.DataFrame:
+    """The VGG's rows on one batch of CIFAR-10, for each `training` and seed `number`."""
+    frame = run.compute(_vggs(run))
+    frame = frame[(frame.batch == 0) & (frame.images == run.profile.photographs)]
+    frame = frame[(frame.state == "trained") | (frame.trained_on == "cifar10")]
+    titles = frame.trained_on.map({"cifar10": "CIFAR-10", "mnist": "MNIST"})
+    frames = [frame.assign(training=titles.where(frame.state == "trained", "untrained"))]
+    for each in _imagenet_vgg(run):
+        if run.sources.can_have(each.sources["weights"]):
+            frames.append(run.compute([each]).assign(training="ImageNet", number=0))
+    return pd.concat(frames, ignore_index=True)
