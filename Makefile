@@ -25,7 +25,7 @@ SETTINGS = $(SOURCES) $(call option,PROFILE,profile) $(call option,DEVICE,device
 	$(call option,JOBS,jobs) $(call option,SEED,seed) $(call switch,TF32,tf32)
 FIGURES = $(RUN) replication figures $(SETTINGS) $(call option,OUT,out) $(call option,SCHEDULER,scheduler)
 
-.PHONY: help setup figures claims plan verify record test lint bench lab lock
+.PHONY: help setup figures claims plan verify record site test lint bench lab lock
 
 help: ## this list
 	@grep -hE '^[a-z]+:.*##' Makefile | sed -E 's/:.*## /|/' | awk -F'|' '{printf "make %-9s %s\n", $$1, $$2}'
@@ -56,6 +56,9 @@ nlc_%: setup
 affinity_%: setup
 	@$(FIGURES) $@
 
+bridge_%: setup
+	@$(FIGURES) $@
+
 plan: setup ## tasks done and left, with an estimate of the time
 	@$(RUN) replication plan $(SETTINGS)
 
@@ -64,6 +67,10 @@ verify: setup ## recompute a random few of the committed records, and compare
 
 record: setup ## replace the committed records with the standard profile's stored results
 	@$(RUN) replication record $(SOURCES)
+
+site: setup ## the course as a static site in build/site; from the records, unless PROFILE is given
+	@$(RUN) replication figures --profile standard $(SETTINGS) $(call option,SCHEDULER,scheduler) --out build/site-exhibits
+	@$(RUN) website build/site-exhibits "$(or $(if $(call given,OUT),$(OUT)),build/site)"
 
 test: setup ## all tests, every notebook at the smoke profile among them
 	$(RUN) pytest

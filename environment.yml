@@ -8,6 +8,7 @@ dependencies:
   - python>=3.11,<3.14
   - pip
   - make
+  - ipywidgets>=8.1
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
   - numpy>=2.0

@@ -3,13 +3,8 @@
 The names exported here are the public interface. Every submodule is internal.
 """
 
-import warnings
-
 from replication.metrics.affinity import affinity_score
 from replication.metrics.nlc import nonlinearity_coefficient
 from replication.metrics.signature import nonlinearity_signature
 
 __all__ = ["affinity_score", "nonlinearity_coefficient", "nonlinearity_signature"]
-
-# Progress bars are text on purpose, so that they reach the terminal from inside a notebook.
-warnings.filterwarnings("ignore", "IProgress not found")

@@ -1,6 +1,6 @@
 """Rules for what the slides say across ImageNet architectures. Intervals are over models."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,12 +17,15 @@ FEWEST_MODELS = 20  # of the published 33
 FIRST_VIT = 2020
 TREND = 0.3
 
+Rule = Callable[[pd.DataFrame], list[Claim]]
 
-def judge(imagenet: pd.DataFrame, small: pd.DataFrame) -> list[Claim]:
+
+def judge(imagenet: pd.DataFrame, small: pd.DataFrame, rules: Sequence[Rule] = ()) -> list[Claim]:
     """With too few ImageNet models, each claim is inconclusive and notes the small zoo's result."""
+    rules = rules or (early_convnets, history, accuracy, criteria, clustering)
     count = imagenet.model[~imagenet.repeat].nunique()
     if count >= FEWEST_MODELS:
-        return [claim.resting_on(imagenet) for rule in RULES for claim in rule(imagenet)]
+        return [claim.resting_on(imagenet) for rule in rules for claim in rule(imagenet)]
 
     def by_analogy(claim: Claim) -> Claim:
         note = (
@@ -31,7 +34,7 @@ def judge(imagenet: pd.DataFrame, small: pd.DataFrame) -> list[Claim]:
         )
         return replace(claim, measured="", verdict=Verdict.INCONCLUSIVE, note=note)
 
-    return [by_analogy(claim).resting_on(small) for rule in RULES for claim in rule(small)]
+    return [by_analogy(claim).resting_on(small) for rule in rules for claim in rule(small)]
 
 
 def early_convnets(measured: pd.DataFrame) -> list[Claim]:
@@ -141,12 +144,3 @@ def clustering(measured: pd.DataFrame) -> list[Claim]:
         low=0.5,
     )
     return [claim]
-
-
-RULES: tuple[Callable[[pd.DataFrame], list[Claim]], ...] = (
-    early_convnets,
-    history,
-    accuracy,
-    criteria,
-    clustering,
-)

@@ -19,6 +19,7 @@ from replication.metrics.activation_nlc import nlc_by_activation
 from replication.metrics.affinity import check_sample_count
 from replication.metrics.nlc import Nonlinearity, measure_nonlinearity
 from replication.metrics.passes import MEMORY
+from replication.metrics.pooling import Convention
 from replication.metrics.signature import nonlinearity_signature
 from replication.networks.own import load_any_model
 from replication.plots.nlc_training import nlc_against_error
@@ -49,19 +50,31 @@ def signature(
     weights: Weights = None,
     untrained: Untrained = False,
     count: Count = 256,
+    order: Annotated[str, typer.Option(help="'pool first' or 'activate first'.")] = "pool first",
+    axis: Annotated[
+        str, typer.Option(help="What to average: positions, channels or trailing.")
+    ] = "positions",
+    criteria: Annotated[
+        bool, typer.Option("--criteria", help="Add five rivals and a floor.")
+    ] = False,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """The affinity score of each activation of a model, as signature.csv, .png and .pdf."""
     check_sample_count(count)
+    convention = Convention(order, axis)
     target = resolve_device(device)
     out.mkdir(parents=True, exist_ok=True)
     loaded = load_any_model(model, weights, untrained)
     inputs = load_images(images, loaded, count)
     with progress_of(loaded.module, "signature", len(inputs)):
-        table = nonlinearity_signature(loaded.module.to(target), inputs)
+        table = nonlinearity_signature(
+            loaded.module.to(target), inputs, order=order, axis=axis, criteria=criteria
+        )
 
     caption = f"{loaded.label} · {images.resolve().name} · {len(inputs):,} images"
+    if convention != Convention():
+        caption += f" · {order}, averaging {axis}"
     write_table_csv(out / "signature.csv", table)
     save_picture(out / "signature", signatures(table.assign(model=loaded.label)), caption)
     if as_json:

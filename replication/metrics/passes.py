@@ -55,7 +55,8 @@ class Passes:
         fast_path = torch.backends.mha.get_fastpath_enabled()
         torch.backends.mha.set_fastpath_enabled(False)
         try:
-            with forward_ad.dual_level(), sdpa_kernel(SDPBackend.MATH):
+            with forward_ad.dual_level(), sdpa_kernel(SDPBackend.MATH), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "`torch.jit.script`")  # forward mode's own set-up
                 output = self.forward(forward_ad.make_dual(self.batch(rows), directions), rows)
                 tangent = forward_ad.unpack_dual(output).tangent
         finally:

@@ -1,5 +1,6 @@
 """The affinity score of single functions."""
 
+import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -8,7 +9,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from replication.plots.style import BLUE, GREY, LIGHT_GREY, SKY, VERMILION, panels
+from replication.plots.style import (
+    BLUE,
+    GREY,
+    LIGHT_GREY,
+    SCORE_LABEL,
+    SERIES,
+    SKY,
+    VERMILION,
+    panels,
+    shared_legend,
+)
 
 
 def polynomials(curves: pd.DataFrame) -> Figure:
@@ -18,6 +29,66 @@ def polynomials(curves: pd.DataFrame) -> Figure:
         axes.plot(curve.x, curve.y, color=BLUE)
         axes.set(title=f"$y = x^{{{power}}}$: affinity {curve.affinity.iloc[0]:.2f}", xlabel="x")
     row[0].set_ylabel("y")
+    return figure
+
+
+def relu_domains(ranges: pd.DataFrame, shown: tuple[float, ...] = (-2.5, -1.75, -1, 0.5)) -> Figure:
+    """Above, ReLU with the ranges that begin at `shown`; below, the score of every range."""
+    figure = Figure(figsize=(9, 4.6), layout="constrained")
+    names = [str(low) for low in shown]
+    grid = figure.subplot_mosaic([names, ["all"] * len(shown)], height_ratios=[1, 1.3])
+    chosen = ranges.set_index("low", drop=False).loc[list(shown)]
+    for name, row in zip(names, chosen.itertuples(), strict=True):
+        grid[name].plot([-3, 0, 3], [0, 0, 3], color=BLUE)
+        grid[name].axvspan(row.low, row.high, color=SKY, alpha=0.3, lw=0)
+        score = "constant" if np.isnan(row.affinity) else f"affinity {row.affinity:.2f}"
+        grid[name].set(title=f"[{row.low:g}, {row.high:g}]: {score}", xlabel="x")
+    grid[names[0]].set_ylabel("ReLU(x)")
+
+    axes, centres = grid["all"], (ranges.low + ranges.high) / 2
+    axes.plot(centres, ranges.affinity, color=BLUE)
+    axes.plot(
+        (chosen.low + chosen.high) / 2, chosen.affinity, "o", color=VERMILION, label="drawn above"
+    )
+    constant = centres[ranges.affinity.isna()]
+    axes.axvspan(constant.min(), constant.max(), color=LIGHT_GREY, lw=0, label="constant: no score")
+    axes.set(
+        xlabel="centre of the input range, which is 2 wide", ylabel=SCORE_LABEL, ylim=(0, 1.05)
+    )
+    axes.legend(loc="lower right")
+    return figure
+
+
+def pooling(scores: pd.DataFrame) -> Figure:
+    figure, (row,) = panels(1, 2, (10, 3.8), sharey=True)
+    titles = {
+        "activate first": "Activate, then pool (the authors' code)",
+        "pool first": "Pool, then activate (the slides)",
+    }
+    for (order, title), axes in zip(titles.items(), row, strict=True):
+        kinds = scores[scores.order == order].groupby("reduction", sort=False)
+        for shift, (kind, rows), (colour, marker) in zip(
+            (-0.2, 0, 0.2), kinds, SERIES, strict=False
+        ):
+            places = np.arange(len(rows))
+            axes.plot(places + shift, rows.affinity, marker, color=colour, markersize=6, label=kind)
+        axes.set_xticks(places, rows.activation, rotation=35, ha="right")
+        axes.set_title(title)
+    row[0].set(ylabel=SCORE_LABEL, ylim=(0, 1.05))
+    shared_legend(figure)
+    return figure
+
+
+def shrinkage(scores: pd.DataFrame) -> Figure:
+    figure, grid = panels(3, 3, (9, 6), sharex=True, sharey=True)
+    labels = {True: "Ledoit-Wolf shrinkage", False: "sample covariance"}
+    for (name, rows), axes in zip(scores.groupby("activation", sort=False), grid.flat, strict=True):
+        for (shrunk, label), (colour, marker) in zip(labels.items(), SERIES, strict=False):
+            line = rows[rows.shrinkage == shrunk]
+            axes.plot(line.dimension, line.affinity, marker=marker, color=colour, label=label)
+        axes.set(title=name, xlabel="dimension d", ylabel="affinity score", ylim=(0.4, 1))
+        axes.label_outer()
+    shared_legend(figure)
     return figure
 
 

@@ -1,31 +1,53 @@
 """Non-linearity signatures: the affinity score against depth."""
 
+from collections.abc import Iterable
 from itertools import cycle
 
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from replication.plots.style import BLUE, GREEN, GREY, LIGHT_GREY, ORANGE, PURPLE, panels
+from replication.plots.style import GREY, LIGHT_GREY, SCORE_LABEL, SERIES, panels, shared_legend
 
-POSITION_STYLES = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (PURPLE, "D"))
+COLUMNS = 3
 
 
 def signatures(measured: pd.DataFrame) -> Figure:
-    """A panel for each `model`. With several batches: their mean and standard deviation."""
-    models = sorted(measured.groupby("model"), key=lambda item: item[1].layer.max())
-    widths = [10 + rows.layer.max() for _, rows in models]
-    size = (min(10, 1 + 5 * len(models)), 3.6)
-    figure, (row,) = panels(1, len(models), size, sharey=True, width_ratios=widths)
-    for (model, rows), axes in zip(models, row, strict=True):
-        _signature(axes, rows)
-        untrained = "pretrained" in rows and not rows.pretrained.all()
-        axes.set_title(f"{model}, untrained" if untrained else str(model), parse_math=False)
-    row[0].set(ylabel="affinity score (1 is affine)", ylim=(0, 1.03))
-    keys = {line.get_label(): line for axes in row for line in axes.get_legend_handles_labels()[0]}
-    figure.legend(keys.values(), keys, loc="outside upper center", ncols=min(5, len(keys)))
+    """A panel for each `model`. With several batches: their mean and standard deviation.
+
+    Each `zoo` has rows of its own.
+    """
+    zoos = measured.groupby("zoo", sort=False) if "zoo" in measured else [("", measured)]
+    lines = []
+    for _, zoo in zoos:
+        order = [name for name in ("year", "parameters", "model") if name in zoo]
+        models = [rows for _, rows in zoo.groupby(order)]
+        lines += [models[start : start + COLUMNS] for start in range(0, len(models), COLUMNS)]
+
+    columns = max(map(len, lines))
+    figure, grid = panels(len(lines), columns, (min(10.5, 2 + 4 * columns), 1 + 2.4 * len(lines)))
+    for line, row in zip(lines, grid, strict=True):
+        for rows, axes in zip(line, row, strict=False):
+            _signature(axes, rows)
+            axes.set_title(_title(rows), parse_math=False)
+        row[0].set_ylabel(SCORE_LABEL)
+        for axes in row[len(line) :]:
+            axes.remove()
+    shared_legend(figure, 2 * columns + 1)
     return figure
+
+
+def _title(rows: pd.DataFrame) -> str:
+    first = rows.iloc[0]
+    if "pretrained" in rows and rows.pretrained.eq(False).any():
+        return f"{first.model}, untrained"
+    return (
+        f"{first.model} ({first.accuracy:.1%} correct)"
+        if first.get("accuracy", 0) > 0
+        else first.model
+    )
 
 
 def _signature(axes: Axes, rows: pd.DataFrame) -> None:
@@ -33,15 +55,92 @@ def _signature(axes: Axes, rows: pd.DataFrame) -> None:
         score=("affinity", "mean"), spread=("affinity", "std"), position=("position", "first")
     )
     axes.plot(layers.score, color=LIGHT_GREY, lw=1)
-    styles = dict(zip(range(1, layers.position.max() + 1), cycle(POSITION_STYLES), strict=False))
+    styles = dict(zip(range(1, layers.position.max() + 1), cycle(SERIES), strict=False))
     for position, calls in layers.groupby("position"):
         colour, marker = styles.get(position, (GREY, "*"))
         label = f"call {position} in its block" if position else "outside any block"
-        axes.plot(calls.score, marker, color=colour, markersize=5, label=label)
+        axes.plot(calls.score, marker, color=colour, markersize=4 if position else 7, label=label)
         axes.vlines(calls.index, calls.score - calls.spread, calls.score + calls.spread, colour)
+    if "floor" in rows:
+        floor = rows.groupby("layer").floor.mean()
+        axes.plot(floor, color="black", ls=":", lw=0.8, label="an independent output")
     if len(unscored := layers.index[layers.score.isna()]):
         axes.plot(
             unscored, [0] * len(unscored), "x", color="black", clip_on=False, label="no score"
         )
-    axes.set_xlabel("activation call, in order")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _depth_axis(axes)
+
+
+def overlaid(measured: pd.DataFrame, by: str, label: str = "{}") -> Figure:
+    """One model under each `convention`, with a colour for each value of the column `by`."""
+    conventions = measured.groupby("convention", sort=False)
+    figure, (row,) = panels(1, conventions.ngroups, (10, 3.6), sharey=True)
+    for (convention, rows), axes in zip(conventions, row, strict=True):
+        _lines(axes, ((label.format(value), each) for value, each in rows.groupby(by)))
+        axes.set_title(f"{measured.model.iloc[0]}, pooled as in {convention}")
+    row[0].set_ylabel(SCORE_LABEL)
+    shared_legend(figure)
+    return figure
+
+
+def conventions(pair: pd.DataFrame) -> Figure:
+    """A panel for each `convention`, with two models against their relative depth."""
+    groups = pair.groupby("convention", sort=False)
+    figure, (row,) = panels(1, groups.ngroups, (11, 3.4), sharey=True)
+    for (convention, rows), axes in zip(groups, row, strict=True):
+        medians = []
+        for (model, calls), (colour, marker) in zip(rows.groupby("model"), SERIES, strict=False):
+            depth = (calls.layer - 1) / (calls.layer.max() - 1)
+            axes.plot(depth, calls.affinity, marker=marker, color=colour, lw=0.6, ms=3, label=model)
+            axes.axhline(calls.affinity.median(), color=colour, ls="--", lw=1)
+            medians.append(f"{calls.affinity.median():.2f}")
+        title = f"{convention}\nmedians {' and '.join(medians)}"
+        axes.set(title=title, xlabel="relative depth", ylim=(0, 1.03))
+    row[0].set_ylabel(SCORE_LABEL)
+    shared_legend(figure)
+    return figure
+
+
+def deviations(measured: pd.DataFrame) -> Figure:
+    """For each model and data set, a box over the layers."""
+    groups = measured.groupby("convention", sort=False)
+    size = (10, 1.6 + 0.6 * measured.model.nunique())
+    figure, (row,) = panels(1, groups.ngroups, size, sharex=True, sharey=True)
+    palette = [colour for colour, _ in SERIES[: measured.dataset.nunique()]]
+    for (convention, rows), axes in zip(groups, row, strict=True):
+        sns.boxplot(
+            rows,
+            x="deviation",
+            y="model",
+            hue="dataset",
+            palette=palette,
+            whis=(0, 100),
+            gap=0.2,
+            ax=axes,
+        )
+        axes.axvline(0, color="black", lw=0.8, zorder=0)
+        axes.set(title=f"Pooled as in {convention}", ylabel=None)
+        axes.set_xlabel("score less that on ImageNet: quartiles and range over layers")
+        axes.get_legend().remove()
+    shared_legend(figure)
+    return figure
+
+
+def _lines(axes: Axes, series: Iterable[tuple[str, pd.DataFrame]]) -> None:
+    """A line for each seed `number`, with a band of one standard deviation over batches."""
+    for (label, rows), (colour, marker) in zip(series, cycle(SERIES), strict=False):
+        for _, seed in rows.groupby("number"):
+            mean, spread = (
+                seed.groupby("layer").affinity.mean(),
+                seed.groupby("layer").affinity.std(),
+            )
+            axes.plot(mean, marker=marker, color=colour, lw=1, label=label)
+            axes.fill_between(
+                mean.index, mean - spread, mean + spread, color=colour, alpha=0.15, lw=0
+            )
+    _depth_axis(axes)
+
+
+def _depth_axis(axes: Axes) -> None:
+    axes.set(xlabel="activation call, in order", ylim=(0, 1.03))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6))

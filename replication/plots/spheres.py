@@ -22,6 +22,13 @@ def discs(pixels: pd.DataFrame) -> Figure:
     return figure
 
 
+def one_disc(pixels: pd.DataFrame, title: str) -> Figure:
+    figure, ((axes,),) = panels(1, 1, (3.6, 3.6))
+    _disc(axes, pixels, "colour")
+    axes.set_title(title)
+    return figure
+
+
 def colour_key(pixels: pd.DataFrame, landmarks: pd.DataFrame) -> Figure:
     figure, ((axes,),) = panels(1, 1, (4.6, 4.6))
     _disc(axes, pixels, "colour")

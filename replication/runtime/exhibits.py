@@ -21,7 +21,9 @@ def footer(run: Run, evidence: pd.DataFrame, detail: str) -> str:
     scale = " (reduced scale)" if "data" in evidence and run.profile.name != "paper" else ""
     parts = [f"Profile {run.profile.name}{scale}"]
     parts += [
-        ", ".join(evidence[role].unique()) for role in ("data", "weights") if role in evidence
+        ", ".join(evidence[role].dropna().unique())
+        for role in ("data", "weights")
+        if role in evidence
     ]
     parts.append(detail)
     if "stand_in" in evidence and evidence.stand_in.any():
@@ -37,10 +39,15 @@ def save_figure(
     figure: Figure,
     numbers: pd.DataFrame,
     detail: str,
+    evidence: pd.DataFrame | None = None,
 ) -> Image:
-    """Write `name`.png and .pdf, and the plotted `numbers` as .csv. Returns it for display."""
+    """Write `name`.png and .pdf, and the plotted `numbers` as .csv. Returns it for display.
+
+    If the numbers only sum up a study's rows, give those as `evidence`, for the footer.
+    """
     write_table_csv(run.out / f"{name}.csv", numbers.drop(columns=BOOKKEEPING, errors="ignore"))
-    return save_picture(run.out / name, figure, footer(run, numbers, detail))
+    caption = footer(run, numbers if evidence is None else evidence, detail)
+    return save_picture(run.out / name, figure, caption)
 
 
 def save_picture(stem: Path, figure: Figure, caption: str) -> Image:

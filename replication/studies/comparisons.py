@@ -5,9 +5,13 @@ convention is the default here.
 """
 
 from collections.abc import Callable
+from itertools import product
 
+import numpy as np
 import pandas as pd
 from dtaidistance import dtw
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import squareform
 
 from replication.estimates import correlation
 from replication.metrics.criteria import RIVALS
@@ -39,17 +43,15 @@ def statistics(measured: pd.DataFrame, convention: str = AUTHORS) -> pd.DataFram
 
 
 def with_accuracy(models: pd.DataFrame) -> pd.DataFrame:
-    """Each statistic's correlation with accuracy in each `group` of the `statistics` table."""
-    rows = [
-        {
-            "group": group,
-            "statistic": name,
-            **correlation(members[name], members.accuracy)._asdict(),
-        }
-        for group, families in GROUPS.items()
-        for members in [models[models.family.isin(families)]]
-        for name in STATISTICS
-    ]
+    """In each zoo and group of a `statistics` table, each one's correlation with accuracy."""
+    rows = []
+    for (zoo, table), (group, families) in product(
+        models.groupby("zoo", sort=False), GROUPS.items()
+    ):
+        members = table[table.family.isin(families)]
+        for name in STATISTICS:
+            estimate = correlation(members[name], members.accuracy)
+            rows.append({"zoo": zoo, "group": group, "statistic": name, **estimate._asdict()})
     return pd.DataFrame(rows)
 
 
@@ -79,3 +81,8 @@ def across_zoos(
     return pd.concat(
         [table(rows, convention).assign(zoo=zoo) for zoo, rows in zoos], ignore_index=True
     )
+
+
+def tree(distances: pd.DataFrame) -> np.ndarray:
+    """SciPy's linkage matrix, by average linkage."""
+    return linkage(squareform(distances), "average", optimal_ordering=True)

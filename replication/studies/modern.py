@@ -60,3 +60,12 @@ def results(run: Run) -> pd.DataFrame:
     small = pd.concat(small_zoo.results(run, state) for state in ("trained", "untrained"))
     small = small[(small.convention == SLIDES) & (small.batch == 0)]
     return pd.concat([large, small[small.columns.intersection(large.columns)]], ignore_index=True)
+
+
+def describe(run: Run) -> str:
+    """For footers: the images behind each number."""
+    small = run.profile.photographs
+    return (
+        f"{run.profile.modern_images} photographs; in the small zoo, "
+        f"{small // small_zoo.NLC_SHARE} test images for the NLC and {small} for the signature"
+    )

@@ -85,12 +85,22 @@ def compute(run: Run, wanted: list[Task]) -> pd.DataFrame:
     return run.compute(possible)
 
 
-def left_out(run: Run) -> str:
-    """For footers: the models that `compute` leaves out, or ""."""
+def describe(run: Run, images: str = "") -> str:
+    """For footers: how many `images` there were, and which models `compute` left out."""
+    images = images or f"batches of {run.profile.photographs} images"
     absent = [e.title for e in run.profile.zoo if not run.sources.can_have(weights_of(run, e))]
-    return f"left out for want of weights: {', '.join(absent)}" if absent else ""
+    return f"{images} · left out for want of weights: {', '.join(absent)}" if absent else images
 
 
 def results(run: Run) -> pd.DataFrame:
     """A row for each model, batch of photographs, convention and activation call."""
     return compute(run, tasks(run)).assign(zoo="ImageNet models")
+
+
+def convnet_and_vit(measured: pd.DataFrame) -> pd.DataFrame:
+    """The first batch of the ResNet and the ViT that are nearest to ResNet-50 and ViT-B/16."""
+    rows = measured[(measured.batch == 0) & ~measured.repeat]
+    models = rows.groupby("model")[["family", "parameters"]].first()
+    size = models.family.map({"ResNet": 25.6e6, "ViT": 86.6e6})
+    nearest = (models.parameters - size).abs().dropna().groupby(models.family).idxmin()
+    return rows[rows.model.isin(nearest)]

@@ -21,6 +21,7 @@ from replication.training.images import Recipe, accuracy, calibrate_batchnorm, t
 VERSION = 1
 BATCHES = 4  # of test images, for a mean and a spread
 SEEDS = 3
+NLC_SHARE = 4  # the NLC takes a quarter of a batch, since float64 convolutions are slow
 FEWEST_IMAGES = 8
 TYPICAL_FLOPS = {"small": 2e7, "VGG16": 8.7e8}  # for one image; only for estimates in advance
 
@@ -59,7 +60,7 @@ def train_and_measure(
 
 def _measure(module: nn.Module, images: Tensor, count: int, batches: int) -> pd.DataFrame:
     """Signatures with their rival criteria, and the model's covariance-weighted NLC."""
-    nlc = measure_nonlinearity(module, images[: count // 4], covariance_weighted=True)
+    nlc = measure_nonlinearity(module, images[: count // NLC_SHARE], covariance_weighted=True)
     table = _signatures(module, images, count, batches, signatures.COMPARED)
     return table.assign(weighted_nlc=nlc.nlc, weighted_nlc_error=nlc.nlc_error)
 

@@ -1,0 +1,66 @@
+"""What lessons use to show things: pictures, sliders, and prose that quotes the run."""
+
+import inspect
+import io
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from typing import Any
+
+import ipywidgets
+import pandas as pd
+from IPython import get_ipython
+from IPython.display import Image, Markdown
+from matplotlib.figure import Figure
+
+from replication.claims.verdicts import Claim
+from replication.escaping import markdown_table
+
+
+def show(figure: Figure) -> Image:
+    """A picture that is not an exhibit, and so is not saved."""
+    figure.savefig(content := io.BytesIO(), format="png", dpi=130)
+    return Image(content.getvalue(), width=int(90 * figure.get_figwidth()))
+
+
+def explore(draw: Callable[..., Figure], **choices: Iterable[Any]) -> Any:
+    """`draw`, with a slider over the `choices` for each of its arguments.
+
+    Under papermill nobody can move a slider, so there it is the picture at `draw`'s defaults.
+    """
+    picture = show(draw())
+    if not _someone_is_there():
+        return picture
+
+    view = ipywidgets.Image(value=picture.data, width=picture.width)
+    defaults = inspect.signature(draw).parameters
+    sliders = {
+        name: ipywidgets.SelectionSlider(
+            options=list(options),
+            value=defaults[name].default,
+            description=name,
+            continuous_update=False,
+        )
+        for name, options in choices.items()
+    }
+
+    def redraw(_: object) -> None:
+        view.value = show(draw(**{name: slider.value for name, slider in sliders.items()})).data
+
+    for slider in sliders.values():
+        slider.observe(redraw, "value")
+    return ipywidgets.VBox([*sliders.values(), view])
+
+
+def beside_the_published(*claims: Iterable[Claim]) -> Markdown:
+    """A table of what was published, what this run measured, and the verdict."""
+    table = pd.DataFrame([asdict(claim) for group in claims for claim in group])
+    table["measured"] = table.measured.where(table.measured != "", table.note)
+    table["rule"] = table.note.str.extract(r"^Rule: (.*?)\.(?: |$)", expand=False).fillna("")
+    shown = table[["claim", "published", "measured", "verdict", "rule"]]
+    return Markdown(markdown_table(shown.rename(columns={"measured": "this run"})))
+
+
+def _someone_is_there() -> bool:
+    """JupyterLab offers the kernel a keyboard, and papermill does not."""
+    shell = get_ipython()
+    return hasattr(shell, "kernel") and shell.get_parent()["content"].get("allow_stdin", False)

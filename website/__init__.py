@@ -1,0 +1,1 @@
+"""The course as a static site, built by Sphinx from the executed notebooks."""

@@ -1,0 +1,28 @@
+"""`python -m website EXHIBITS SITE`, where EXHIBITS is a folder that `make figures` wrote."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import typer
+from sphinx.cmd.build import build_main
+
+from replication.errors import ReplicationError
+from website.pages import write_pages
+
+
+def build(exhibits: Path, site: Path) -> None:
+    """Build SITE from the exhibits and executed notebooks in EXHIBITS. A broken link fails it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        write_pages(exhibits, source := Path(scratch, "source"))
+        options = ["--conf-dir", Path(__file__).parent, "--doctree-dir", Path(scratch, "doctrees")]
+        if build_main([*map(str, [source, site, *options]), "--fail-on-warning", "--quiet"]):
+            raise ReplicationError("the site did not build; Sphinx gives the cause above")
+    print(f"Open {(site / 'index.html').resolve()}")
+
+
+if __name__ == "__main__":
+    try:
+        typer.run(build)
+    except ReplicationError as error:
+        sys.exit(f"error: {error}")

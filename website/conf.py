@@ -1,0 +1,36 @@
+"""Sphinx's settings. Nothing here, and nothing on a page, needs a network."""
+
+from typing import Any
+
+from docutils import nodes
+from docutils.utils.math.latex2mathml import tex2mathml
+
+project = html_title = "How non-linear is a neural network?"
+extensions = ["myst_nb"]
+myst_enable_extensions = ["attrs_inline", "dollarmath"]
+myst_heading_anchors = 3
+smartquotes = False
+
+nb_execution_mode = "off"
+nb_output_stderr = "remove"  # progress bars; a stand-in is also named in its exhibit's footer
+nb_render_markdown_format = "myst"
+nb_code_prompt_show = "Show the check"
+nb_code_prompt_hide = "Hide"
+
+html_theme = "furo"
+html_static_path = ["static"]
+html_css_files = ["course.css"]
+html_show_copyright = html_copy_source = False
+html_math_renderer = "mathml"
+
+
+def setup(app: Any) -> None:
+    """Browsers draw MathML themselves, where MathJax would come from a server."""
+    app.add_html_math_renderer("mathml", (_visit_math, None), (_visit_math, None))
+
+
+def _visit_math(writer: Any, node: nodes.Element) -> None:
+    block = isinstance(node, nodes.math_block)
+    mathml = tex2mathml(node.astext(), as_block=block)
+    writer.body.append(f'<div class="formula">{mathml}</div>' if block else mathml)
+    raise nodes.SkipNode
