@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from replication.estimates import bootstrap, proportion, spearman
+from replication.estimates import bootstrap, correlation, proportion, spearman
 
 
 def test_spearman_matches_scipy_with_ties():
@@ -25,3 +25,11 @@ def test_the_interval_of_a_mean_is_two_standard_errors():
 
 def test_all_successes_still_leave_doubt():
     assert proportion([True] * 20).low == pytest.approx(20 / (20 + 1.96**2), abs=1e-4)
+
+
+def test_a_correlation_has_fishers_interval_and_counts_only_whole_pairs():
+    x, y = np.random.default_rng(0).standard_normal((2, 12))
+    estimate, r = correlation([*x, np.nan], [*(x + y), 1]), np.corrcoef(x, x + y)[0, 1]
+    ends = np.tanh(np.arctanh(r) + np.array([-1.96, 1.96]) / np.sqrt(12 - 3))
+    assert estimate == pytest.approx((r, *ends, 12), abs=1e-4)
+    assert correlation(x[:3], y[:3])[1:] == (-1, 1, 3)

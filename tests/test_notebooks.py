@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+from urllib.parse import unquote
 
 import nbformat
 import pandas as pd
@@ -69,6 +71,8 @@ def test_progress_and_stand_ins_reach_the_terminal_the_footer_and_the_scorecard(
 
     claims = pd.read_csv(out / "claims.csv", index_col="id")
     assert claims.verdict["nlc_fig2_cifar10"] == claims.verdict["nlc_dilution"] == "not run"
+    assert claims.verdict["affinity_signatures_deep"] == "not run"
+    assert claims.verdict["affinity_polynomials_3"] == "replicated"
     assert claims.verdict["nlc_table2_nlc_tau_relu"] == "replicated"
     assert f"{len(claims)} claims: " in finished.stdout
 
@@ -91,6 +95,41 @@ def test_committed_without_outputs_and_with_one_parameters_cell(path):
     assert not any(cell.outputs or cell.execution_count for cell in cells)
     assert sum("parameters" in cell.metadata.get("tags", []) for cell in cells) == 1
     assert tuple(papermill.inspect_notebook(path)) == PARAMETERS
+
+
+@pytest.mark.parametrize("path", exhibits_by_notebook(), ids=lambda path: path.stem)
+def test_each_lesson_has_three_folded_solutions_that_ran(smoke, path):
+    cells = nbformat.read(smoke[0] / "out dir" / "notebooks" / path.name, 4).cells
+    solutions = [cell for cell in cells if "solution" in cell.metadata.get("tags", [])]
+    assert len(solutions) >= 3
+    for cell in solutions:
+        assert cell.execution_count
+        assert cell.metadata.jupyter.source_hidden
+        assert "assert " in cell.source
+    shown = {
+        kind for cell in cells for each in cell.get("outputs", []) for kind in each.get("data", ())
+    }
+    assert "image/png" in shown
+    assert not any("widget" in kind for kind in shown)
+
+
+def test_the_site_is_whole_and_needs_no_network(smoke):
+    site = smoke[0] / "site"
+    command = [sys.executable, "-m", "website", smoke[0] / "out dir", site]
+    finished = subprocess.run(command, cwd=files.ROOT, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
+
+    for page in site.rglob("*.html"):
+        text = page.read_text(encoding="utf-8")
+        assert str(smoke[0]) not in text
+        for tag, target in re.findall(r'<(\w+)[^>]*? (?:src|href)="([^"#?]+)', text):
+            if "//" in target:
+                assert tag == "a", f"{page} loads {target}"
+            else:
+                assert (page.parent / unquote(target)).exists(), f"{page} lacks {target}"
+    for lesson in exhibits_by_notebook():
+        assert "<math" in (site / "notebooks" / f"{lesson.stem}.html").read_text(encoding="utf-8")
+        assert f"notebooks/{lesson.name}" in (files.ROOT / "docs/syllabus.md").read_text("utf-8")
 
 
 def test_a_failing_cell_fails_the_run_with_its_cause(tmp_path):

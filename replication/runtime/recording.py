@@ -18,7 +18,10 @@ ERROR_TOLERANCE = 0.05
 
 
 def publish(run: Run, tasks: Sequence[Task], folder: Path) -> None:
-    """Make `folder` hold the records of `tasks` and no others, with a manifest of their sources."""
+    """Make `folder` hold the records of `tasks` and no others, with a manifest of their sources.
+
+    If the folder's `origins.json` says where the public can get a source, its records say so too.
+    """
     records = [run.find(task) for task in tasks]
     if missing := [str(task) for task, record in zip(tasks, records, strict=True) if not record]:
         raise ReplicationError(f"{len(missing)} tasks are not finished, such as {missing[0]}")
@@ -31,7 +34,13 @@ def publish(run: Run, tasks: Sequence[Task], folder: Path) -> None:
         raise ReplicationError("results that rest on a stand-in are never recorded")
 
     store, kept = Store(folder), set()
+    path = folder / "origins.json"
+    origins = json.loads(path.read_bytes()) if path.is_file() else {}
     for record in filter(None, records):
+        labels = record["provenance"]["sources"].values()
+        record["provenance"]["origins"] = {
+            each: origins[each] for each in labels if each in origins
+        }
         store.save({name: value for name, value in record.items() if name != "recorded"})
         kept.add(store.path(record["study"], record["key"]))
     entries = {name: description._asdict() for name, description in sorted(manifest.items())}
@@ -54,7 +63,6 @@ def compare(recorded: Result, recomputed: Result) -> Iterator[Comparison]:
         yield Comparison("rows", len(old), len(new), len(old) == len(new))
         for pair in zip(old, new, strict=False):
             yield from compare(*pair)
-        return
 
     def exactly(name: str) -> Comparison:
         return Comparison(
@@ -70,12 +78,14 @@ def compare(recorded: Result, recomputed: Result) -> Iterator[Comparison]:
     if not recorded.get("resolved", True):
         return
     delicate = max(recorded.get("nlc", 1), recorded.get("dbc", 1)) > CHAOTIC_NLC
-    for name in recorded.keys() & {"nlc", "gsc", "dbc", "gvcs"}:
+    for name in recorded.keys() & {"nlc", "gsc", "dbc", "gvcs", "nlc_tau", "weighted_nlc"}:
         yield near(name, relative=0.9 if delicate else 1e-3)
     if "region" in recorded:
         yield near("region", relative=0.9 if delicate else 0.1)
     if "affinity" in recorded:
         yield near("affinity", absolute=1e-3)
+    if "mean_affinity" in recorded:  # of networks that may be chaotic
+        yield near("mean_affinity", absolute=0.02)
     # Training in float32 is chaotic in all but the mildest networks, so only theirs must repeat.
     if "test_error" in recorded and recorded["nlc"] < 10 and recorded["dbc"] < 10:
         yield near("test_error", absolute=ERROR_TOLERANCE)

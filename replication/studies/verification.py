@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from replication.datasets.locations import Locations
-from replication.errors import Unavailable
+from replication.errors import BadInput, Unavailable
 from replication.runtime.recording import Comparison, compare
 from replication.runtime.run import Run
 from replication.runtime.sources import source_name
@@ -41,15 +41,17 @@ def verify(run: Run, count: int, rng: np.random.Generator) -> Iterator[Check]:
     for turn in range(count if studies else 0):
         candidates = by_study[studies[turn % len(studies)]]
         task, record = candidates[rng.integers(len(candidates))]
+        origins = "; ".join(record["provenance"].get("origins", {}).values())
+        advice = f" (recorded on: {origins})" if origins else ""
         try:
             loaded = {role: run.sources.load(source) for role, source in task.sources.items()}
-        except Unavailable as error:
-            yield Check(task, [], str(error))
+        except (Unavailable, BadInput) as error:
+            yield Check(task, [], f"{error}{advice}")
             continue
         descriptions = run.describe(task)
         if task.key(descriptions) != record["key"]:
             names = ", ".join(map(source_name, task.sources.values()))
-            yield Check(task, [], f"it was recorded on other data than this {names}")
+            yield Check(task, [], f"it was recorded on other data than this {names}{advice}")
             continue
         result = execute(task, descriptions, loaded, run.device)["result"]
         yield Check(task, list(compare(record["result"], result)))

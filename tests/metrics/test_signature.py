@@ -30,6 +30,53 @@ def test_pools_positions_and_then_activates_even_in_place(layer, shape, position
     assert table.affinity.tolist() == [by_hand(first(x), positions, activation())]
 
 
+@pytest.mark.parametrize(
+    ("layer", "shape", "axis", "averaged"),
+    [
+        (lambda: nn.Conv2d(3, 6, 1), (50, 3, 4, 5), "positions", (2, 3)),
+        (lambda: nn.Conv2d(3, 6, 1), (50, 3, 4, 5), "channels", 1),
+        (lambda: nn.Conv2d(3, 6, 1), (50, 3, 4, 5), "trailing", (2, 3)),
+        (lambda: nn.Linear(3, 6), (50, 7, 3), "positions", 1),
+        (lambda: nn.Linear(3, 6), (50, 7, 3), "channels", 2),
+        (lambda: nn.Linear(3, 6), (50, 7, 3), "trailing", 2),
+        (lambda: nn.Linear(3, 6), (50, 4, 5, 3), "trailing", (2, 3)),
+    ],
+)
+@pytest.mark.parametrize("order", ["pool first", "activate first"])
+def test_each_order_and_axis(layer, shape, axis, averaged, order):
+    first, x = layer(), 3 * torch.randn(shape)
+    model = nn.Sequential(first, nn.SiLU(inplace=True))
+    table = nonlinearity_signature(model, x, 16, order=order, axis=axis)
+
+    signal = first(x).detach().double()
+    before = signal.mean(averaged).flatten(1)
+    after = F.silu(before) if order == "pool first" else F.silu(signal).mean(averaged).flatten(1)
+    assert table.affinity[0] == pytest.approx(
+        dense_affinity(before.numpy(), after.numpy()), abs=1e-5
+    )
+    assert table.channels[0] == before.shape[1]
+
+
+def test_a_convention_that_cannot_be_followed_is_refused():
+    prelu, x = nn.PReLU(4), torch.randn(20, 4, 2, 2)  # as many positions as slopes
+    prelu.weight.data = torch.rand(4)
+    with pytest.raises(BadInput, match="PReLU's slopes"):
+        nonlinearity_signature(prelu, x, axis="channels")
+    with pytest.raises(BadInput, match="positions, channels, trailing"):
+        nonlinearity_signature(prelu, x, axis="height")
+    assert nonlinearity_signature(nn.PReLU(), x, axis="channels").flag[0] == ""
+
+
+def test_criteria_come_on_request_and_are_empty_where_there_is_no_score():
+    model, x = nn.Sequential(nn.Tanh(), nn.Threshold(9, 0)), torch.randn(30, 5)
+    plain, full = nonlinearity_signature(model, x), nonlinearity_signature(model, x, criteria=True)
+    extra = full.drop(columns=plain.columns)
+    assert list(extra) == ["cka", "norm", "sparsity", "entropy", "r2", "floor"]
+    assert extra.norm[0] == pytest.approx(float((x.tanh() - x).norm()))
+    assert extra.isna().all(axis=1).tolist() == [False, True]
+    assert full[plain.columns].equals(plain)
+
+
 class Mixed(nn.Module):
     def __init__(self):
         super().__init__()

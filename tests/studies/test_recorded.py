@@ -1,5 +1,8 @@
 """The committed records, scorecard and README belong to today's code."""
 
+import json
+
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -8,7 +11,7 @@ from replication.datasets.locations import Locations
 from replication.runtime import files
 from replication.runtime.notebooks import exhibits_by_notebook
 from replication.runtime.run import Run
-from replication.studies import measurements, training
+from replication.studies import measurements, small_zoo, training
 from replication.studies.catalogue import all_tasks
 
 GALLERY = files.FIGURES / "standard"
@@ -24,6 +27,19 @@ def run(tmp_path_factory):
 def test_every_task_has_a_record_and_every_record_a_task(run):
     keys = {task.key(run.describe(task)) for task in all_tasks(run)}
     assert keys == {path.stem for path in files.RECORDED.glob("*/*.json")}
+
+
+def test_every_record_names_the_public_source_of_its_data():
+    for path in files.RECORDED.glob("*/*.json"):
+        provenance = json.loads(path.read_bytes())["provenance"]
+        data = {label for role, label in provenance["sources"].items() if role != "weights"}
+        assert data == provenance["origins"].keys(), path
+
+
+def test_the_small_zoo_learnt_cifar10(run):
+    models = small_zoo.results(run).groupby("model")[["family", "accuracy"]].first()
+    assert (models.groupby("family").size() >= 3).tolist() == [True] * 4
+    assert (models.accuracy >= np.where(models.family == "ViT", 0.5, 0.65)).all()
 
 
 def test_the_scorecard_follows_from_the_records(run):

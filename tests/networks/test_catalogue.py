@@ -1,0 +1,76 @@
+import math
+
+import pytest
+import torch
+import torchvision
+from PIL import Image
+
+from replication.datasets import stand_ins
+from replication.metrics.pooling import CONVENTIONS
+from replication.metrics.signature import compare_signatures
+from replication.networks.catalogue import PUBLISHED
+from replication.networks.small_zoo import SmallModel
+from replication.networks.zoo import load_model
+
+# One of each family, with the calls that its design implies.
+CALLS = {
+    "alexnet": 5 + 2,
+    "vgg11": 8 + 2,
+    "resnet18": 1 + 8 * 2,
+    "wide_resnet50_2": 1 + 16 * 3,
+    "densenet121": 1 + 58 * 2 + 3 + 1,
+    "shufflenet_v2_x0_5": 1 + 16 * 2 + 3 + 1,
+    "vit_b_32": 12,
+    "swin_t": 12,
+    "convnext_tiny": 18,
+    "maxvit_t": 1 + 11 * 6 + 1,
+}
+
+
+def test_the_33_are_torchvisions_and_each_family_is_tested():
+    titles = {entry.title for entry in PUBLISHED}
+    assert len(titles) == 33
+    assert titles <= set(torchvision.models.list_models())
+    assert {e.family for e in PUBLISHED if e.title in CALLS} == {e.family for e in PUBLISHED}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_each_family_gives_a_complete_signature(name):
+    model = load_model(f"torchvision:{name}", pretrained=False)
+    images = torch.stack([model.preprocess(Image.fromarray(crop)) for crop in stand_ins.crops(4)])
+    conventions = {name: CONVENTIONS[name] for name in ("the slides", "the authors' code")}
+    table = compare_signatures(model.module, images, conventions)
+    assert len(table) == 2 * CALLS[name]
+    assert table.affinity.between(0, 1 + 1e-9).all()
+
+
+def test_accuracy_comes_from_the_weights_own_metadata(monkeypatch):
+    state = torchvision.models.shufflenet_v2_x0_5().state_dict()
+    monkeypatch.setattr(torchvision.models._api, "load_state_dict_from_url", lambda *_, **__: state)
+    assert load_model("torchvision:shufflenet_v2_x0_5").accuracy == pytest.approx(0.60552)
+    assert math.isnan(load_model("torchvision:shufflenet_v2_x0_5", pretrained=False).accuracy)
+
+
+def test_an_untrained_vit_gets_images_of_its_own_size_and_not_of_its_weights():
+    with torch.device("meta"):
+        model = load_model("torchvision:vit_h_14", pretrained=False)
+    assert model.preprocess(Image.new("RGB", (600, 600))).shape[1] == model.module.image_size
+
+
+@pytest.mark.parametrize("family", ["VGG", "ResNet", "DenseNet"])
+def test_a_small_convnets_title_counts_its_layers(family):
+    model = SmallModel(family, 2)
+    layers = [
+        n for n, w in model.build(0).named_parameters() if w.ndim > 1 and "downsample" not in n
+    ]
+    assert model.title == f"small {family}-{len(layers)}"
+
+
+@pytest.mark.parametrize("family", ["VGG", "ResNet", "DenseNet", "ViT"])
+def test_a_small_models_weights_depend_on_its_seed_alone(family):
+    def weights(seed, global_seed):
+        torch.manual_seed(global_seed)
+        return torch.nn.utils.parameters_to_vector(SmallModel(family).build(seed).parameters())
+
+    assert torch.equal(weights(1, 10), weights(1, 20))
+    assert not torch.equal(weights(1, 10), weights(2, 10))

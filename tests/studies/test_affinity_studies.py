@@ -1,0 +1,86 @@
+from dataclasses import replace
+from urllib.error import URLError
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from replication.errors import Unavailable
+from replication.metrics.pooling import AUTHORS
+from replication.networks import zoo
+from replication.networks.catalogue import TINY, ZooEntry
+from replication.runtime.profiles import PROFILES
+from replication.runtime.run import Run
+from replication.studies import comparisons, deviations, signatures, small_zoo
+
+ABSENT = ZooEntry("absent", "VGG", 2014, "absent:vgg", "timm:test_resnet", 1e9)
+
+
+@pytest.fixture
+def strict(monkeypatch, tmp_path):
+    """A run that allows no stand-in weights, with a library that has none to give."""
+
+    def offline(name, pretrained):
+        raise URLError("no route")
+
+    monkeypatch.setitem(zoo.LOADERS, "absent", offline)
+    monkeypatch.setitem(zoo.LOADERS, "timm", lambda name, _: zoo._from_timm(name, False))
+    (folder := tmp_path / "photos").mkdir()
+    for name, content in signatures.Photographs(32).stand_in().files.items():
+        (folder / f"{name}.bmp").write_bytes(content)
+
+    def run(*models):
+        changes = {"stand_ins": False, "pretrained": True, "photograph_batches": 2, "zoo": models}
+        return Run(replace(PROFILES["smoke"], **changes), folder, tmp_path / "store", jobs=1)
+
+    return run
+
+
+def test_a_model_without_weights_is_named_and_left_out(strict, capsys):
+    run = strict(TINY[0], ABSENT)
+    measured = signatures.results(run)
+    assert set(measured.model) == {"tiny ResNet"}
+    assert set(measured.batch) == {0, 1}
+    assert capsys.readouterr().err.count("LEFT OUT: absent:vgg") == 1
+    assert signatures.describe(run).endswith("left out for want of weights: absent")
+
+    batches = measured[(measured.convention == AUTHORS) & (measured.layer == 1)].affinity
+    assert batches.nunique() == 2
+    assert comparisons.layers(measured).affinity[0] == pytest.approx(batches.mean())
+
+
+def test_no_weights_at_all_is_an_error(strict):
+    with pytest.raises(Unavailable, match="no model's weights"):
+        signatures.results(strict(ABSENT))
+
+
+def test_a_deviation_is_the_score_less_that_on_photographs(tmp_path):
+    run = Run(replace(PROFILES["smoke"], zoo=TINY[1:]), store=tmp_path, jobs=1)
+    noise = deviations.results(run).query("dataset == 'noise' and convention == @AUTHORS")
+    photographs = signatures.results(run).query("convention == @AUTHORS")
+    assert np.allclose(noise.affinity - noise.deviation, photographs.affinity)
+    assert noise.stand_in.all()  # noise is real, but what it is compared with is not
+
+
+def test_the_paper_profile_trains_the_real_vgg16_and_adds_its_imagenet_weights(tmp_path):
+    *_, mnist, imagenet = small_zoo.tasks(Run("paper", store=tmp_path, jobs=1))
+    assert imagenet.sources["weights"].name == "torchvision:vgg16"
+    with torch.device("meta"):
+        model = mnist.settings["model"].build(0)
+    assert sum(weights.ndim > 1 for weights in model.parameters()) == 16
+
+
+def test_warping_ignores_a_repeated_layer_and_statistics_a_repeated_model():
+    scores = {"a": [0.2, 0.8], "b": [0.2, 0.2, 0.8], "c": [0.5, 0.4], "copy": [0.2, 0.8]}
+    measured = pd.DataFrame(
+        {"model": model, "layer": layer, "affinity": score, "repeat": model == "copy"}
+        for model, values in scores.items()
+        for layer, score in enumerate(values)
+    ).assign(
+        convention=AUTHORS, family="VGG", year=0, parameters=0, accuracy=0, block="", position=0
+    )
+    measured = measured.assign(**dict.fromkeys(comparisons.RIVALS, 0))
+
+    assert comparisons.distances(measured).a.to_dict() == pytest.approx({"a": 0, "b": 0, "c": 0.5})
+    assert comparisons.statistics(measured)["max/mean"].tolist() == pytest.approx([1.6, 2, 1 / 0.9])
