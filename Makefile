@@ -17,6 +17,9 @@ RUN := "$(ENV)/bin/python" -m
 # The stamp names this checkout and its requirements, and lives and dies with the environment.
 STAMP := $(ENV)/.replication-$(firstword $(shell (pwd; cat pyproject.toml requirements.lock) | cksum))
 
+# Modules are installed uncompiled, and without their cache each kernel would compile them again.
+unexport PYTHONDONTWRITEBYTECODE
+
 # Names like OUT and JOBS are common in shells, so only those on make's command line count.
 option = $(if $(and $(call given,$1),$($1)),--$2 '$(subst ','\'',$($1))')
 switch = $(if $(and $(call given,$1),$(filter-out 0 no false,$($1))),--$2)

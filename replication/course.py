@@ -54,9 +54,7 @@ def explore(draw: Callable[..., Figure], **choices: Iterable[Any]) -> Any:
 def beside_the_published(*claims: Iterable[Claim]) -> Markdown:
     """A table of what was published, what this run measured, and the verdict."""
     table = pd.DataFrame([asdict(claim) for group in claims for claim in group])
-    table["measured"] = table.measured.where(table.measured != "", table.note)
-    table["rule"] = table.note.str.extract(r"^Rule: (.*?)\.(?: |$)", expand=False).fillna("")
-    shown = table[["claim", "published", "measured", "verdict", "rule"]]
+    shown = table[["claim", "published", "measured", "verdict", "note"]]
     return Markdown(markdown_table(shown.rename(columns={"measured": "this run"})))
 
 

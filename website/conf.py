@@ -32,5 +32,8 @@ def setup(app: Any) -> None:
 def _visit_math(writer: Any, node: nodes.Element) -> None:
     block = isinstance(node, nodes.math_block)
     mathml = tex2mathml(node.astext(), as_block=block)
+    mathml = mathml.replace(
+        "<mo>&ApplyFunction;</mo>", '<mspace width="0.17em"></mspace>'
+    )  # as in "log n"
     writer.body.append(f'<div class="formula">{mathml}</div>' if block else mathml)
     raise nodes.SkipNode

@@ -16,7 +16,7 @@ class ZooEntry(NamedTuple):
 
 
 # Family: the year of its first paper, and torchvision's names with their GFLOP for one image.
-_PUBLISHED = {
+_PUBLISHED: dict[str, tuple[int, dict[str, float]]] = {
     "AlexNet": (2012, {"alexnet": 1.4}),
     "VGG": (2014, {"vgg11": 15, "vgg13": 23, "vgg16": 31, "vgg19": 39}),
     "ResNet": (

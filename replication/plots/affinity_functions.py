@@ -35,7 +35,7 @@ def polynomials(curves: pd.DataFrame) -> Figure:
 def relu_domains(ranges: pd.DataFrame, shown: tuple[float, ...] = (-2.5, -1.75, -1, 0.5)) -> Figure:
     """Above, ReLU with the ranges that begin at `shown`; below, the score of every range."""
     figure = Figure(figsize=(9, 4.6), layout="constrained")
-    names = [str(low) for low in shown]
+    names: list = [str(low) for low in shown]
     grid = figure.subplot_mosaic([names, ["all"] * len(shown)], height_ratios=[1, 1.3])
     chosen = ranges.set_index("low", drop=False).loc[list(shown)]
     for name, row in zip(names, chosen.itertuples(), strict=True):

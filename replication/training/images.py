@@ -29,7 +29,7 @@ def train_classifier(model: nn.Module, examples: Split, recipe: Recipe, seed: in
     keep_freed_memory()
     device, rng = next(model.parameters()).device, generator(seed, "batches")
     pixels, labels = examples.inputs.to(device), examples.labels.to(device)
-    model.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.train().to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=recipe.weight_decay, fused=True)
     steps = recipe.epochs * math.ceil(len(examples) / recipe.batch_size)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.step_size, steps)
