@@ -7,10 +7,11 @@ from itertools import chain
 import pandas as pd
 
 from replication.claims import (
+    affinity_explanations,
     affinity_functions,
     affinity_signatures,
     affinity_zoo,
-    explanations,
+    nlc_explanations,
     nlc_tables,
     nlc_trained,
     nlc_untrained,
@@ -114,17 +115,22 @@ def _affinity_claims(m: Measurements) -> list[Claim]:
 
 def _explained(claims: list[Claim], m: Measurements) -> list[Claim]:
     notes = [
-        explanations.from_region(m.region),
-        explanations.from_transfer(m.transfer),
-        explanations.from_analytic(m.analytic),
-        explanations.from_sampled(m.sampled),
-        explanations.from_high_bias(m.high_bias, "float32"),
-        explanations.from_high_bias(m.high_bias_float64, "float64"),
-        explanations.from_training_change(m.sampled, m.follow_ups.get("full size")),
+        nlc_explanations.from_region(m.region),
+        nlc_explanations.from_transfer(m.transfer),
+        nlc_explanations.from_analytic(m.analytic),
+        nlc_explanations.from_sampled(m.sampled),
+        nlc_explanations.from_high_bias(m.high_bias, "float32"),
+        nlc_explanations.from_high_bias(m.high_bias_float64, "float64"),
+        nlc_explanations.from_training_change(m.sampled, m.follow_ups.get("full size")),
+        affinity_explanations.from_maps(m.activation_maps),
+        affinity_explanations.from_pooling(m.pooling),
+        affinity_explanations.from_signatures(m.imagenet_zoo),
     ]
     if m.follow_ups:
-        notes.append(explanations.from_fewer_inputs(m.follow_ups["fewer inputs"]))
-        notes.append(explanations.from_many_initialisations(m.follow_ups["many initialisations"]))
+        notes.append(nlc_explanations.from_fewer_inputs(m.follow_ups["fewer inputs"]))
+        notes.append(
+            nlc_explanations.from_many_initialisations(m.follow_ups["many initialisations"])
+        )
 
     by_id = {claim.id: claim for claim in claims}
     for id, note in chain(*notes):

@@ -1,6 +1,7 @@
 """A claim, and the general rules that turn an estimate into a verdict."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
@@ -12,6 +13,8 @@ from replication.estimates import Estimate
 # Our images are a subset under another random projection, which no interval over weights covers.
 DATA_MARGIN = 0.02
 WIDEST_USEFUL_RANGE = 10
+
+Notes = Iterator[tuple[str, str]]  # a claim's id, and a note for it
 
 
 class Verdict(StrEnum):

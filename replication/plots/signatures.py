@@ -57,13 +57,13 @@ def _signature(axes: Axes, rows: pd.DataFrame) -> None:
     axes.plot(layers.score, color=LIGHT_GREY, lw=1)
     styles = dict(zip(range(1, layers.position.max() + 1), cycle(SERIES), strict=False))
     for position, calls in layers.groupby("position"):
-        colour, marker = styles.get(position, (GREY, "*"))
+        colour, marker = styles.get(position, ("black", "*"))
         label = f"call {position} in its block" if position else "outside any block"
         axes.plot(calls.score, marker, color=colour, markersize=4 if position else 7, label=label)
         axes.vlines(calls.index, calls.score - calls.spread, calls.score + calls.spread, colour)
     if "floor" in rows:
         floor = rows.groupby("layer").floor.mean()
-        axes.plot(floor, color="black", ls=":", lw=0.8, label="an independent output")
+        axes.plot(floor, color=GREY, ls=":", lw=1.3, label="an independent output")
     if len(unscored := layers.index[layers.score.isna()]):
         axes.plot(
             unscored, [0] * len(unscored), "x", color="black", clip_on=False, label="no score"

@@ -81,7 +81,8 @@ def accuracy(models: pd.DataFrame, correlations: pd.DataFrame, chosen: dict[str,
             )
             axes.set(title=f"{zoo}, {group} models\n{result}, n = {r.n}")
             axes.set(xlabel=f"{name} of the signature", ylabel="top-1 accuracy")
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
+            axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
             axes.legend(frameon=True)
             style = {"color": ("black", GREY)[number], "marker": "os"[number]}
             intervals(

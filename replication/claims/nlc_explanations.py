@@ -1,9 +1,8 @@
-"""Tests of explanations for claims that did not plainly replicate. They add notes, never verdicts.
+"""Tests of explanations for the NLC claims that did not plainly replicate. Notes, not verdicts.
 
 `docs/findings.md` draws the conclusions.
 """
 
-from collections.abc import Iterator
 from decimal import ROUND_HALF_UP, Decimal
 
 import numpy as np
@@ -11,12 +10,10 @@ import pandas as pd
 
 from replication.claims import published
 from replication.claims.nlc_trained import changed_little, nlc_of_the_best
-from replication.claims.verdicts import slug
+from replication.claims.verdicts import Notes, slug
 from replication.estimates import RESAMPLES, bootstrap, median, proportion, spearman
 from replication.numerics import generator
 from replication.studies.training import EXCESSIVE_DBC
-
-Notes = Iterator[tuple[str, str]]  # a claim's id, and the note for it
 
 
 def from_region(measured: pd.DataFrame) -> Notes:
