@@ -2,7 +2,7 @@
 
 import inspect
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -13,6 +13,7 @@ from IPython.display import Image, Markdown
 from matplotlib.figure import Figure
 
 from replication.claims.verdicts import Claim
+from replication.errors import require_one_of
 from replication.escaping import markdown_table
 
 
@@ -22,17 +23,19 @@ def show(figure: Figure) -> Image:
     return Image(content.getvalue(), width=int(90 * figure.get_figwidth()))
 
 
-def explore(draw: Callable[..., Figure], **choices: Iterable[Any]) -> Any:
+def explore(draw: Callable[..., Figure], **choices: Collection[Any]) -> Any:
     """`draw`, with a slider over the `choices` for each of its arguments.
 
     Under papermill nobody can move a slider, so there it is the picture at `draw`'s defaults.
     """
+    defaults = inspect.signature(draw).parameters
+    for name, options in choices.items():
+        require_one_of(name, defaults[name].default, options)
     picture = show(draw())
     if not _someone_is_there():
         return picture
 
     view = ipywidgets.Image(value=picture.data, width=picture.width)
-    defaults = inspect.signature(draw).parameters
     sliders = {
         name: ipywidgets.SelectionSlider(
             options=list(options),

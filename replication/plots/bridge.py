@@ -4,8 +4,14 @@ from itertools import cycle
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter, ScalarFormatter
+from matplotlib.ticker import (
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    PercentFormatter,
+)
 
 from replication.plots.style import (
     BLUE,
@@ -98,12 +104,12 @@ def search(curves: pd.DataFrame, savings: pd.DataFrame) -> Figure:
         )
         above.yaxis.set_major_formatter(PercentFormatter(1))
         above.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        above.xaxis.set_minor_formatter(NullFormatter())
+        _plain_log_ticks(above)
         below.axvline(1, color="black", lw=1)
         below.set(
             yticks=[],
             ylim=(len(judged) - 0.4, -0.6),
-            xlim=(0, None),
+            xlim=(-0.3, 1.05 * max(2, savings.high[np.isfinite(savings.high)].max())),
             xlabel="cost without the filter ÷ cost with it",
         )
     shared_legend(figure, 2)
@@ -145,9 +151,14 @@ def modern(calls: pd.DataFrame) -> Figure:
         left.set_yticks(range(len(models)), models)
         left.set(ylabel=zoo, ylim=(len(models) - 0.4, -0.6), xscale="log")
         left.axvline(1, color=GREY, lw=0.8, zorder=0)
-        left.xaxis.set_major_formatter(ScalarFormatter())
-        left.xaxis.set_minor_formatter(NullFormatter())
+        _plain_log_ticks(left)
     left.set_xlabel("covariance-weighted NLC (1 is affine), ± 2 standard errors")
     right.set(xlabel="affinity score (1 is affine): median and quartiles over layers", xlim=(0, 1))
     shared_legend(figure)
     return figure
+
+
+def _plain_log_ticks(axes: Axes) -> None:
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:,g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())

@@ -15,8 +15,8 @@ from replication.numerics import generator
 
 GOAL = 0.1
 MEASURING = 2  # epochs that one NLC costs: a pass forwards and backwards, in float64
-SEARCHES = 2000
-DRAWS = 400
+SEARCHES = 1000
+DRAWS = 1000  # more than the largest budget pays for
 
 
 def saving(threshold: float, nlc: np.ndarray, error: np.ndarray, epochs: np.ndarray) -> float:
@@ -61,7 +61,7 @@ def progress(networks: pd.DataFrame, threshold: float | None = None) -> pd.Serie
         error, epochs = np.where(kept, error, np.inf), kept * epochs + MEASURING
     draws = generator("searches").integers(len(nlc), size=(SEARCHES, DRAWS))
     spent, found = epochs[draws].cumsum(1), error[draws]
-    budgets = np.geomspace(1, 30, 40) * networks.epochs.mean()
+    budgets = np.geomspace(2, 30, 30) * networks.epochs.mean()
     best = [np.median(np.where(spent <= budget, found, np.inf).min(1)) for budget in budgets]
     return pd.Series(best, budgets).replace(np.inf, np.nan)
 
