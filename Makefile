@@ -76,7 +76,7 @@ site: setup ## the course as a static site in build/site; from the records, unle
 	@$(RUN) website build/site-exhibits "$(or $(if $(call given,OUT),$(OUT)),build/site)"
 
 test: setup ## all tests, every notebook at the smoke profile among them
-	$(RUN) pytest
+	OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: setup ## ruff on everything, mypy on the package
 	$(RUN) ruff check .
