@@ -151,7 +151,7 @@ def test_unknown_names_list_the_valid_ones():
 def make(*arguments, **variables):
     inherited = ("VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "MAKEFLAGS", "MFLAGS")
     environment = {k: v for k, v in os.environ.items() if k not in inherited} | variables
-    command = ["make", "--dry-run", *arguments]
+    command = ["make", "--dry-run", "--no-print-directory", *arguments]
     return subprocess.run(command, cwd=files.ROOT, env=environment, capture_output=True, text=True)
 
 
