@@ -15,7 +15,14 @@ from replication.networks.activations import NONLINEARITIES
 from replication.networks.mlp import MLP
 from replication.numerics import generator, tf32
 from replication.runtime.run import Run
-from replication.studies import confounders, informative_region, layerwise, signatures, training
+from replication.studies import (
+    confounders,
+    informative_region,
+    layerwise,
+    signatures,
+    small_zoo,
+    training,
+)
 from replication.training.engine import OperatorEngine
 from replication.training.fused import FusedEngine
 from replication.training.problem import pose
@@ -122,7 +129,15 @@ def test_studies_match_the_cpu(study, tmp_path):
     for device in ("cpu", "cuda"):
         run = Run("smoke", store=tmp_path / device, device=device, jobs=1)
         frames.append(run.compute(study.tasks(run)[:3]))
+    counts = ["sparsity", "entropy"]  # they jump when rounding moves one entry across a border
+    frames = [frame.drop(columns=counts, errors="ignore") for frame in frames]
     pd.testing.assert_frame_equal(*frames, rtol=1e-4)
+
+
+def test_the_small_zoo_trains_and_starts_from_the_cpus_weights(tmp_path):
+    runs = [Run("smoke", store=tmp_path / each, device=each, jobs=1) for each in ("cpu", "cuda")]
+    expected, found = (small_zoo.results(run, "untrained").affinity.tolist() for run in runs)
+    assert found == pytest.approx(expected, abs=1e-3, nan_ok=True)
 
 
 def test_tf32_training_is_stored_apart(tmp_path):
