@@ -118,7 +118,7 @@ def criteria(correlations: pd.DataFrame) -> Figure:
 def clustering(distances: dict[str, pd.DataFrame], trees: dict[str, np.ndarray]) -> Figure:
     """For each zoo, the dendrogram, and the distances in its order."""
     heights = [len(each) + 2 for each in distances.values()]
-    size = (9.5, 2.5 + 0.26 * sum(heights))
+    size = (max(9.5, 0.42 * max(heights)), 2.5 + 0.26 * sum(heights))
     figure, grid = panels(len(distances), 2, size, height_ratios=heights, width_ratios=[1, 1.3])
     for (zoo, matrix), (left, right) in zip(distances.items(), grid, strict=True):
         drawn = hierarchy.dendrogram(
