@@ -127,6 +127,7 @@ def test_the_site_is_whole_and_needs_no_network(smoke):
                 assert tag == "a", f"{page} loads {target}"
             else:
                 assert (page.parent / unquote(target)).exists(), f"{page} lacks {target}"
+    assert "{width" not in (site / "gallery.html").read_text(encoding="utf-8")
     for lesson in exhibits_by_notebook():
         assert "<math" in (site / "notebooks" / f"{lesson.stem}.html").read_text(encoding="utf-8")
         assert f"notebooks/{lesson.name}" in (files.ROOT / "docs/syllabus.md").read_text("utf-8")

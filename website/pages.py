@@ -78,7 +78,7 @@ def _gallery(exhibits: Path, lessons: dict[Path, list[str]]) -> str:
         for name in (name for name in names if name != "claims"):
             parts.append(f"## `{name}`")
             if (exhibits / f"{name}.png").is_file():
-                parts.append(f"![The figure {name}](exhibits/{name}.png){{width=100%}}")
+                parts.append(f'![The figure {name}](exhibits/{name}.png){{width="100%"}}')
             else:
                 parts.append(_read(exhibits / f"{name}.md"))
             kinds = (
