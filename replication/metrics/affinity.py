@@ -67,6 +67,11 @@ def _residual(x: Tensor, y: Tensor, shrinkage: bool) -> float:
     return float(wasserstein(gaussian_transport(x, source, target), y))
 
 
+def affinity_flops(n: int, d: int) -> int:
+    """About what one score of (n, d) samples costs, for estimates in advance."""
+    return 2 * n * n * d + 8 * n * d * d + 16 * d**3
+
+
 def check_sample_count(count: int) -> None:
     if count > MOST_SAMPLES:
         raise BadInput(

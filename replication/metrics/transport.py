@@ -6,6 +6,8 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
+from replication.metrics.covariance import covariance
+
 # Below this ratio of eigenvalues, Lᵀ Σx L has lost half its digits and the careful route is taken.
 WELL_CONDITIONED = 1e-8
 
@@ -29,7 +31,8 @@ def gaussian_transport(x: Tensor, source: Tensor, target: Tensor) -> Tensor:
 def gaussian_wasserstein(x: Tensor, y: Tensor) -> Tensor:
     """W₂ between the Gaussians that have the means and covariances of `x` and `y`, both (n, d)."""
     source, target = x - x.mean(0), y - y.mean(0)
-    moved = gaussian_transport(source, source.T @ source / len(x), target.T @ target / len(y))
+    covariances = (covariance(each, x.shape[1], shrinkage=False) for each in (source, target))
+    moved = gaussian_transport(source, *covariances)
     return (moved + y.mean(0) - x).norm() / len(x) ** 0.5
 
 

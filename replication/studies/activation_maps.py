@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from replication.metrics.affinity import measure_affinity
+from replication.metrics.affinity import affinity_flops, measure_affinity
 from replication.networks.activations import COMMON_ACTIVATIONS
 from replication.numerics import generator
 from replication.runtime.run import Run
@@ -40,7 +40,7 @@ def score_grid(
 
 
 def tasks(run: Run) -> list[Task]:
-    n, d = shape = run.profile.map_shape
+    shape = run.profile.map_shape
     return [
         Task(
             "activation_maps",
@@ -48,7 +48,7 @@ def tasks(run: Run) -> list[Task]:
             score_grid,
             {"activation": name, "grid": grid, "means": means, "shape": shape, "seed": run.seed},
             labels={"activation": name, "grid": grid},
-            flops=means * len(SIGMAS) * (2 * n * n * d + 8 * n * d * d + 16 * d**3),
+            flops=means * len(SIGMAS) * affinity_flops(*shape),
         )
         for grid, means in (("slides", 20), ("fine", run.profile.map_means))
         for name in COMMON_ACTIVATIONS

@@ -6,7 +6,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from replication.metrics.affinity import measure_affinity
+from replication.metrics.affinity import affinity_flops, measure_affinity
 from replication.networks.activations import COMMON_ACTIVATIONS
 from replication.numerics import Elementwise, centre, generator, quadratic_mean
 from replication.runtime.run import Run
@@ -46,7 +46,7 @@ def score_grid(activation: str, shape: tuple[int, int], seed: int, device: torch
 
 
 def tasks(run: Run) -> list[Task]:
-    n, d = shape = run.profile.map_shape
+    shape = run.profile.map_shape
     return [
         Task(
             "both_metrics",
@@ -54,7 +54,7 @@ def tasks(run: Run) -> list[Task]:
             score_grid,
             {"activation": name, "shape": shape, "seed": run.seed},
             labels={"activation": name},
-            flops=len(MEANS) * len(SIGMAS) * (2 * n * n * d + 8 * n * d * d + 16 * d**3),
+            flops=len(MEANS) * len(SIGMAS) * affinity_flops(*shape),
         )
         for name in COMMON_ACTIVATIONS
     ]
