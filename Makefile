@@ -78,10 +78,11 @@ site: setup ## the course as a static site in build/site; from the records, unle
 test: setup ## all tests, every notebook at the smoke profile among them
 	OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-lint: setup ## ruff on everything, mypy on the package
+lint: setup ## ruff on everything, mypy and import-linter on the package
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
+	"$(ENV)/bin/lint-imports" --no-cache
 
 bench: setup ## speed as ratios to plain baselines, written to build/bench.json
 	$(RUN) benchmarks $(call option,DEVICE,device)

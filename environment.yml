@@ -11,6 +11,7 @@ dependencies:
   - ipywidgets>=8.1
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
+  - numba>=0.61
   - numpy>=2.0
   - pandas>=2.2
   - papermill>=2.6

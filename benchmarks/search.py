@@ -14,7 +14,7 @@ from replication.networks.architecture import parameter_count
 from replication.networks.mlp import MLP
 from replication.networks.sampler import sample_architecture
 from replication.numerics import generator
-from replication.studies.training import epoch_flops
+from replication.studies.nlc.training import epoch_flops
 from replication.training.engine import OperatorEngine
 from replication.training.ensemble import layers_of
 from replication.training.fused import kernel_for

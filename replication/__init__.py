@@ -1,10 +1,9 @@
 """Two measures of how non-linear a neural network is.
 
-The names exported here are the public interface. Every submodule is internal.
+The names exported here are the public interface. Every submodule is internal. Each name is imported
+when it is first used, since PyTorch takes seconds to load and the command's help needs none of it.
 """
 
-from replication.metrics.affinity import affinity_score
-from replication.metrics.nlc import nonlinearity_coefficient
-from replication.metrics.signature import nonlinearity_signature
+import lazy_loader
 
-__all__ = ["affinity_score", "nonlinearity_coefficient", "nonlinearity_signature"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

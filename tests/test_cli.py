@@ -1,6 +1,5 @@
 """The commands for a user's own model and data."""
 
-import json
 import sys
 
 import numpy as np
@@ -45,18 +44,6 @@ def workspace(tmp_path, monkeypatch):
     (tmp_path / "my photos" / "été").mkdir(parents=True)
     for number, crop in enumerate(stand_ins.crops(16)):
         Image.fromarray(crop[:64, :64]).save(f"my photos/été/{number}.PNG")
-
-
-@pytest.fixture
-def command(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stopped:
-            main(list(arguments))
-        assert stopped.value.code in (0, None)
-        printed = capsys.readouterr().out
-        return json.loads(printed, parse_constant=pytest.fail) if "--json" in arguments else printed
-
-    return run
 
 
 def test_signature_gives_what_the_library_gives(command, tmp_path):
@@ -108,15 +95,6 @@ def test_weights_are_used(command, name):
     outputs = np.load("waves.npy")[:, :3] + 1000
     assert reply["dbc"] == pytest.approx(np.sqrt((outputs**2).mean() / outputs.var(0).mean()))
     assert "past the 300" in reply["reading"][1]
-
-
-def test_study_trains_on_the_users_table(command, tmp_path):
-    options = ["--profile", "smoke", "--architectures", "3", "--jobs", "1", "--store", "store"]
-    reply = command("study", "--data", TABLE, "--label", "KIND", *options, "--json")
-    assert (reply["features"], reply["classes"], len(reply["networks"])) == (40, 3, 3)
-    assert min(each["test_error"] for each in reply["networks"]) < 0.55
-    assert "Rank correlation" in command("study", "--data", TABLE, "--label", "KIND", *options)
-    assert (tmp_path / "study.png").exists()
 
 
 @pytest.mark.parametrize(

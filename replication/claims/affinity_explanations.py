@@ -8,7 +8,7 @@ import pandas as pd
 
 from replication.claims.affinity_signatures import vit_gap
 from replication.claims.verdicts import Notes
-from replication.studies.comparisons import layers
+from replication.studies.affinity.comparisons import layers
 
 
 def from_maps(scores: pd.DataFrame) -> Notes:

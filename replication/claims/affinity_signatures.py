@@ -10,7 +10,7 @@ from replication.claims.verdicts import Claim, exact_claim, range_claim, slug
 from replication.estimates import Estimate, bootstrap, median
 from replication.metrics.pooling import AUTHORS, SLIDES
 from replication.networks.catalogue import TRADITIONAL
-from replication.studies.comparisons import layers
+from replication.studies.affinity.comparisons import layers
 
 STABLE = 0.05
 

@@ -11,7 +11,7 @@ from replication.claims.verdicts import Claim, Verdict, range_claim, slug
 from replication.estimates import bootstrap, correlation, proportion
 from replication.metrics.criteria import RIVAL_TITLES
 from replication.networks.catalogue import EARLY
-from replication.studies import comparisons
+from replication.studies.affinity import comparisons
 
 FEWEST_MODELS = 20  # of the published 33
 FIRST_VIT = 2020

@@ -13,7 +13,7 @@ from replication.claims.nlc_trained import changed_little, nlc_of_the_best
 from replication.claims.verdicts import Notes, slug
 from replication.estimates import RESAMPLES, bootstrap, median, proportion, spearman
 from replication.numerics import generator
-from replication.studies.training import EXCESSIVE_DBC
+from replication.studies.nlc.training import EXCESSIVE_DBC
 
 
 def from_region(measured: pd.DataFrame) -> Notes:

@@ -12,7 +12,7 @@ from replication.claims import published
 from replication.claims.verdicts import Claim, Verdict, range_claim, slug
 from replication.datasets.classification import CATALOGUE
 from replication.estimates import FEWEST, bootstrap, median, proportion, spearman
-from replication.studies.training import EXCESSIVE_DBC
+from replication.studies.nlc.training import EXCESSIVE_DBC
 
 SMALL_CHANGE = 3  # a factor, on axes that span eighteen orders of magnitude
 

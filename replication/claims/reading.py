@@ -1,7 +1,7 @@
 """What the NLC paper's three rules say about one measurement."""
 
 from replication.metrics.nlc import Nonlinearity
-from replication.studies.training import EXCESSIVE_DBC
+from replication.studies.nlc.training import EXCESSIVE_DBC
 
 CAVEAT = (
     "These rules were found for untrained, fully connected networks on standardised inputs. "

@@ -1,6 +1,5 @@
-"""Every claim with its verdict, and the scorecard's files."""
+"""Every claim with its verdict."""
 
-from collections import Counter
 from dataclasses import asdict, dataclass
 from itertools import chain
 
@@ -16,8 +15,9 @@ from replication.claims import (
     nlc_trained,
     nlc_untrained,
 )
+from replication.claims.report import markdown as markdown  # notebooks take these two from here
+from replication.claims.report import totals as totals
 from replication.claims.verdicts import Claim, Verdict
-from replication.escaping import for_markdown, markdown_table
 
 COLUMNS = ["id", "document", "claim", "published", "measured", "verdict", "note"]
 DOCUMENTS = {"nlc": "Philipp and Carbonell (2018)", "affinity": "Bouniot et al. (2023)"}
@@ -155,26 +155,3 @@ def census(m: Measurements) -> pd.DataFrame:
         for (variant, data), group in networks.groupby(["variant", "data"], sort=False)
     ]
     return pd.DataFrame(rows)
-
-
-def totals(claims: pd.DataFrame) -> str:
-    counts = Counter(claims.verdict)
-    return f"{len(claims)} claims: " + ", ".join(f"{counts[each]} {each}" for each in Verdict)
-
-
-def markdown(claims: pd.DataFrame, networks: pd.DataFrame, footer: str) -> str:
-    """`claims.md`: what did not plainly replicate comes first."""
-    sections = [
-        "# Scorecard",
-        f"**{totals(claims)}.**",
-        "A measured value is followed by its 95% interval and the number of networks, layers or "
-        "initialisations behind it. `docs/claims.md` gives the rules.",
-    ]
-    for document, of_document in claims.groupby("document", sort=False):
-        sections += [f"## {document}", f"{totals(of_document)}."]
-        for verdict in (Verdict.DIFFERS, Verdict.INCONCLUSIVE, Verdict.NOT_RUN, Verdict.REPLICATED):
-            if len(rows := of_document[of_document.verdict == verdict]):
-                shown = rows[["claim", "published", "measured", "note"]]
-                sections += [f"### {verdict.capitalize()} ({len(rows)})", markdown_table(shown)]
-    sections += ["## Every trained network of the NLC study", markdown_table(networks)]
-    return "\n\n".join([*sections, for_markdown(footer)]) + "\n"

@@ -1,11 +1,14 @@
-"""The `replication` command."""
+"""The `replication` command.
+
+Each command imports what it needs when it runs, so that `--help` waits for no PyTorch.
+"""
 
 import sys
 import warnings
 
 import typer
 
-from replication.cli import measure, replicate
+from replication.cli import measure, replicate, study, verify
 from replication.errors import BadInput, ReplicationError
 
 app = typer.Typer(
@@ -15,9 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (measure.signature, measure.nlc, measure.study):
+for command in (measure.signature, measure.nlc, study.study):
     app.command()(command)
-for step in (replicate.figures, replicate.plan, replicate.verify, replicate.record):
+for step in (replicate.figures, replicate.plan, verify.verify, replicate.record):
     app.command()(step)
 
 

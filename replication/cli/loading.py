@@ -1,18 +1,16 @@
 """Turning paths on the command line into a model's inputs."""
 
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor, nn
-from tqdm import tqdm
+from torch import Tensor
 
-from replication.datasets.own import read_examples
-from replication.datasets.photographs import decode, list_images
+from replication.datasets.image_files import decode, list_images
+from replication.datasets.user_data import read_examples
 from replication.errors import BadInput
 from replication.networks.zoo import ImageModel
 from replication.numerics import generator
@@ -62,15 +60,3 @@ def _preprocess(images: Iterable[Image.Image], model: ImageModel) -> Tensor:
 def _say_if_cut(count: int, available: int) -> None:
     if available > count:
         print(f"Using {count:,} of {available:,} examples; --count changes that.", file=sys.stderr)
-
-
-@contextmanager
-def progress_of(module: nn.Module, description: str, total: int) -> Iterator[None]:
-    """A bar that moves as samples pass through `module` or a copy of it."""
-    with tqdm(total=total, desc=description, unit=" samples", leave=False, delay=1) as bar:
-
-        def advance(_: nn.Module, arguments: tuple[Tensor, ...], __: object) -> None:
-            bar.update(min(len(arguments[0]), total - bar.n))
-
-        with module.register_forward_hook(advance):
-            yield

@@ -1,34 +1,15 @@
-"""Commands that measure a user's own model or data."""
+"""Commands that measure a user's own model."""
 
-import json
-import math
-import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import pandas as pd
 import typer
 
-from replication.claims.reading import read_against_rules
-from replication.cli.loading import load_images, load_inputs, progress_of
-from replication.cli.options import Device, Jobs, Json, Profile, Seed, Store
-from replication.datasets.own import OwnData, read_examples
-from replication.estimates import bootstrap, spearman
-from replication.metrics.activation_nlc import nlc_by_activation
-from replication.metrics.affinity import check_sample_count
-from replication.metrics.nlc import Nonlinearity, measure_nonlinearity
-from replication.metrics.passes import MEMORY
-from replication.metrics.pooling import Convention
-from replication.metrics.signature import nonlinearity_signature
-from replication.networks.own import load_any_model
-from replication.plots.nlc_training import nlc_against_error
-from replication.plots.signatures import signatures
-from replication.plots.tables import four_digits
-from replication.runtime.devices import resolve_device
-from replication.runtime.exhibits import save_figure, save_picture, save_table, write_table_csv
-from replication.runtime.run import Run
-from replication.studies import own_data
+from replication.cli.options import Device, Json, Label, Out
+
+if TYPE_CHECKING:
+    from replication.metrics.nlc import Nonlinearity
 
 Model = Annotated[
     str, typer.Argument(help="torchvision:NAME, timm:NAME, hf:REPO or package.module:factory.")
@@ -36,11 +17,6 @@ Model = Annotated[
 Weights = Annotated[Path | None, typer.Option(help="A state dict: safetensors or torch.save.")]
 Untrained = Annotated[bool, typer.Option("--untrained", help="A zoo model with random weights.")]
 Count = Annotated[int, typer.Option(min=2, help="The most examples to use.")]
-Label = Annotated[
-    str | None,
-    typer.Option(help="A column's name or number, an array of the .npz, or an .npy file."),
-]
-Out = Annotated[Path, typer.Option(help="The folder to write to.")]
 
 
 def signature(
@@ -61,6 +37,16 @@ def signature(
     as_json: Json = False,
 ) -> None:
     """The affinity score of each activation of a model, as signature.csv, .png and .pdf."""
+    from replication.cli.loading import load_images
+    from replication.cli.printing import plain_table, print_json, progress_of
+    from replication.metrics.affinity import check_sample_count
+    from replication.metrics.pooling import Convention
+    from replication.metrics.signature import nonlinearity_signature
+    from replication.networks.own import load_any_model
+    from replication.plots.signatures import signatures
+    from replication.runtime.devices import resolve_device
+    from replication.runtime.exhibits import save_picture, write_table_csv
+
     check_sample_count(count)
     convention = Convention(order, axis)
     target = resolve_device(device)
@@ -78,9 +64,9 @@ def signature(
     write_table_csv(out / "signature.csv", table)
     save_picture(out / "signature", signatures(table.assign(model=loaded.label)), caption)
     if as_json:
-        _print_json({"model": loaded.label, "images": len(inputs), "signature": table})
+        print_json({"model": loaded.label, "images": len(inputs), "signature": table})
     else:
-        print(f"{caption}\n\n{_plain(table)}\n\nWrote {out / 'signature'}.csv, .png and .pdf")
+        print(f"{caption}\n\n{plain_table(table)}\n\nWrote {out / 'signature'}.csv, .png and .pdf")
 
 
 def nlc(
@@ -97,12 +83,22 @@ def nlc(
     ] = False,
     count: Count = 250,
     batch_size: Annotated[int, typer.Option(min=1, help="Samples in a batch.")] = 250,
-    memory: Annotated[float, typer.Option(min=0, help="GB for activations.")] = MEMORY / 1e9,
+    memory: Annotated[float, typer.Option(min=0, help="GB for activations.")] = 1.0,
     out: Annotated[Path | None, typer.Option(help="Also write the layers' table here.")] = None,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """A model's NLC, GSC and DBC, the NLC layer by layer, and what the paper's rules say."""
+    from replication.claims.reading import read_against_rules
+    from replication.cli.loading import load_inputs
+    from replication.cli.printing import plain_table, print_json, progress_of
+    from replication.metrics.activation_nlc import nlc_by_activation
+    from replication.metrics.nlc import measure_nonlinearity
+    from replication.networks.own import load_any_model
+    from replication.plots.tables import four_digits
+    from replication.runtime.devices import resolve_device
+    from replication.runtime.exhibits import save_table
+
     target = resolve_device(device)
     if out:
         out.mkdir(parents=True, exist_ok=True)
@@ -131,55 +127,14 @@ def nlc(
     if as_json:
         summary = {"model": loaded.label, "examples": len(inputs), **asdict(result)}
         summary |= {"covariance_weighted": covariance_weighted, "method": method[1:]}
-        _print_json(summary | {"layers": layers, "reading": reading})
+        print_json(summary | {"layers": layers, "reading": reading})
     else:
-        by_layer = f"The plain NLC from each activation to the output:\n{_plain(layers)}"
+        by_layer = f"The plain NLC from each activation to the output:\n{plain_table(layers)}"
         sections = [by_layer if len(layers) else "The model called no known activation.", caption]
         print(*sections, _headline(result, covariance_weighted), "\n".join(reading), sep="\n\n")
 
 
-def study(
-    data: Annotated[Path, typer.Option(help="A table, or an .npz or .npy file.")],
-    label: Label = None,
-    out: Out = Path(),
-    architectures: Annotated[
-        int | None, typer.Option(min=1, help="Default: the profile's.")
-    ] = None,
-    profile: Profile = "quick",
-    store: Store = None,
-    device: Device = "auto",
-    jobs: Jobs = None,
-    seed: Seed = 0,
-    as_json: Json = False,
-) -> None:
-    """Figure 2 for your own classification data, as study.csv, .png and .pdf. Resumable."""
-    run = Run(profile, store=store, out=out, device=device, jobs=jobs, seed=seed, fresh=True)
-    for note in read_examples(data, label).notes:
-        print(note, file=sys.stderr)
-    source = OwnData(str(data.resolve()), label, seed)
-    dataset = run.sources.load(source)
-    out.mkdir(parents=True, exist_ok=True)
-    networks = own_data.results(run, source, architectures or run.profile.architectures["waveform"])
-
-    detail = f"{len(networks)} networks of {run.profile.parameters:,} parameters"
-    save_figure(run, "study", nlc_against_error(networks), networks, detail)
-    correlation = bootstrap(spearman, networks.nlc, networks.test_error)
-    if as_json:
-        shape = {"features": dataset.features, "classes": dataset.classes}
-        _print_json(shape | {"rank_correlation": correlation._asdict(), "networks": networks})
-        return
-    best = networks.nsmallest(5, "validation_error")
-    columns = ["depth", "activation", "normalisation", "skip_strength", "nlc", "dbc", "test_error"]
-    print(
-        f"{dataset.label}: {dataset.features} features, {dataset.classes} classes, {detail}",
-        f"The best by validation error:\n{_plain(best[columns])}",
-        f"Rank correlation of NLC and test error, with its 95% interval: {correlation}",
-        f"Wrote {out / 'study'}.csv, .png and .pdf",
-        sep="\n\n",
-    )
-
-
-def _headline(result: Nonlinearity, covariance_weighted: bool) -> str:
+def _headline(result: "Nonlinearity", covariance_weighted: bool) -> str:
     rows = (
         ("covariance-weighted NLC" if covariance_weighted else "NLC", result.nlc, result.nlc_error),
         ("GSC", result.gsc, result.gsc_error),
@@ -188,18 +143,3 @@ def _headline(result: Nonlinearity, covariance_weighted: bool) -> str:
     return "\n".join(
         f"{name} = {value:.4g} (standard error {error:.2g})" for name, value, error in rows
     )
-
-
-def _plain(table: pd.DataFrame) -> str:
-    return table.to_string(index=False, float_format=four_digits)
-
-
-def _print_json(content: dict[str, Any]) -> None:
-    def plain(value: Any) -> Any:
-        if isinstance(value, pd.DataFrame):
-            return [plain(row) for row in value.to_dict("records")]
-        if isinstance(value, dict):
-            return {key: plain(item) for key, item in value.items()}
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
-    print(json.dumps(plain(content), indent=2, allow_nan=False))

@@ -16,3 +16,8 @@ Seed = Annotated[int, typer.Option(help="Every random draw derives from it.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Ignore the committed records.")]
 Tf32 = Annotated[bool, typer.Option("--tf32", help="Train, but never measure, with TF32.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Label = Annotated[
+    str | None,
+    typer.Option(help="A column's name or number, an array of the .npz, or an .npy file."),
+]
+Out = Annotated[Path, typer.Option(help="The folder to write to.")]

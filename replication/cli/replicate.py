@@ -4,18 +4,9 @@ import time
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
 from replication.cli.options import Data, Device, Fresh, Jobs, Profile, Seed, Store, Tf32
-from replication.errors import ReplicationError
-from replication.runtime import files
-from replication.runtime.notebooks import notebooks_for, run_notebook
-from replication.runtime.recording import publish
-from replication.runtime.run import Run
-from replication.studies import verification
-from replication.studies.catalogue import all_tasks
-from replication.studies.plan import Survey
 
 
 def figures(
@@ -32,6 +23,9 @@ def figures(
     tf32: Tf32 = False,
 ) -> None:
     """Run the notebooks and write their exhibits. An interrupted run goes on where it stopped."""
+    from replication.runtime.notebooks import notebooks_for, run_notebook
+    from replication.runtime.run import Run
+
     folders = {"data": data, "store": store, "out": out}
     parameters: dict[str, Any] = {
         **{name: str(path.expanduser().resolve()) for name, path in folders.items() if path},
@@ -58,7 +52,9 @@ def plan(
     tf32: Tf32 = False,
 ) -> None:
     """Print the tasks done and left, and estimate the time from a short measurement."""
-    survey = Survey(profile, data, store, None, device, jobs, seed, None, fresh, tf32)
+    from replication.records.plan import DryRun
+
+    survey = DryRun(profile, data, store, None, device, jobs, seed, None, fresh, tf32)
     table = survey.plan()
     table["hours"] /= survey.jobs
     print(table.to_string(float_format="{:,.2f}".format, index_names=False))
@@ -71,30 +67,11 @@ def plan(
 
 def record(data: Data = None, store: Store = None, fresh: Fresh = False) -> None:
     """Replace the committed records with the finished results of the standard profile."""
+    from replication.records.publishing import publish
+    from replication.runtime import files
+    from replication.runtime.run import Run
+    from replication.studies.registry import all_tasks
+
     run = Run("standard", data, store, fresh=fresh)
     publish(run, all_tasks(run), files.RECORDED)
     print(f"{files.RECORDED} holds {len(list(files.RECORDED.glob('*/*.json')))} records.")
-
-
-def verify(
-    data: Data = None,
-    device: Device = "auto",
-    count: Annotated[int, typer.Option(min=1, help="How many records.")] = 6,
-    seed: Annotated[int | None, typer.Option(min=0, help="Chooses them. Default: random.")] = None,
-) -> None:
-    """Compute a random few of the committed records again, and compare."""
-    seed = int(np.random.default_rng().integers(10**6)) if seed is None else seed
-    print(f"Verifying {count} records; SEED={seed} chooses these again.", flush=True)
-    run, outcomes = Run("standard", data, device=device), []
-    for task, comparisons, skipped in verification.verify(run, count, np.random.default_rng(seed)):
-        faults = [each for each in comparisons if not each.agrees]
-        outcomes.append("skipped" if skipped else "DIFFERS" if faults else "agrees")
-        compared = ", ".join(sorted({each.name for each in comparisons}))
-        print(f"{outcomes[-1]}: {task}: {skipped or f'compared {compared}'}", flush=True)
-        for fault in faults:
-            print(f"  {fault.name}: recorded {fault.recorded}, recomputed {fault.recomputed}")
-    if "DIFFERS" in outcomes:
-        raise ReplicationError(f"{outcomes.count('DIFFERS')} of {count} records differ")
-    if "agrees" not in outcomes:
-        raise ReplicationError("no record could be checked; give DATA or connect to a network")
-    print(f"{outcomes.count('agrees')} agree and {outcomes.count('skipped')} were skipped.")

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 
 class ZooEntry(NamedTuple):
-    """`twin` has the same architecture as `name`, and can be built with no download."""
+    """`untrained` has the same architecture as `name`, and can be built with no download."""
 
     title: str
     family: str
     year: int
     name: str
-    twin: str
+    untrained: str
     flops_per_image: float
     repeat: bool = False  # another entry has the same weights, so statistics leave this one out
 

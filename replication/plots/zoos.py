@@ -21,7 +21,7 @@ from replication.plots.style import (
     panels,
     shared_legend,
 )
-from replication.studies.comparisons import GROUPS
+from replication.studies.affinity.comparisons import GROUPS
 
 
 def history(models: pd.DataFrame) -> Figure:

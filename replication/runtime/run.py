@@ -21,7 +21,8 @@ from replication.runtime import files
 from replication.runtime.devices import default_jobs, one_thread, resolve_device
 from replication.runtime.executors import Pool, open_pool
 from replication.runtime.profiles import Profile, get_profile
-from replication.runtime.sources import Description, Sources, read_manifest
+from replication.runtime.requests import Description, read_manifest
+from replication.runtime.sources import Sources
 from replication.runtime.store import Record, Store
 from replication.runtime.tasks import Task, execute
 

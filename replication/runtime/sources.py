@@ -1,59 +1,14 @@
-"""The data and weights that tasks need: loading them, standing in for them, and naming them."""
+"""Loading the data and weights that tasks ask for, or standing in for them."""
 
-import json
 import sys
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
 from functools import lru_cache
-from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 from replication.datasets.locations import Locations
 from replication.errors import Unavailable
-from replication.networks.zoo import ImageModel, load_model
 from replication.runtime.devices import one_thread
-
-
-class Source(Protocol):
-    """A frozen dataclass that asks for something with a `label` and a `fingerprint`."""
-
-    def load(self, locations: Locations) -> Any: ...
-
-    def stand_in(self) -> Any: ...
-
-
-@dataclass(frozen=True)
-class Weights:
-    """A request for an image model. Its stand-in is the untrained `twin`."""
-
-    name: str
-    twin: str
-    pretrained: bool
-    seed: int
-
-    def load(self, locations: Locations) -> ImageModel:
-        return load_model(self.name) if self.pretrained else self.stand_in()
-
-    def stand_in(self) -> ImageModel:
-        return load_model(self.twin, pretrained=False, seed=self.seed)
-
-
-class Description(NamedTuple):
-    label: str
-    fingerprint: str
-    stand_in: bool = False
-
-
-def source_name(source: Any) -> str:
-    """The request in words, as records and the manifest give it."""
-    fields = ", ".join(f"{name}={value}" for name, value in asdict(source).items())
-    return f"{type(source).__name__}({fields})"
-
-
-def read_manifest(path: Path) -> dict[str, Description]:
-    """What each source was when the results beside `path` were recorded."""
-    entries = json.loads(path.read_bytes()) if path.is_file() else {}
-    return {name: Description(**entry) for name, entry in entries.items()}
+from replication.runtime.requests import Description, Source, Weights, source_name
 
 
 class Sources:

@@ -14,7 +14,7 @@ import torch
 
 from replication.numerics import tf32
 from replication.runtime.devices import device_name, one_thread, resolve_device
-from replication.runtime.sources import Description, Source, source_name
+from replication.runtime.requests import Description, Source, source_name
 from replication.runtime.store import FORMAT, Record
 from replication.training.replay import own_stream
 

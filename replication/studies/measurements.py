@@ -3,22 +3,24 @@
 from typing import Any
 
 from replication.runtime.run import Run
-from replication.studies import (
+from replication.studies.affinity import (
     activation_maps,
-    confounders,
     deviations,
-    follow_ups,
     gaussian_inputs,
-    informative_region,
-    layerwise,
-    nonlinearities,
     on_a_line,
-    principal_dimensions,
-    relu_depth,
-    sampler_frequencies,
     signatures,
     small_zoo,
     theorems,
+)
+from replication.studies.nlc import (
+    confounders,
+    follow_ups,
+    informative_region,
+    layerwise,
+    nonlinearities,
+    principal_dimensions,
+    relu_depth,
+    sampler_frequencies,
     training,
     transfer,
 )

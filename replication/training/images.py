@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from replication.datasets.dataset import Split
-from replication.datasets.pictures import standardised
+from replication.datasets.small_images import standardised
 from replication.errors import ReplicationError
 from replication.numerics import batches, generator
 from replication.training.cpu import keep_freed_memory

@@ -12,8 +12,8 @@ from PIL import Image
 
 from replication.datasets import download as downloads
 from replication.datasets.download import Remote, download
+from replication.datasets.image_files import ImageNetBatch
 from replication.datasets.locations import Locations
-from replication.datasets.photographs import Photographs
 from replication.errors import Unavailable
 
 BODY = b"0123456789" * 1000
@@ -95,6 +95,6 @@ def test_imagenette_is_the_download_when_data_has_no_photographs(server, tmp_pat
     remote = Remote(f"{server.url}/photos.tgz", md5(FILES["/photos.tgz"]))
     monkeypatch.setitem(downloads.REMOTES, "imagenette", [remote])
     (data := tmp_path / "data").mkdir()
-    album = Photographs(2).load(Locations(data, tmp_path / "downloads"))
+    album = ImageNetBatch(2).load(Locations(data, tmp_path / "downloads"))
     assert (album.label, sorted(album.files)) == ("imagenette2-320/val", ["n01/a.png", "n02/b.png"])
     assert list(data.iterdir()) == []

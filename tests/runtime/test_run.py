@@ -7,12 +7,14 @@ import pytest
 
 from replication.datasets import stand_ins
 from replication.errors import BadInput, ReplicationError, Unavailable
+from replication.records import verification
+from replication.records.comparison import compare
+from replication.records.plan import DryRun
+from replication.records.publishing import publish
 from replication.runtime import files
 from replication.runtime.profiles import PROFILES
-from replication.runtime.recording import compare, publish
 from replication.runtime.tasks import Task
-from replication.studies import transfer, verification
-from replication.studies.plan import Survey
+from replication.studies import transfer
 from tests.runtime.jobs import attempts, squares
 
 STRICT = replace(PROFILES["smoke"], stand_ins=False, recorded=True)
@@ -126,7 +128,7 @@ def test_only_mild_networks_must_repeat_their_test_error(nlc, agrees):
 def test_plan_counts_what_is_done_and_left(new_run, tmp_path):
     run = new_run()
     run.compute(wave_tasks(run))
-    table = Survey("smoke", store=tmp_path / "store", device="cpu").plan()
+    table = DryRun("smoke", store=tmp_path / "store", device="cpu").plan()
     assert table.loc["transfer", ["done", "left"]].tolist() == [3, 6]
     assert table.done.sum() == 3
     assert (table.hours > 0).all()

@@ -27,7 +27,7 @@ def strict(monkeypatch, tmp_path):
     monkeypatch.setitem(zoo.LOADERS, "absent", offline)
     monkeypatch.setitem(zoo.LOADERS, "timm", lambda name, _: zoo._from_timm(name, False))
     (folder := tmp_path / "photos").mkdir()
-    for name, content in signatures.Photographs(32).stand_in().files.items():
+    for name, content in signatures.ImageNetBatch(32).stand_in().files.items():
         (folder / f"{name}.bmp").write_bytes(content)
 
     def run(*models):

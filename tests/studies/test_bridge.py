@@ -11,7 +11,7 @@ from replication.metrics.approximability import nlc_tau
 from replication.networks.activations import COMMON_ACTIVATIONS, Activation
 from replication.networks.architecture import Architecture
 from replication.studies import both_metrics, filtered_search, predictors
-from replication.studies.sample import build
+from replication.studies.nlc.sample import build
 
 
 @pytest.mark.parametrize("name", ["ReLU", "sigmoid", "hardtanh"])

@@ -12,7 +12,7 @@ from replication.runtime import files
 from replication.runtime.notebooks import exhibits_by_notebook
 from replication.runtime.run import Run
 from replication.studies import measurements, small_zoo, training
-from replication.studies.catalogue import all_tasks
+from replication.studies.registry import all_tasks
 
 GALLERY = files.FIGURES / "standard"
 

@@ -9,7 +9,7 @@ from replication.networks.architecture import Architecture
 from replication.numerics import Elementwise
 from replication.runtime.run import Run
 from replication.runtime.tasks import Task
-from replication.studies import fixed_width
+from replication.studies.nlc import fixed_width
 
 SHALLOW, DEEP = 2, 49
 

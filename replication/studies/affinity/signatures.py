@@ -6,14 +6,14 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from replication.datasets.photographs import Album, Photographs
+from replication.datasets.image_files import ImageFiles, ImageNetBatch
 from replication.errors import Unavailable
 from replication.metrics.pooling import AUTHORS, CONVENTIONS, SLIDES
 from replication.metrics.signature import compare_signatures
 from replication.networks.catalogue import ZooEntry
 from replication.networks.zoo import ImageModel
+from replication.runtime.requests import Source, Weights
 from replication.runtime.run import Run
-from replication.runtime.sources import Source, Weights
 from replication.runtime.tasks import Result, Task
 from replication.training.cpu import keep_freed_memory
 
@@ -21,7 +21,9 @@ VERSION = 2
 COMPARED = (SLIDES, AUTHORS)
 
 
-def prepare(weights: ImageModel, data: Album, device: torch.device) -> tuple[nn.Module, Tensor]:
+def prepare(
+    weights: ImageModel, data: ImageFiles, device: torch.device
+) -> tuple[nn.Module, Tensor]:
     """The module on `device`, and the images under its own preprocessing."""
     keep_freed_memory()
     # Moving a module changes it in place, and tasks in threads share this one.
@@ -33,7 +35,7 @@ def measure_signature(
     conventions: tuple[str, ...],
     with_criteria: tuple[str, ...],
     weights: ImageModel,
-    data: Album,
+    data: ImageFiles,
     device: torch.device,
 ) -> Result:
     module, images = prepare(weights, data, device)
@@ -48,19 +50,19 @@ def measure_signature(
 
 
 def weights_of(run: Run, entry: ZooEntry) -> Weights:
-    return Weights(entry.name, entry.twin, run.profile.pretrained, run.seed)
+    return Weights(entry.name, entry.untrained, run.profile.pretrained, run.seed)
 
 
 def task(run: Run, entry: ZooEntry, images: Source, count: int, **labels: object) -> Task:
     """The first batch of photographs is measured under every convention, and others under two."""
-    thorough = images == Photographs(run.profile.photographs)
+    thorough = images == ImageNetBatch(run.profile.photographs)
     return Task(
         "signatures",
         VERSION,
         measure_signature,
         {
             "conventions": tuple(CONVENTIONS) if thorough else COMPARED,
-            "with_criteria": COMPARED if isinstance(images, Photographs) else (),
+            "with_criteria": COMPARED if isinstance(images, ImageNetBatch) else (),
         },
         sources={"weights": weights_of(run, entry), "data": images},
         labels={"model": entry.title, "family": entry.family, "year": entry.year} | labels,
@@ -71,7 +73,7 @@ def task(run: Run, entry: ZooEntry, images: Source, count: int, **labels: object
 def tasks(run: Run) -> list[Task]:
     count = run.profile.photographs
     return [
-        task(run, entry, Photographs(count, batch), count, batch=batch, repeat=entry.repeat)
+        task(run, entry, ImageNetBatch(count, batch), count, batch=batch, repeat=entry.repeat)
         for entry in sorted(run.profile.zoo, key=lambda entry: -entry.flops_per_image)
         for batch in range(run.profile.photograph_batches)
     ]

@@ -19,14 +19,14 @@ SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff"}
 
 
 @dataclass(frozen=True)
-class Album:
+class ImageFiles:
     """Image files by name, still encoded, since each model has its own preprocessing."""
 
     label: str
     files: dict[str, bytes]
 
     @classmethod
-    def from_pixels(cls, label: str, images: Iterable[np.ndarray]) -> "Album":
+    def from_pixels(cls, label: str, images: Iterable[np.ndarray]) -> "ImageFiles":
         """From uint8 arrays of shape (height, width, 3), without loss."""
         files = {}
         for number, pixels in enumerate(images):
@@ -43,17 +43,19 @@ class Album:
 
 
 @dataclass(frozen=True)
-class Photographs:
+class ImageNetBatch:
     """A request for the `batch`-th group of `count` photographs, in a fixed shuffled order."""
+
+    stored_as = "Photographs"
 
     count: int
     batch: int = 0
 
-    def load(self, locations: Locations) -> Album:
+    def load(self, locations: Locations) -> ImageFiles:
         """From `DATA`, or else from Imagenette's validation split, or `Unavailable`."""
         start, stop = self.batch * self.count, (self.batch + 1) * self.count
 
-        def find(root: Path) -> Album | None:
+        def find(root: Path) -> ImageFiles | None:
             folder = image_folder(root)
             paths = list_images(folder)
             if len(paths) < stop:
@@ -61,13 +63,15 @@ class Photographs:
                     raise BadInput(f"{folder} holds {len(paths):,} images; {stop:,} are needed")
                 return None
             files = {str(path.relative_to(folder)): path.read_bytes() for path in paths[start:stop]}
-            return Album(folder.name if folder == root else str(folder.relative_to(root)), files)
+            return ImageFiles(
+                folder.name if folder == root else str(folder.relative_to(root)), files
+            )
 
         return locations.obtain("imagenette", "a folder of photographs", find)
 
-    def stand_in(self) -> Album:
+    def stand_in(self) -> ImageFiles:
         crops = stand_ins.crops((self.batch + 1) * self.count)[-self.count :]
-        return Album.from_pixels("crops of two photos (stand-in for ImageNet)", crops)
+        return ImageFiles.from_pixels("crops of two photos (stand-in for ImageNet)", crops)
 
 
 def image_folder(root: Path) -> Path:

@@ -13,7 +13,7 @@ from replication.networks.mlp import MLP
 from replication.numerics import generator
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
-from replication.studies.sample import coefficients
+from replication.studies.nlc.sample import coefficients
 
 VERSION = 1
 WIDTH = 100

@@ -8,11 +8,11 @@ import numpy as np
 
 from replication.datasets.locations import Locations
 from replication.errors import BadInput, Unavailable
-from replication.runtime.recording import Comparison, compare
+from replication.records.comparison import Comparison, compare
+from replication.runtime.requests import source_name
 from replication.runtime.run import Run
-from replication.runtime.sources import source_name
 from replication.runtime.tasks import Task, execute
-from replication.studies.catalogue import all_tasks
+from replication.studies.registry import all_tasks
 
 MOST_FLOPS = 3e12  # a minute or two on one core
 

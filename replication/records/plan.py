@@ -19,12 +19,12 @@ from replication.networks.mlp import MLP
 from replication.numerics import generator
 from replication.runtime.devices import one_thread, resolve_device
 from replication.runtime.profiles import DATASETS
+from replication.runtime.requests import Source
 from replication.runtime.run import Run
-from replication.runtime.sources import Source
 from replication.runtime.store import Record
 from replication.runtime.tasks import Task
-from replication.studies.catalogue import all_tasks
-from replication.studies.training import epoch_flops
+from replication.studies.nlc.training import epoch_flops
+from replication.studies.registry import all_tasks
 from replication.training.problem import pose
 from replication.training.replay import own_stream
 from replication.training.trainer import Cohort
@@ -33,7 +33,7 @@ TYPICAL = Architecture(25, Activation("SELU", shift=0.2), "layer", skip_strength
 TYPICAL_COHORT = 5
 
 
-class Survey(Run):
+class DryRun(Run):
     """A run that only looks. It downloads no data, and a task whose data is absent is not done."""
 
     def plan(self) -> pd.DataFrame:

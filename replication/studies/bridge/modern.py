@@ -6,21 +6,21 @@ from dataclasses import replace
 import pandas as pd
 import torch
 
-from replication.datasets.photographs import Album, Photographs
+from replication.datasets.image_files import ImageFiles, ImageNetBatch
 from replication.metrics.nlc import measure_nonlinearity
 from replication.metrics.pooling import SLIDES
 from replication.metrics.signature import nonlinearity_signature
 from replication.networks.zoo import ImageModel
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
-from replication.studies import signatures, small_zoo
+from replication.studies.affinity import signatures, small_zoo
 from replication.training.images import calibrate_batchnorm
 
 VERSION = 1
 PASSES = 10  # about, in float32 forward passes: backward and forward derivatives, in float64
 
 
-def measure_both(weights: ImageModel, data: Album, device: torch.device) -> Result:
+def measure_both(weights: ImageModel, data: ImageFiles, device: torch.device) -> Result:
     module, images = signatures.prepare(weights, data, device)
     if not weights.pretrained:
         calibrate_batchnorm(module := copy.deepcopy(module), images)
@@ -41,7 +41,7 @@ def tasks(run: Run) -> list[Task]:
             VERSION,
             measure_both,
             {},
-            sources={"weights": weights, "data": Photographs(count)},
+            sources={"weights": weights, "data": ImageNetBatch(count)},
             labels={"model": entry.title, "family": entry.family, "state": state},
             flops=PASSES * entry.flops_per_image * count,
         )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from replication.datasets.locations import Locations
-from replication.datasets.own import OwnData, read_examples
+from replication.datasets.user_data import OwnData, read_examples
 from replication.errors import BadInput
 
 X = np.random.default_rng(0).standard_normal((60, 4))

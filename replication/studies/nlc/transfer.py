@@ -9,7 +9,7 @@ from replication.networks.architecture import Architecture
 from replication.runtime.profiles import DATASETS
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
-from replication.studies.sample import build, coefficients, draw, traits
+from replication.studies.nlc.sample import build, coefficients, draw, traits
 
 VERSION = 1
 EXAMPLES = 1000

@@ -18,7 +18,7 @@ from replication.networks.architecture import Architecture, parameter_count
 from replication.runtime.profiles import DATASETS, SEARCH_PATIENCE
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
-from replication.studies.sample import build, coefficients, draw, traits
+from replication.studies.nlc.sample import build, coefficients, draw, traits
 from replication.training.problem import classification_error, pose
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, search_step_size

@@ -17,7 +17,7 @@ from replication.networks.mlp import MLP
 from replication.numerics import generator, quadratic_mean, random_orthogonal
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
-from replication.studies.fixed_width import WIDTH
+from replication.studies.nlc.fixed_width import WIDTH
 
 VERSION = 1
 SWEEPS: dict[str, list[float]] = {

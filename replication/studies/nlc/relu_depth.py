@@ -6,7 +6,7 @@ from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.runtime.run import Run
 from replication.runtime.tasks import Task
-from replication.studies import fixed_width
+from replication.studies.nlc import fixed_width
 
 NETWORKS = {"batchnorm ReLU": "batch", "plain ReLU": "none"}
 DEPTHS = (2, 10, 50)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from replication.datasets.own import OwnData
+from replication.datasets.user_data import OwnData
 from replication.runtime.run import Run
-from replication.studies import training
+from replication.studies.nlc import training
 
 
 def results(run: Run, data: OwnData, architectures: int) -> pd.DataFrame:

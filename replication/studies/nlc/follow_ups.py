@@ -9,7 +9,7 @@ from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.runtime.run import Run
 from replication.runtime.tasks import Task
-from replication.studies import fixed_width, nonlinearities, training
+from replication.studies.nlc import fixed_width, nonlinearities, training
 
 FULL_SIZE_NETWORKS = 16
 FULL_SIZE = 1_000_000

@@ -2,29 +2,29 @@
 
 import pandas as pd
 
-from replication.datasets.photographs import Photographs
-from replication.datasets.pictures import Noise, Thumbnails
+from replication.datasets.image_files import ImageNetBatch
+from replication.datasets.small_images import EnlargedImages, Noise
+from replication.runtime.requests import Source
 from replication.runtime.run import Run
-from replication.runtime.sources import Source
 from replication.runtime.tasks import Task
-from replication.studies import signatures
+from replication.studies.affinity import signatures
 
 REFERENCE = "ImageNet"
 
 
 def tasks(run: Run) -> list[Task]:
     count = run.profile.deviation_images
-    albums: dict[str, Source] = {
-        REFERENCE: Photographs(count),
-        "CIFAR-10": Thumbnails("cifar10", count),
-        "CIFAR-100": Thumbnails("cifar100", count),
+    image_sets: dict[str, Source] = {
+        REFERENCE: ImageNetBatch(count),
+        "CIFAR-10": EnlargedImages("cifar10", count),
+        "CIFAR-100": EnlargedImages("cifar100", count),
         "noise": Noise(count, run.seed),
     }
     return [
         signatures.task(run, entry, images, count, dataset=name)
         for entry in sorted(run.profile.zoo, key=lambda entry: -entry.flops_per_image)
         if not entry.repeat
-        for name, images in albums.items()
+        for name, images in image_sets.items()
     ]
 
 

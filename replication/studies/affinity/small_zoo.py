@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from replication.datasets.dataset import Dataset
-from replication.datasets.pictures import SIDE, Pictures, Thumbnails, standardised
+from replication.datasets.small_images import SIDE, EnlargedImages, SmallImages, standardised
 from replication.metrics.nlc import measure_nonlinearity
 from replication.metrics.pooling import CONVENTIONS
 from replication.metrics.signature import compare_signatures
@@ -15,7 +15,7 @@ from replication.networks.small_zoo import SmallModel
 from replication.numerics import derive_seed
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
-from replication.studies import signatures
+from replication.studies.affinity import signatures
 from replication.training.images import Recipe, accuracy, calibrate_batchnorm, train_classifier
 
 VERSION = 1
@@ -97,8 +97,8 @@ def _task(run: Run, model: SmallModel, number: int = 0, trained_on: str = "cifar
             "seed": derive_seed(run.seed, "small zoo", number),
         },
         sources={
-            "training_data": Pictures(trained_on, *profile.pictures),
-            "data": Pictures("cifar10", *profile.pictures),
+            "training_data": SmallImages(trained_on, *profile.pictures),
+            "data": SmallImages("cifar10", *profile.pictures),
         },
         labels={"model": model.title, "family": family, "year": YEARS[family]}
         | {"number": number, "trained_on": trained_on},
@@ -117,7 +117,7 @@ def _vggs(run: Run) -> list[Task]:
 
 def _imagenet_vgg(run: Run) -> list[Task]:
     entry, count = run.profile.imagenet_vgg, run.profile.photographs
-    return [signatures.task(run, entry, Thumbnails("cifar10", count), count)] if entry else []
+    return [signatures.task(run, entry, EnlargedImages("cifar10", count), count)] if entry else []
 
 
 def tasks(run: Run) -> list[Task]:

@@ -9,9 +9,9 @@ from torch.nn import functional as F
 
 from replication.datasets.classification import Subset
 from replication.datasets.dataset import Dataset, Split, fingerprint
+from replication.datasets.image_files import ImageFiles
 from replication.datasets.layouts import Raw
 from replication.datasets.locations import Locations
-from replication.datasets.photographs import Album
 from replication.datasets.preprocessing import first_by_digest
 from replication.numerics import generator
 
@@ -19,8 +19,10 @@ SIDE = 32
 
 
 @dataclass(frozen=True)
-class Pictures(Subset):
+class SmallImages(Subset):
     """A request for the first images of each split, as uint8 of shape (n, 3, 32, 32)."""
+
+    stored_as = "Pictures"
 
     def _prepare(self, raw: Raw, label: str) -> Dataset:
         train, test = first_by_digest(raw.train, self.train), first_by_digest(raw.test, self.test)
@@ -29,20 +31,22 @@ class Pictures(Subset):
 
 
 @dataclass(frozen=True)
-class Thumbnails:
-    """A request for a data set's first test images as an album, for ImageNet models to enlarge."""
+class EnlargedImages:
+    """A request for a data set's first test images as files, for ImageNet models to enlarge."""
+
+    stored_as = "Thumbnails"
 
     name: str
     count: int
 
-    def load(self, locations: Locations) -> Album:
-        return self._album(Pictures(self.name, 0, test=self.count).load(locations))
+    def load(self, locations: Locations) -> ImageFiles:
+        return self._as_files(SmallImages(self.name, 0, test=self.count).load(locations))
 
-    def stand_in(self) -> Album:
-        return self._album(Pictures(self.name, 0, test=self.count).stand_in())
+    def stand_in(self) -> ImageFiles:
+        return self._as_files(SmallImages(self.name, 0, test=self.count).stand_in())
 
-    def _album(self, data: Dataset) -> Album:
-        return Album.from_pixels(data.label, data.test.inputs.permute(0, 2, 3, 1).numpy())
+    def _as_files(self, data: Dataset) -> ImageFiles:
+        return ImageFiles.from_pixels(data.label, data.test.inputs.permute(0, 2, 3, 1).numpy())
 
 
 @dataclass(frozen=True)
@@ -52,12 +56,12 @@ class Noise:
     count: int
     seed: int
 
-    def load(self, locations: Locations) -> Album:
+    def load(self, locations: Locations) -> ImageFiles:
         return self.stand_in()
 
-    def stand_in(self) -> Album:
+    def stand_in(self) -> ImageFiles:
         rng = generator(self.seed, "noise images")
-        return Album.from_pixels(
+        return ImageFiles.from_pixels(
             "noise", rng.integers(256, size=(self.count, 256, 256, 3), dtype=np.uint8)
         )
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from replication.datasets.locations import Locations
-from replication.datasets.pictures import Noise, Pictures, Thumbnails
+from replication.datasets.small_images import EnlargedImages, Noise, SmallImages
 
 
 def test_pictures_and_thumbnails_are_the_files_own_pixels(tmp_path):
@@ -9,15 +9,15 @@ def test_pictures_and_thumbnails_are_the_files_own_pixels(tmp_path):
     labels = np.arange(10)
     np.savez(tmp_path / "cifar10.npz", x_train=x[0], y_train=labels, x_test=x[1], y_test=labels)
 
-    data = Pictures("cifar10", 6, test=4).load(Locations(tmp_path))
+    data = SmallImages("cifar10", 6, test=4).load(Locations(tmp_path))
     assert data.train.inputs.shape == (6, 3, 32, 32)
     assert np.array_equal(data.train.inputs.permute(0, 2, 3, 1), x[0][data.train.labels])
-    album = Thumbnails("cifar10", 4).load(Locations(tmp_path))
+    album = EnlargedImages("cifar10", 4).load(Locations(tmp_path))
     assert np.array_equal([np.asarray(image) for image in album.images()], x[1][data.test.labels])
 
 
 def test_grey_digits_become_colour_pictures_and_keep_their_label():
-    data = Pictures("mnist", 5, test=2).stand_in()
+    data = SmallImages("mnist", 5, test=2).stand_in()
     assert data.train.inputs.shape == (5, 3, 32, 32)
     assert "stand-in" in data.label
 

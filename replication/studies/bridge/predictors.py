@@ -14,8 +14,8 @@ from replication.networks.architecture import Architecture
 from replication.runtime.profiles import DATASETS
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
-from replication.studies import training
-from replication.studies.sample import build, draw
+from replication.studies.nlc import training
+from replication.studies.nlc.sample import build, draw
 
 VERSION = 1
 BATCH_SIZE = 250

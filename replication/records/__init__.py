@@ -1,0 +1,1 @@
+"""Planning, computing, verifying and publishing a profile's results as a whole."""

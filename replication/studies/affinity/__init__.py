@@ -1,0 +1,1 @@
+"""Bouniot et al.'s experiments."""

@@ -1,0 +1,1 @@
+"""Our own experiments, which set the two measures side by side."""

@@ -1,0 +1,1 @@
+"""Philipp and Carbonell's experiments."""
