@@ -1,6 +1,7 @@
 """Five rival ways to compare an activation's input X with its output Y, both (n, d) in float64.
 
-The slides name them without formulas; `docs/deviations.md` gives the reasons for these.
+The slides name them without formulas. There are two sets: ours, whose reasons are in
+`docs/deviations.md`, and those of the authors' code.
 """
 
 import math
@@ -14,6 +15,7 @@ from replication.numerics import centre, generator, quadratic_mean
 
 NEGLIGIBLE = 0.01  # of X's size; GELU's outputs are tiny, but never 0
 BINS = 100
+NEAR_ZERO = 1e-3  # the authors' bound, whatever the size of X
 
 
 def linear_cka(x: Tensor, y: Tensor) -> float:
@@ -49,6 +51,34 @@ def linear_fit(x: Tensor, y: Tensor) -> float:
     return float(explained.sum() / y.square().sum())
 
 
+def multivariate_fit(x: Tensor, y: Tensor) -> float:
+    """The authors' R²: of one affine fit of Y on all of X, averaged over Y's channels.
+
+    It is 1 whenever there are as many independent channels as samples.
+    """
+    from sklearn.linear_model import LinearRegression  # takes a second to import
+
+    inputs, outputs = x.cpu().numpy(), y.cpu().numpy()
+    return float(LinearRegression().fit(inputs, outputs).score(inputs, outputs))
+
+
+def sample_entropy_change(x: Tensor, y: Tensor) -> float:
+    """The authors' |H(Y) − H(X)| in nats, where H is the mean over samples of the entropy of a
+    sample's d values, in d bins over their own range."""
+
+    def entropy(samples: Tensor) -> float:
+        d = samples.shape[1]
+        counts = torch.stack([row.histc(d) for row in samples.cpu()])
+        return float(torch.special.entr(counts / d).sum(1).mean())
+
+    return abs(entropy(y) - entropy(x))
+
+
+def near_zeros(signal: Tensor) -> Tensor:
+    """The entries of an unpooled signal that the authors' sparsity counts."""
+    return signal.abs() <= NEAR_ZERO
+
+
 def independent_floor(x: Tensor, y: Tensor) -> float:
     """ρ(X, Y′), for a Gaussian Y′ that has Y's covariance and nothing to do with X."""
     mixture = torch.from_numpy(generator("floor").standard_normal((len(y), len(y))))
@@ -63,6 +93,11 @@ RIVALS: dict[str, Callable[[Tensor, Tensor], float]] = {
     "r2": linear_fit,
 }
 CRITERIA = RIVALS | {"floor": independent_floor}
+# The authors' sparsity is not here, since it is taken before pooling.
+AUTHORS_CRITERIA = {name: CRITERIA[name] for name in ("cka", "norm", "floor")} | {
+    "entropy": sample_entropy_change,
+    "r2": multivariate_fit,
+}
 RIVAL_TITLES = {
     "cka": "linear CKA",
     "norm": "norm of the difference",

@@ -8,10 +8,10 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from replication.errors import BadInput
+from replication.errors import BadInput, require_one_of
 from replication.metrics.affinity import check_sample_count, measure_affinity
 from replication.metrics.capture import Call, Site, watch_activations
-from replication.metrics.criteria import CRITERIA
+from replication.metrics.criteria import AUTHORS_CRITERIA, CRITERIA, near_zeros
 from replication.metrics.inputs import Samples, as_samples, check_batch_size
 from replication.metrics.models import device_of, naming_the_batch, own_randomness
 from replication.metrics.pooling import Convention, pool
@@ -28,7 +28,7 @@ def nonlinearity_signature(
     *,
     order: str = "pool first",
     axis: str = "positions",
-    criteria: bool = False,
+    criteria: bool | str = False,
 ) -> pd.DataFrame:
     """ρ(r(X), σ(r(X))) for each activation σ that `model` calls on `inputs` (n, ...).
 
@@ -46,13 +46,14 @@ def nonlinearity_signature(
         flag        "", "few samples", "constant", "not finite" or "first axis is not the batch"
 
     `criteria` adds five rival measures of the same pair, `cka`, `norm`, `sparsity`, `entropy` and
-    `r2`, and as `floor` the score of an output that is independent of the input.
+    `r2`, and as `floor` the score of an output that is independent of the input. With
+    "authors", the rivals follow the authors' code.
 
     The model runs in the mode, dtype and device that it is in, and is left as it was found.
     `batch_size` only bounds memory, unless batchnorm is in train mode and uses batch statistics.
     """
     conventions = {"": Convention(order, axis)}
-    table = compare_signatures(model, inputs, conventions, [""] * criteria, batch_size)
+    table = compare_signatures(model, inputs, conventions, {"": criteria}, batch_size)
     return table.drop(columns="convention")
 
 
@@ -60,15 +61,23 @@ def compare_signatures(
     model: nn.Module,
     inputs: Samples,
     conventions: Mapping[str, Convention],
-    with_criteria: Collection[str] = (),
+    with_criteria: Collection[str] | Mapping[str, bool | str] = (),
     batch_size: int = 32,
 ) -> pd.DataFrame:
-    """The signature under each named `convention`, from one pass over the inputs."""
+    """The signature under each named `convention`, from one pass over the inputs.
+
+    `with_criteria` names the conventions that get criteria, or maps each to its `criteria`.
+    """
+    if not isinstance(with_criteria, Mapping):
+        with_criteria = dict.fromkeys(with_criteria, True)
+    for criteria in with_criteria.values():
+        require_one_of("criteria", criteria, (False, True, "authors"))
+    sparsity = "authors" in with_criteria.values()
     check_batch_size(batch_size)
     x = as_samples(inputs, "inputs")
     check_sample_count(len(x))
     parts, wanted = batches(x, batch_size), conventions.values()
-    passes = [_pooled_calls(model, part, wanted, seed) for seed, part in enumerate(parts)]
+    passes = [_pooled_calls(model, part, wanted, seed, sparsity) for seed, part in enumerate(parts)]
     if not passes[0]:
         raise BadInput("the model called no known activation function, so it has no signature")
     if len({tuple(call.site for call in calls) for calls in passes}) > 1:
@@ -84,13 +93,13 @@ def compare_signatures(
             first = calls[0]
             found = [call.count for call in calls] + [sizes.get(first.site, len(trial))]
             if found == [len(part) for part in (*parts, trial)]:
-                measured = _score(calls, convention, name in with_criteria)
+                measured = _score(calls, convention, with_criteria.get(name, False))
             else:
                 measured = {"flag": "first axis is not the batch"}
             place = {"layer": layer, "channels": first.inputs[first.axes[convention]][0].numel()}
             rows.append({"convention": name, **place, **asdict(first.site), **measured})
     return pd.DataFrame(
-        rows, columns=["convention", *COLUMNS, *(CRITERIA if with_criteria else ())]
+        rows, columns=["convention", *COLUMNS, *(CRITERIA if any(with_criteria.values()) else ())]
     )
 
 
@@ -105,6 +114,8 @@ class _Pooled:
     axes: dict[Convention, tuple[int, ...]]
     inputs: dict[tuple[int, ...], Tensor]
     outputs: dict[tuple[int, ...], Tensor] = field(default_factory=dict)
+    entries: int = 0
+    zeros_gained: int = 0
 
     @classmethod
     def before(cls, call: Call, conventions: Collection[Convention]) -> "_Pooled":
@@ -130,7 +141,11 @@ def _require_one_slope(call: Call) -> None:
 
 @torch.no_grad()
 def _pooled_calls(
-    model: nn.Module, batch: Tensor, conventions: Collection[Convention], seed: int
+    model: nn.Module,
+    batch: Tensor,
+    conventions: Collection[Convention],
+    seed: int,
+    sparsity: bool = False,
 ) -> list[_Pooled]:
     """Pooled as they pass, so that memory does not grow with n × height × width."""
     device = device_of(model, batch)
@@ -142,22 +157,32 @@ def _pooled_calls(
     # Batchnorm in train mode writes its running statistics, so it is lent copies.
     buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
     calls: list[_Pooled] = []
+
+    def before(call: Call) -> None:
+        calls.append(_Pooled.before(call, conventions))
+        if sparsity:
+            calls[-1].entries = call.signal.numel()
+            calls[-1].zeros_gained -= int(near_zeros(call.signal).count_nonzero())
+
+    def after(_: Site, output: Tensor) -> None:
+        calls[-1].after(output)
+        if sparsity:
+            calls[-1].zeros_gained += int(near_zeros(output).count_nonzero())
+
     with (
         own_randomness(device, seed),
         tf32(False),
         naming_the_batch(batch),
-        watch_activations(
-            model,
-            before=lambda call: calls.append(_Pooled.before(call, conventions)),
-            after=lambda site, output: calls[-1].after(output),
-        ),
+        watch_activations(model, before, after),
     ):
         torch.func.functional_call(model, buffers, batch)
     return calls
 
 
 @torch.no_grad()
-def _score(calls: tuple[_Pooled, ...], convention: Convention, criteria: bool) -> dict[str, object]:
+def _score(
+    calls: tuple[_Pooled, ...], convention: Convention, criteria: bool | str
+) -> dict[str, object]:
     axes = calls[0].axes[convention]
     x = torch.cat([call.inputs[axes] for call in calls])
     if convention.order == "activate first":
@@ -170,5 +195,9 @@ def _score(calls: tuple[_Pooled, ...], convention: Convention, criteria: bool) -
     if math.isnan(affinity := measure_affinity(x, y)):
         return {"flag": "constant"}
     x, y = x.reshape(len(x), -1), y.reshape(len(y), -1)
-    rivals = {name: measure(x, y) for name, measure in CRITERIA.items() if criteria}
+    formulas = AUTHORS_CRITERIA if criteria == "authors" else CRITERIA
+    rivals = {name: measure(x, y) for name, measure in formulas.items() if criteria}
+    if criteria == "authors":
+        gained = sum(call.zeros_gained for call in calls)
+        rivals["sparsity"] = abs(gained) / sum(call.entries for call in calls)
     return {"affinity": affinity, "flag": "few samples" if len(x) < FEW_SAMPLES else "", **rivals}

@@ -7,6 +7,7 @@ from ot.gaussian import empirical_bures_wasserstein_distance
 from scipy import stats
 from sklearn.metrics import r2_score
 
+from replication import nonlinearity_signature
 from replication.metrics import criteria
 from replication.metrics.transport import gaussian_wasserstein
 
@@ -55,3 +56,19 @@ def test_the_distance_between_gaussians_matches_pot(x):
     y = (x @ torch.randn(6, 6, dtype=torch.float64)).exp()
     expected = empirical_bures_wasserstein_distance(x.numpy(), y.numpy(), reg=0)
     assert float(gaussian_wasserstein(x, y)) == pytest.approx(float(expected))
+
+
+def test_the_authors_criteria_match_plain_numpy():
+    images = 0.01 * torch.randn(50, 7, 3, 3, dtype=torch.float64)
+    options = {"order": "activate first", "axis": "trailing", "criteria": "authors"}
+    row = nonlinearity_signature(torch.nn.ReLU(True), images, 16, **options).iloc[0]
+
+    before, after = images.numpy(), images.relu().numpy()
+    x, y = before.mean((2, 3)), after.mean((2, 3))
+    design = np.column_stack([x, np.ones(50)])
+    residuals = np.linalg.lstsq(design, y)[1]
+    entropies = [np.mean([stats.entropy(np.histogram(v, 7)[0]) for v in each]) for each in (x, y)]
+    assert row.r2 == pytest.approx(np.mean(1 - residuals / (50 * y.var(0))))
+    assert row.entropy == pytest.approx(abs(entropies[1] - entropies[0]))
+    assert row.sparsity == pytest.approx(np.mean(after <= 1e-3) - np.mean(abs(before) <= 1e-3))
+    assert row.norm == pytest.approx(np.linalg.norm(y - x))
