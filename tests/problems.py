@@ -9,16 +9,16 @@ from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.numerics import generator
-from replication.training.ensemble import layers_of
-from replication.training.problem import classification_error, pose
+from replication.training.problem import classification_error, make_problem, with_weights
 from replication.training.replay import own_stream
 from replication.training.schedule import Schedule
 from replication.training.search import first_step_size
-from replication.training.trainer import Cohort, best_engine
 
 WAVES = Subset("waveform", 130, 70, 50).stand_in()  # sizes that leave batches unequal
 SHORT = Schedule(first_patience=2, later_patience=1, divisions=2, most_epochs=12, batch_size=50)
 RESIDUAL = Architecture(5, Activation("SELU", 1.2, 0.2, True), "layer", 0.9, 0.05, 0.7)
+
+SAMPLED = ["ReLU", "SELU", "tanh", "sigmoid", "even tanh", "Gaussian", "square", "odd square"]
 
 # (normalisation, skip strength, skip start)
 WIRINGS = [
@@ -36,7 +36,7 @@ def problem(
     architecture=RESIDUAL, optimiser="SGD", schedule=SHORT, dtype=torch.float64, device="cpu"
 ):
     network = MLP(architecture, architecture.widths(40, 9, 3), generator("test"))
-    return pose(network, WAVES.train, WAVES.validation, schedule, optimiser, dtype, device)
+    return make_problem(network, WAVES.train, WAVES.validation, schedule, optimiser, dtype, device)
 
 
 def wired(name, wiring):
@@ -49,27 +49,29 @@ def wired(name, wiring):
 def assert_same_run(run, plain, untrained, tolerance=1e-7):
     assert (run.progress.epochs, run.progress.error) == (plain.epochs, plain.error)
     assert run.progress.diverged == plain.diverged
-    for ours, theirs in zip(run.network(untrained).linears, plain.network.linears, strict=True):
+    assert_same_weights(run.network(untrained), plain.network, tolerance)
+
+
+def assert_same_weights(found, expected, tolerance):
+    for ours, theirs in zip(found.linears, expected.linears, strict=True):
         torch.testing.assert_close(ours.weight, theirs.weight, rtol=tolerance, atol=tolerance)
-        if untrained.architecture.normalisation != "batch":  # there, Adam amplifies pure rounding
+        if expected.architecture.normalisation != "batch":  # there, Adam amplifies pure rounding
             torch.testing.assert_close(ours.bias, theirs.bias, rtol=tolerance, atol=tolerance)
 
 
-def assert_same_epoch(task, engine=best_engine):
+def assert_same_epoch(task, engine, tolerance=1e-9):
     """A run that never improves is rewound, which would hide a wrong step. This compares steps."""
     network, step = copy.deepcopy(task.network), first_step_size(task)
     with own_stream(task.train.inputs.device):
-        cohort = Cohort.start(task, 2, engine)
-        cohort.step_sizes.fill_(step)[0] /= 2
-        cohort.engine.train_epoch(0)
-        error = cohort.errors()[1]
+        trainer = engine.start(task, runs=2)
+        trainer.train_epoch(0, [step / 2, step])
+        error = trainer.validation_errors()[1]
 
     reference = getattr(torch.optim, task.optimiser)(network.parameters(), lr=step)
     for rows in task.epoch_batches(0):
         reference.zero_grad()
         task.loss(network(task.train.inputs[rows]), task.train.labels[rows]).backward()
         reference.step()
-    layers = layers_of(cohort.state[: len(cohort.state) // 2 * 2])
-    for (weights, _), linear in zip(layers, network.linears, strict=False):
-        torch.testing.assert_close(weights[1], linear.weight, rtol=0, atol=1e-9)
+    trained = with_weights(network, trainer.unpack(trainer.state, 1))
+    assert_same_weights(trained, network, tolerance)
     assert error == classification_error(network, task.validation, task.schedule.batch_size)

@@ -10,10 +10,7 @@ from torch import nn
 
 from benchmarks.baselines import plain_run
 from replication import affinity_score, nonlinearity_coefficient, nonlinearity_signature
-from replication.datasets.classification import Subset
-from replication.networks.activations import NONLINEARITIES
-from replication.networks.mlp import MLP
-from replication.numerics import generator, tf32
+from replication.numerics import tf32
 from replication.runtime.run import Run
 from replication.studies import (
     confounders,
@@ -23,76 +20,56 @@ from replication.studies import (
     small_zoo,
     training,
 )
-from replication.training.engine import OperatorEngine
-from replication.training.fused import FusedEngine
-from replication.training.problem import pose
+from replication.training.batched.engine import BatchedEngine
 from replication.training.replay import own_stream
-from replication.training.schedule import Schedule
 from replication.training.search import first_step_size
-from replication.training.trainer import Cohort, best_engine, train
-from tests.problems import SHORT, WAVES, WIRINGS, assert_same_epoch, assert_same_run, problem, wired
+from replication.training.trainer import train
+from tests.problems import (
+    SAMPLED,
+    WAVES,
+    WIRINGS,
+    assert_same_epoch,
+    assert_same_run,
+    problem,
+    wired,
+)
 
 pytestmark = [
     pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU"),
     pytest.mark.filterwarnings("error:the CUDA graph"),
-    pytest.mark.filterwarnings("error:the fused kernel"),
+    pytest.mark.filterwarnings("error:the batched engine"),
 ]
 
 
-ENGINES = pytest.mark.parametrize("engine", [OperatorEngine, best_engine], ids=["graph", "fused"])
-
-
-@ENGINES
 @pytest.mark.parametrize("optimiser", ["SGD", "Adam"])
-@pytest.mark.parametrize(("name", "wiring"), list(zip(NONLINEARITIES, WIRINGS, strict=True)))
-def test_training_matches_the_plain_loop(name, wiring, optimiser, engine):
+@pytest.mark.parametrize(("name", "wiring"), list(zip(SAMPLED, WIRINGS, strict=True)))
+def test_training_matches_the_plain_loop(name, wiring, optimiser):
     task = problem(wired(name, wiring), optimiser, device="cuda")
-    assert_same_epoch(task, engine)
+    assert_same_epoch(task, BatchedEngine)
     steps = [first_step_size(task) * factor for factor in (0.3, 1, 3)]
-    for run, step in zip(train(task, steps, engine), steps, strict=True):
+    for run, step in zip(train(task, steps), steps, strict=True):
         assert_same_run(run, plain_run(task, step), task.network, tolerance=1e-6)
 
 
-@pytest.mark.parametrize("normalisation", ["batch", "layer"])
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_the_fused_kernel_matches_graphs_with_every_warp_at_work(normalisation, dtype):
-    data = Subset("waveform", 1000, 250).stand_in()
-    architecture = wired("tanh", (normalisation, 1.0, "linear"))
-    network = MLP(architecture, architecture.widths(40, 77, 3), generator("wide"))
-    task = pose(network, data.train, data.validation, Schedule(), "SGD", dtype, "cuda")
+def test_an_epoch_never_syncs_with_the_host():
     with own_stream(torch.device("cuda")):
-        cohorts = [Cohort.start(task, 3, engine) for engine in (best_engine, OperatorEngine)]
-        for cohort in cohorts:
-            cohort.step_sizes.fill_(0.1)
-            cohort.engine.train_epoch(0)
-    assert isinstance(cohorts[0].engine, FusedEngine)
-    torch.testing.assert_close(cohorts[0].state, cohorts[1].state)
-
-
-@ENGINES
-def test_an_epoch_never_syncs_with_the_host(engine):
-    with own_stream(torch.device("cuda")):
-        cohort = Cohort.start(problem(device="cuda"), 3, engine)
-        cohort.engine.train_epoch(0)
-        cohort.engine.count_mistakes()
+        engine = BatchedEngine.start(problem(device="cuda"), 3)
+        engine.train_epoch(0, [0.1] * 3)
+        engine.validation_outputs()
         torch.cuda.set_sync_debug_mode("error")
         try:
-            cohort.engine.train_epoch(1)
-            mistakes = cohort.engine.count_mistakes()
+            engine.train_epoch(1, [0.1] * 3)
+            outputs = engine.validation_outputs()
         finally:
             torch.cuda.set_sync_debug_mode("default")
-        assert (mistakes > 0).all()
+        assert outputs.std() > 0
 
 
-@ENGINES
-def test_threads_that_share_the_gpu_do_not_disturb_each_other(engine):
-    tasks = [
-        problem(wired("tanh", wiring), schedule=SHORT, dtype=torch.float32, device="cuda")
-        for wiring in WIRINGS
-    ]
+def test_threads_that_share_the_gpu_do_not_disturb_each_other():
+    tasks = [problem(wired("tanh", each), dtype=torch.float32, device="cuda") for each in WIRINGS]
 
     def outcome(task):
-        return [run.progress for run in train(task, [0.03, 0.1, 0.3, 1.0], engine)]
+        return [run.progress for run in train(task, [0.03, 0.1, 0.3, 1.0])]
 
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(outcome, tasks)) == list(map(outcome, tasks))

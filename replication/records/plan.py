@@ -25,9 +25,10 @@ from replication.runtime.store import Record
 from replication.runtime.tasks import Task
 from replication.studies.nlc.training import epoch_flops
 from replication.studies.registry import all_tasks
-from replication.training.problem import pose
+from replication.training.choice import choose_engine
+from replication.training.engine import Engine
+from replication.training.problem import make_problem
 from replication.training.replay import own_stream
-from replication.training.trainer import Cohort
 
 TYPICAL = Architecture(25, Activation("SELU", shift=0.2), "layer", skip_strength=1.0)
 TYPICAL_COHORT = 5
@@ -73,16 +74,16 @@ def _training_rate(run: Run, device: torch.device) -> float:
         widths = TYPICAL.widths_for_budget(inputs, classes, run.profile.parameters)
         examples = _noise(500, inputs, classes)
         network = MLP(TYPICAL, widths, generator("plan"))
-        problem = pose(network, examples, examples, run.profile.schedule, device=device)
-        seconds += _time(_one_epoch(Cohort.start(problem, TYPICAL_COHORT)))
+        problem = make_problem(network, examples, examples, run.profile.schedule, device=device)
+        seconds += _time(_one_epoch(choose_engine(problem).start(problem, TYPICAL_COHORT)))
         flops += TYPICAL_COHORT * epoch_flops(parameter_count(widths), 500, 500)
     return flops / seconds
 
 
-def _one_epoch(cohort: Cohort) -> Callable[[], object]:
+def _one_epoch(engine: Engine) -> Callable[[], object]:
     def epoch() -> list[float]:
-        cohort.engine.train_epoch(0)
-        return cohort.errors()
+        engine.train_epoch(0, [0.0] * engine.runs)
+        return engine.validation_errors()
 
     return epoch
 

@@ -1,1 +1,1 @@
-"""The training schedule, the batched trainer and the step-size search."""
+"""The training schedule, the engines that follow it, and the step-size search."""

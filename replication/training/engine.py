@@ -1,65 +1,71 @@
-"""An engine takes the steps of an epoch for all runs at once. This one uses torch's operators."""
+"""An engine takes an epoch's steps for some runs of one problem, each at its own step size."""
 
-from functools import partial
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
 
-from replication.numerics import batches
-from replication.training.ensemble import Ensemble
-from replication.training.optimisers import OPTIMISERS, SGD, Adam
+from replication.networks.mlp import MLP
+from replication.numerics import Elementwise
+from replication.training.optimisers import initial_state
 from replication.training.problem import Problem
-from replication.training.replay import Replay
 
 
-class Engine(Protocol):
-    """Made from a problem, an optimiser's state and the runs' step sizes (runs, 1, 1)."""
+class Engine(ABC):
+    """`state` is all that a rewind restores: the weights, laid out as the engine likes, and then
+    Adam's moments. Each of its tensors is (·, runs, ·, ·), and is updated in place."""
 
-    costly_to_rebuild: bool
+    name: ClassVar[str]
+    costly_to_rebuild = False
 
-    def train_epoch(self, epoch: int) -> None:
-        """Update the state in place."""
+    def __init__(self, problem: Problem, state: list[Tensor]):
+        self.problem, self.state, self.runs = problem, state, state[0].shape[1]
 
-    def count_mistakes(self) -> Tensor:
-        """Each run's validation mistakes, still on the device; NaN if an output is not finite."""
+    @classmethod
+    def start(cls, problem: Problem, runs: int) -> Self:
+        """An engine with `runs` copies of the untrained network."""
+        weights = [each.detach().repeat(1, runs, 1, 1) for each in cls.pack(problem.network)]
+        return cls(problem, initial_state(problem.optimiser, weights))
+
+    @staticmethod
+    @abstractmethod
+    def group_size(problem: Problem, runs: int) -> int:
+        """How many of `runs` are best trained together."""
+
+    @staticmethod
+    @abstractmethod
+    def pack(network: MLP) -> list[Tensor]:
+        """The network's weights, as the state of one run."""
+
+    @abstractmethod
+    def unpack(self, state: list[Tensor], run: int) -> Tensor:
+        """A copy of a run's weights, as a vector in the order of the network's `parameters()`."""
+
+    @abstractmethod
+    def train_epoch(self, number: int, step_sizes: Sequence[float]) -> None:
+        """Take a step for each batch of the epoch."""
+
+    @abstractmethod
+    def validation_outputs(self) -> Tensor:
+        """(runs, classes, examples), still on the device."""
+
+    def validation_errors(self) -> list[float]:
+        """NaN for a run with an output that is not finite. The only read from the device."""
+        outputs, labels = self.validation_outputs(), self.problem.validation.labels
+        mistakes = (outputs.max(1).indices != labels).sum(1) + (0 * outputs).sum((1, 2))  # 0·∞ too
+        if mistakes.is_cuda:  # a copy that has to wait holds up the copies of other streams
+            torch.cuda.current_stream().synchronize()
+        return [count / len(labels) for count in mistakes.tolist()]
 
 
-class OperatorEngine:
-    """Runs on any device. On CUDA its steps are replayed as graphs."""
-
-    def __init__(self, problem: Problem, state: list[Tensor], step_sizes: Tensor):
-        self.problem, self.costly_to_rebuild = problem, step_sizes.is_cuda
-        optimiser = OPTIMISERS[problem.optimiser](problem.network, state)
-        self.mistakes = step_sizes.new_zeros(len(step_sizes))
-        self.validation_rows = torch.arange(len(problem.validation), device=step_sizes.device)
-        # Plain functions, not methods: a reference cycle would keep finished graphs alive.
-        self.step = Replay(partial(_step, problem, optimiser, step_sizes), state)
-        count = partial(_add_mistakes, problem, optimiser.ensemble, self.mistakes)
-        self.add_mistakes = Replay(count, [self.mistakes])
-
-    def train_epoch(self, epoch: int) -> None:
-        for rows in self.problem.epoch_batches(epoch):
-            self.step(rows)
-
-    def count_mistakes(self) -> Tensor:
-        self.mistakes.zero_()
-        for rows in batches(self.validation_rows, self.problem.schedule.batch_size):
-            self.add_mistakes(rows)
-        return self.mistakes
-
-
-@torch.inference_mode()  # which spares each small operation some bookkeeping
-def _step(problem: Problem, optimiser: SGD | Adam, step_sizes: Tensor, rows: Tensor) -> None:
-    outputs = optimiser.ensemble.forward(problem.train.inputs.index_select(0, rows))
-    classes = torch.arange(outputs.shape[1], device=rows.device).unsqueeze(1)
-    targets = (classes == problem.train.labels.index_select(0, rows)).to(outputs.dtype)
-    scale = problem.output_scale
-    optimiser.step((outputs / scale).softmax(1).sub_(targets).div_(scale * len(rows)), step_sizes)
-
-
-@torch.inference_mode()
-def _add_mistakes(problem: Problem, ensemble: Ensemble, total: Tensor, rows: Tensor) -> None:
-    outputs = ensemble.forward(problem.validation.inputs.index_select(0, rows), training=False)
-    wrong = outputs.max(1).indices != problem.validation.labels.index_select(0, rows)
-    total += wrong.sum(1) + (0 * outputs).sum((1, 2))  # 0·∞ is NaN too
+def value_and_derivative(function: Elementwise, s: Tensor) -> tuple[Tensor, Tensor]:
+    """function(s) and function′(s), by autograd."""
+    # On this thread, since it may be capturing a CUDA graph.
+    with torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):
+        s = s.detach().requires_grad_()
+        y = function(s)
+        if not y.requires_grad:  # a step function
+            return y, torch.zeros_like(s)
+        return y.detach(), torch.autograd.grad(y, s, y.new_ones(()).expand_as(y))[0]

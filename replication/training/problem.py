@@ -4,11 +4,11 @@ import copy
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from replication.datasets.dataset import Split
-from replication.errors import require_one_of
+from replication.errors import BadInput, require_one_of
 from replication.networks.mlp import MLP
 from replication.numerics import batches, generator, quadratic_mean
 from replication.training.optimisers import OPTIMISERS
@@ -31,16 +31,29 @@ class Problem:
         """Cross-entropy of f_L / c, where c = Q f_L was measured before training."""
         return F.cross_entropy(outputs / self.output_scale, labels)
 
+    def gradient(self, network: MLP, rows: Tensor) -> Tensor:
+        """Of the loss on some training `rows`, as one vector. A frozen weight's is 0."""
+        with torch.enable_grad():
+            loss = self.loss(network(self.train.inputs[rows]), self.train.labels[rows])
+            loss.backward()
+        parts = [torch.zeros_like(p) if p.grad is None else p.grad for p in network.parameters()]
+        network.zero_grad()
+        return torch.cat([part.flatten() for part in parts])
+
     def epoch_order(self, epoch: int) -> Tensor:
         """The order of the training examples in an epoch, the same for every run."""
         order = generator(self.seed, "epoch", epoch).permutation(len(self.train))
-        return torch.from_numpy(order).to(self.train.inputs.device, non_blocking=True)
+        return self.to_device(torch.from_numpy(order))
+
+    def to_device(self, values: Tensor) -> Tensor:
+        """CUDA takes a copy before it returns, so it need not wait. MPS would read freed memory."""
+        return values.to(self.train.inputs.device, non_blocking=self.train.inputs.is_cuda)
 
     def epoch_batches(self, epoch: int) -> tuple[Tensor, ...]:
         return batches(self.epoch_order(epoch), self.schedule.batch_size)
 
 
-def pose(
+def make_problem(
     network: MLP,
     train: Split,
     validation: Split,
@@ -52,11 +65,42 @@ def pose(
 ) -> Problem:
     """The problem of training a copy of `network` in `dtype` on `device`."""
     require_one_of("optimiser", optimiser, OPTIMISERS)
+    _check_examples("training", train, network)
+    _check_examples("validation", validation, network)
     network = copy.deepcopy(network).to(dtype).to(device)
+    network.zero_grad()
     train, validation = train.to(device, dtype), validation.to(device, dtype)
     outputs = predict(network, train.inputs, network.widest_batch(schedule.batch_size))
     scale = float(quadratic_mean(outputs.cpu().double()))
     return Problem(network, train, validation, scale, schedule, optimiser, seed)
+
+
+pose = make_problem  # its name in the first release's notebooks
+
+
+def _check_examples(role: str, split: Split, network: MLP) -> None:
+    """Compiled loops check no index, so a wrong shape or label would corrupt memory."""
+    features, classes = network.widths[0], network.widths[-1]
+    if not len(split) or split.labels.ndim != 1 or split.inputs.shape != (len(split), features):
+        raise BadInput(
+            f"the {role} set needs inputs (n, {features}) and labels (n,) with n ≥ 1, "
+            f"not {tuple(split.inputs.shape)} and {tuple(split.labels.shape)}"
+        )
+    if split.labels.min() < 0 or split.labels.max() >= classes:
+        raise BadInput(
+            f"the network has {classes} outputs, so {role} labels must be 0 to {classes - 1}"
+        )
+
+
+def with_weights(network: MLP, weights: Tensor) -> MLP:
+    """A copy of `network` whose parameters are views of the vector `weights`, on its device."""
+    parameters = list(network.parameters())
+    views = weights.split([each.numel() for each in parameters])
+    replacements = {
+        id(old): nn.Parameter(view.view_as(old), old.requires_grad)
+        for old, view in zip(parameters, views, strict=True)
+    }
+    return copy.deepcopy(network, replacements).to(weights.device)
 
 
 @torch.no_grad()

@@ -1,16 +1,18 @@
 """Appendix C.3's search for the best starting step size.
 
-Step sizes are the rungs of a ladder, η₀·3ᵏ. The paper climbs it one run at a time. Here several
-rungs are trained at once, and the paper's rule then reads their errors in order.
+Step sizes are the rungs of a ladder, η₀·3ᵏ. The paper climbs it one run at a time. Here a GPU
+trains several rungs at once, and the paper's rule then reads their errors in order.
 """
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
 from replication.numerics import quadratic_mean
+from replication.training.choice import choose_engine
 from replication.training.problem import Problem
 from replication.training.schedule import STEP_RATIO
 from replication.training.trainer import TrainedRun, train
@@ -48,20 +50,32 @@ class Search:
     epochs: int
 
     @property
+    def engine(self) -> str:
+        """Its name: "compiled", "batched", or "autograd" for a network that neither computes."""
+        return self.best.engine
+
+    @property
     def best(self) -> TrainedRun:
         """The run of lowest validation error; of several, that of the smallest step."""
         return min(self.runs, key=lambda run: run.progress.error)
 
 
 def search_step_size(
-    problem: Problem, rule: StoppingRule, lookahead: int | None = None, trainer: Trainer = train
+    problem: Problem,
+    rule: StoppingRule,
+    lookahead: int | None = None,
+    trainer: Trainer | None = None,
+    *,
+    batched: bool = False,
 ) -> Search:
     """Climb from rung 0. If the lowest rung beats all others, start again from further down.
 
     `lookahead` changes how many runs are trained together, and never which one is chosen.
+    `batched` asks for the batched engine even where the compiled one would do.
     """
     if lookahead is None:
         lookahead = GPU_LOOKAHEAD if problem.train.inputs.is_cuda else 0
+    trainer = trainer or partial(train, engine=choose_engine(problem, batched))
     first_step, start = first_step_size(problem), 0
     trained: dict[int, TrainedRun] = {}
     while True:
@@ -89,9 +103,7 @@ def first_step_size(problem: Problem) -> float:
     if problem.optimiser == "Adam":
         return FIRST_RELATIVE_STEP * float(quadratic_mean(theta))
 
-    rows = problem.epoch_batches(0)[0]
-    loss = problem.loss(problem.network(problem.train.inputs[rows]), problem.train.labels[rows])
-    gradient = torch.cat([part.flatten() for part in torch.autograd.grad(loss, parameters)])
+    gradient = problem.gradient(problem.network, problem.epoch_batches(0)[0])
     ratio = float(theta.norm() / gradient.cpu().double().norm())
     # Without a finite, non-zero gradient no step size can train, and the runs will record that.
     return FIRST_RELATIVE_STEP * (ratio if 0 < ratio < math.inf else 1.0)

@@ -1,140 +1,98 @@
-"""Training one network at many step sizes at once."""
+"""Training one network at many step sizes, each run on its own schedule."""
 
-import copy
 import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from replication.networks.mlp import MLP
+from replication.training.choice import choose_engine
 from replication.training.cpu import flushed_denormals, keep_freed_memory
-from replication.training.engine import Engine, OperatorEngine
-from replication.training.ensemble import layers_of
-from replication.training.fused import FusedEngine, kernel_for
-from replication.training.optimisers import OPTIMISERS
-from replication.training.problem import Problem
+from replication.training.engine import Engine
+from replication.training.problem import Problem, with_weights
 from replication.training.replay import own_stream
 from replication.training.schedule import Action, Progress
-
-CACHE = 2**18  # bytes for one signal, so that a few fit in a core's second-level cache
-
-MakeEngine = Callable[[Problem, list[Tensor], Tensor], Engine]
 
 
 @dataclass(frozen=True)
 class TrainedRun:
-    """A finished run, with its state at its lowest validation error."""
+    """A finished run. Its weights are vectors, in the order of the network's `parameters()`."""
 
     progress: Progress
-    state: list[Tensor]
+    engine: str
+    best_weights: Tensor
+    last_weights: Tensor
+    unrewound_weights: Tensor
 
     def network(self, untrained: MLP) -> MLP:
-        """A copy of `untrained` with this run's weights."""
-        network = copy.deepcopy(untrained)
-        layers = layers_of(self.state[: len(self.state) // 2 * 2])  # optimiser state follows them
-        with torch.no_grad():
-            for linear, (weights, biases) in zip(network.linears, layers, strict=False):
-                weight, bias = linear.parameters()
-                weight.copy_(weights[0])
-                bias.copy_(biases[0, :, 0])
-        return network
+        """A copy of `untrained` with the weights of this run's lowest validation error."""
+        return with_weights(untrained, self.best_weights.to(untrained.projection, copy=True))
 
+    def last_network(self, untrained: MLP) -> MLP:
+        """A copy with the weights after the last epoch, which are not finite if it diverged.
 
-def best_engine(problem: Problem, state: list[Tensor], step_sizes: Tensor) -> Engine:
-    if launch := kernel_for(problem):
-        return FusedEngine(problem, state, step_sizes, launch)
-    return OperatorEngine(problem, state, step_sizes)
+        The last stage starts from the best state and takes tiny steps, so it seldom gets far.
+        """
+        return with_weights(untrained, self.last_weights.to(untrained.projection, copy=True))
 
-
-@dataclass
-class Cohort:
-    """The runs that are being trained together, and the best state of each so far."""
-
-    problem: Problem
-    make_engine: MakeEngine
-    state: list[Tensor]
-    best: list[Tensor]
-
-    def __post_init__(self) -> None:
-        self.step_sizes = self.state[0].new_zeros(self.state[0].shape[1], 1, 1)
-        self.engine = self.make_engine(self.problem, self.state, self.step_sizes)
-
-    @classmethod
-    def start(cls, problem: Problem, runs: int, engine: MakeEngine = best_engine) -> "Cohort":
-        keep_freed_memory()
-        state = OPTIMISERS[problem.optimiser].initial_state(problem.network, runs)
-        return cls(problem, engine, state, [tensor.clone() for tensor in state])
-
-    def advance(self, runs: list[Progress], epoch: int) -> None:
-        """Train for an epoch, and do with each run what its schedule then says."""
-        step_sizes = [[[run.current_step_size]] for run in runs]
-        self.step_sizes.copy_(torch.tensor(step_sizes, dtype=self.step_sizes.dtype))
-        self.engine.train_epoch(epoch)
-        pairs = zip(runs, self.errors(), strict=True)
-        self.act([Action.CONTINUE if run.finished else run.advance(error) for run, error in pairs])
-
-    def errors(self) -> list[float]:
-        """The only read from the device in an epoch."""
-        mistakes = self.engine.count_mistakes()
-        if mistakes.is_cuda:  # a copy that has to wait holds up the copies of other streams
-            torch.cuda.current_stream().synchronize()
-        return [count / len(self.problem.validation) for count in mistakes.tolist()]
-
-    def act(self, actions: Sequence[Action]) -> None:
-        moves = ((Action.SAVE, self.state, self.best), (Action.REWIND, self.best, self.state))
-        for wanted, sources, targets in moves:
-            if wanted in actions:
-                chosen = torch.tensor([[[action is wanted]] for action in actions])
-                chosen = chosen.to(self.step_sizes.device)
-                for source, target in zip(sources, targets, strict=True):
-                    torch.where(chosen, source, target, out=target)
-
-    def narrowed(self, slots: list[int]) -> "Cohort":
-        return replace(self, state=_select(self.state, slots), best=_select(self.best, slots))
+    def unrewound_network(self, untrained: MLP) -> MLP:
+        """A copy with the last weights before the first rewind: no early stopping shaped them."""
+        return with_weights(untrained, self.unrewound_weights.to(untrained.projection, copy=True))
 
 
 def train(
-    problem: Problem, step_sizes: Sequence[float], engine: MakeEngine = best_engine
+    problem: Problem, step_sizes: Sequence[float], engine: type[Engine] | None = None
 ) -> list[TrainedRun]:
     """A run from each starting step size, each following the schedule as if it were alone."""
+    keep_freed_memory()
     with own_stream(problem.train.inputs.device), flushed_denormals():
-        untrained = min(1.0, Cohort.start(problem, 1, engine).errors()[0])  # 1 in place of NaN
-        runs = [Progress(problem.schedule, step, untrained) for step in step_sizes]
-        size = _cohort_size(problem, len(runs))
-        groups = (runs[first : first + size] for first in range(0, len(runs), size))
-        return [trained for group in groups for trained in _train_together(problem, group, engine)]
+        engine = engine or choose_engine(problem)
+        size = engine.group_size(problem, len(step_sizes))
+        groups = (step_sizes[first : first + size] for first in range(0, len(step_sizes), size))
+        return [run for group in groups for run in _train_together(problem, group, engine)]
 
 
-def _cohort_size(problem: Problem, runs: int) -> int:
-    """All the runs, unless on a CPU their signals would outgrow its cache: wide ones gain little
-    from company, and lose much by going to memory."""
-    inputs = problem.train.inputs
-    signal = problem.network.widths[1] * problem.schedule.batch_size * inputs.element_size()
-    return max(1, CACHE // signal) if inputs.is_cpu else runs
-
-
-def _train_together(problem: Problem, runs: list[Progress], engine: MakeEngine) -> list[TrainedRun]:
-    cohort, members, results = Cohort.start(problem, len(runs), engine), dict(enumerate(runs)), {}
+def _train_together(
+    problem: Problem, step_sizes: Sequence[float], kind: type[Engine]
+) -> list[TrainedRun]:
+    engine = kind.start(problem, len(step_sizes))
+    best = [tensor.clone() for tensor in engine.state]
+    untrained = min(1.0, engine.validation_errors()[0])  # 1 in place of NaN
+    runs = [Progress(problem.schedule, step, untrained) for step in step_sizes]
+    slots = list(range(len(runs)))  # the engine's runs, by their place in `runs`
+    unrewound: dict[int, Tensor] = {}
+    results: dict[int, TrainedRun] = {}
     for epoch in itertools.count():
-        cohort.advance(list(members.values()), epoch)
-        live = [slot for slot, run in enumerate(members.values()) if not run.finished]
-        # An idle run costs less than capturing new graphs, until half of them are idle.
-        idle, bearable = (
-            len(members) - len(live),
-            len(live) if cohort.engine.costly_to_rebuild else 1,
-        )
-        if live and idle < bearable:
-            continue
-        for slot, (number, run) in enumerate(members.items()):
+        engine.train_epoch(epoch, [runs[number].current_step_size for number in slots])
+        for slot, (number, error) in enumerate(zip(slots, engine.validation_errors(), strict=True)):
+            if (run := runs[number]).finished:
+                continue
+            action = run.advance(error)
+            if action is Action.SAVE:
+                _copy(engine.state, best, slot)
+            if number not in unrewound and (run.finished or action is Action.REWIND):
+                unrewound[number] = engine.unpack(engine.state, slot)
             if run.finished:
-                results[number] = TrainedRun(run, _select(cohort.best, [slot]))
+                weights = engine.unpack(best, slot), engine.unpack(engine.state, slot)
+                results[number] = TrainedRun(run, kind.name, *weights, unrewound[number])
+            elif action is Action.REWIND:
+                _copy(best, engine.state, slot)
+
+        live = [slot for slot, number in enumerate(slots) if number not in results]
         if not live:
             break
-        members = {number: run for number, run in members.items() if not run.finished}
-        cohort = cohort.narrowed(live)
+        # An idle run costs less than capturing new graphs, until half of them are idle.
+        if len(slots) - len(live) >= (len(live) if engine.costly_to_rebuild else 1):
+            engine, best = kind(problem, _select(engine.state, live)), _select(best, live)
+            slots = [slots[slot] for slot in live]
     return [results[number] for number in range(len(runs))]
+
+
+def _copy(sources: list[Tensor], targets: list[Tensor], slot: int) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        target[:, slot] = source[:, slot]
 
 
 def _select(state: list[Tensor], slots: list[int]) -> list[Tensor]:

@@ -22,7 +22,8 @@ def scripted_search(error_of_rung, rule, lookahead=0):
         return round(math.log(step / first, 3))
 
     def trainer(_, steps):
-        return [TrainedRun(Progress(SHORT, step, error_of_rung(rung(step))), []) for step in steps]
+        runs = (Progress(SHORT, step, error_of_rung(rung(step))) for step in steps)
+        return [TrainedRun(run, "scripted", None, None, None) for run in runs]
 
     search = search_step_size(task, rule, lookahead, trainer)
     return [rung(run.progress.step_size) for run in search.runs], rung(
@@ -53,9 +54,12 @@ def test_a_network_that_never_learns_costs_seven_runs():
     assert scripted_search(lambda rung: 0.9, StoppingRule(2)) == (list(range(7)), 0)
 
 
+@pytest.mark.parametrize("engine", ["compiled", "batched"])
 @pytest.mark.parametrize("optimiser", ["SGD", "Adam"])
-def test_whole_search_matches_one_model_at_a_time(optimiser):
+def test_whole_search_matches_one_model_at_a_time(optimiser, engine):
     task = problem(Architecture(3, Activation("tanh")), optimiser, replace(SHORT, most_epochs=5))
-    search, plain = search_step_size(task, StoppingRule(4)), plain_search(task, StoppingRule(4))
+    search = search_step_size(task, StoppingRule(4), batched=engine == "batched")
+    plain = plain_search(task, StoppingRule(4))
+    assert search.engine == engine
     assert [run.progress.step_size for run in search.runs] == [run.step_size for run in plain]
     assert search.best.progress.step_size == min(plain, key=lambda run: run.error).step_size

@@ -1,0 +1,147 @@
+"""What the kernels need, made from a problem: arrays that share the tensors' memory, and room."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+import torch
+from threadpoolctl import ThreadpoolController
+from torch import Tensor
+
+from replication.datasets.dataset import Split
+from replication.errors import BadInput
+from replication.networks import mlp
+from replication.networks.activations import Activation
+from replication.numerics import batches
+from replication.training import optimisers
+from replication.training.compiled import activations, epoch
+from replication.training.compiled.passes import Buffers, Network
+from replication.training.engine import Engine, value_and_derivative
+from replication.training.problem import Problem
+
+DTYPES = (torch.float32, torch.float64)
+VECTOR = 16  # float32s in the widest register, and in a cache line
+
+
+class CompiledEngine(Engine):
+    """Its weights are one vector: each layer's matrix in turn, with the biases as a last column."""
+
+    name = "compiled"
+
+    def __init__(self, problem: Problem, state: list[Tensor]):
+        super().__init__(problem, state)
+        self.network = _describe(problem.network, state[0].dtype)
+        self.train = _examples(problem.train, problem.schedule.batch_size)
+        self.validation = _examples(problem.validation, problem.schedule.batch_size)
+        largest_batch = max(self.train.borders[1], self.validation.borders[1])
+        self.room = _buffers(problem.network.widths, largest_batch, state[0].dtype)
+        self.gradient = state[0].new_empty(state[0].shape[-1] if len(state) > 1 else 0).numpy()
+
+    @staticmethod
+    def group_size(problem: Problem, runs: int) -> int:
+        return 1  # which then has the cache to itself
+
+    @staticmethod
+    def pack(network: mlp.MLP) -> list[Tensor]:
+        matrices = [torch.column_stack(tuple(linear.parameters())) for linear in network.linears]
+        return [torch.cat([matrix.flatten() for matrix in matrices]).view(1, 1, 1, -1)]
+
+    def unpack(self, state: list[Tensor], run: int) -> Tensor:
+        vectors = state[0][0, run, 0].tensor_split(self.network.starts[1:].tolist())
+        matrices = map(torch.Tensor.view, vectors, self.network.widths[1:], [-1] * len(vectors))
+        return torch.cat([part for m in matrices for part in (m[:, :-1].flatten(), m[:, -1])])
+
+    def train_epoch(self, number: int, step_sizes: Sequence[float]) -> None:
+        examples = self.train._replace(order=self.problem.epoch_order(number).numpy())
+        scale = float(self.problem.output_scale)
+        for run, step_size in enumerate(step_sizes):
+            weights, *adam = (tensor.numpy()[0, run, 0] for tensor in self.state)
+            arrays = adam or [self.gradient] * 3
+            constants = (optimisers.BETA1, optimisers.BETA2, optimisers.EPSILON)
+            moments = epoch.Moments(self.gradient, *arrays, *map(float, constants))
+            with _blas().limit(limits=1):
+                epoch.train_epoch(
+                    self.network, self.room, examples, scale, float(step_size), moments, weights
+                )
+
+    def validation_outputs(self) -> Tensor:
+        weights = self.state[0][0, :, 0]
+        outputs = weights.new_empty(self.runs, self.network.widths[-1], len(self.validation.order))
+        with _blas().limit(limits=1):
+            for each in zip(weights.numpy(), outputs.numpy(), strict=True):
+                epoch.predict(self.network, self.room, self.validation, *each)
+        return outputs
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    """Threads would slow such small products, and would not flush denormals."""
+    return ThreadpoolController().select(user_api="blas")
+
+
+def find_formula(activation: Activation, dtype: torch.dtype) -> int | None:
+    """The compiled τ that has the values and derivatives of `activation`'s, if there is one.
+
+    A name would not do, since a reader may have edited the function behind it.
+    """
+    sizes = torch.cat([torch.logspace(-9, 9, 200), torch.linspace(0.013, 12, 400)])
+    s = torch.cat([-sizes, torch.zeros(1), sizes]).to(dtype)[None]
+    expected = torch.cat(value_and_derivative(activation.unscaled, s.double())).numpy()
+    tolerance = 16 * torch.finfo(dtype).eps * (1 + abs(expected))
+    constants = np.array([activation.dilation, activation.shift, 1, 0, 0], s.numpy().dtype)
+    for formula in range(len(activations.FORMULAS)):
+        found = np.ones_like(expected, constants.dtype)
+        candidate = activations.Activation(formula, *constants)
+        activations.tabulate(candidate, s.numpy(), found[:1], found[1:])
+        if np.isfinite(expected).all() and (abs(found - expected) <= tolerance).all():
+            return formula
+    return None
+
+
+def _describe(network: mlp.MLP, dtype: torch.dtype) -> Network:
+    architecture, activation = network.architecture, network.architecture.activation
+    formula = find_formula(activation, dtype)
+    if formula is None:
+        raise BadInput(f"the compiled engine has no formula for the activation {activation.name}")
+    projection = network.projection.contiguous().numpy()
+    real = projection.dtype.type
+    constants = (activation.dilation, activation.shift, *activation.coefficients)
+    sizes = [(fan_in + 1) * fan_out for fan_in, fan_out in pairwise(network.widths)]
+    return Network(
+        widths=np.array(network.widths),
+        starts=np.cumsum([0, *sizes[:-1]]),
+        activation=activations.Activation(formula, *map(real, constants)),
+        has_batchnorm=architecture.normalisation == "batch",
+        has_layer_norm=architecture.normalisation == "layer",
+        epsilon=real(mlp.EPSILON),
+        skip_strength=real(architecture.skip_strength),
+        skips_normalisation=architecture.skip_start == "linear",
+        projection=projection,
+    )
+
+
+def _examples(split: Split, batch_size: int) -> epoch.Examples:
+    order = torch.arange(len(split))
+    borders = np.cumsum([0, *map(len, batches(order, batch_size))])
+    inputs, labels = split.inputs.detach().contiguous(), split.labels.long().contiguous()
+    return epoch.Examples(inputs.numpy(), labels.numpy(), order.numpy(), borders)
+
+
+def _buffers(widths: list[int], batch_size: int, dtype: torch.dtype) -> Buffers:
+    def ones(*shape: int) -> np.ndarray:
+        return torch.ones(shape, dtype=dtype).numpy()  # torch aligns it to a cache line
+
+    depth, widest = len(widths) - 1, max(widths[1:])
+    columns = VECTOR * math.ceil(batch_size / VECTOR)
+    return Buffers(
+        batch=ones(columns, widths[0] + 1),
+        used=ones(columns),
+        s=ones(depth, widest, columns),
+        inverse_sigma=ones(depth, max(widest, columns)),
+        x=ones(widest + 1, columns),
+        skip=ones(widest, columns),
+        g=ones(2, widest, columns),
+        sums=ones(2, columns),
+    )

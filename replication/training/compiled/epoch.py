@@ -1,0 +1,121 @@
+"""An epoch of training, and a pass over the validation set, each in one call from Python."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from replication.training.compiled.exponential import exponentials
+from replication.training.compiled.jit import entry_point, kernel, use_widest_vectors
+from replication.training.compiled.passes import Buffers, Network, backward, forward
+
+
+class Examples(NamedTuple):
+    """Batch b is the rows `order[borders[b] : borders[b + 1]]`."""
+
+    inputs: np.ndarray
+    labels: np.ndarray
+    order: np.ndarray
+    borders: np.ndarray
+
+
+class Moments(NamedTuple):
+    """Adam's state and constants. Under SGD the arrays are empty."""
+
+    gradient: np.ndarray
+    mean: np.ndarray
+    square: np.ndarray
+    steps: np.ndarray  # (1,)
+    beta1: float
+    beta2: float
+    epsilon: float
+
+
+@entry_point
+def train_epoch(
+    net: Network,
+    room: Buffers,
+    examples: Examples,
+    output_scale: float,
+    step_size: float,
+    moments: Moments,
+    weights: np.ndarray,
+) -> None:
+    for batch in range(len(examples.borders) - 1):
+        rows = examples.order[examples.borders[batch] : examples.borders[batch + 1]]
+        _load(examples.inputs, rows, room)
+        forward(net, weights, room)
+        last, classes = len(room.s) - 1, net.widths[-1]
+        outputs, g = room.s[last, :classes], room.g[last % 2, :classes]
+        _cross_entropy_backward(outputs, examples.labels, rows, output_scale, room, g)
+        if len(moments.gradient):
+            backward(net, weights, room, 1.0, 0.0, moments.gradient)
+            _adam(moments, step_size, weights)
+        else:  # the products that form SGD's gradient add it straight to the weights
+            backward(net, weights, room, -step_size, 1.0, weights)
+
+
+@entry_point
+def predict(
+    net: Network, room: Buffers, examples: Examples, weights: np.ndarray, outputs: np.ndarray
+) -> None:
+    """Fill `outputs` (classes, examples)."""
+    for batch in range(len(examples.borders) - 1):
+        rows = examples.order[examples.borders[batch] : examples.borders[batch + 1]]
+        _load(examples.inputs, rows, room)
+        forward(net, weights, room)
+        for i in range(len(outputs)):
+            for j in range(len(rows)):
+                outputs[i, rows[j]] = room.s[-1, i, j]
+
+
+@kernel
+def _load(inputs: np.ndarray, rows: np.ndarray, room: Buffers) -> None:
+    """Put a batch in `room`, padded with its last example."""
+    for j in range(len(room.batch)):
+        room.used[j] = j < len(rows)
+        example = inputs[rows[min(j, len(rows) - 1)]]
+        for i in range(len(example)):
+            room.batch[j, i] = example[i]
+
+
+@kernel
+def _cross_entropy_backward(
+    outputs: np.ndarray,
+    labels: np.ndarray,
+    rows: np.ndarray,
+    scale: float,
+    room: Buffers,
+    g: np.ndarray,
+) -> None:
+    """g ← (softmax(outputs / scale) − one-hot labels) / (scale · batch size)."""
+    real, (classes, columns) = g.dtype.type, g.shape
+    largest, total, share = room.sums[0], room.sums[1], real(1 / (scale * len(rows)))
+    for j in range(columns):
+        largest[j], total[j] = outputs[0, j], 0
+    for i in range(classes):
+        for j in range(columns):
+            largest[j] = max(largest[j], outputs[i, j])
+    for i in range(classes):
+        for j in range(columns):
+            g[i, j] = exponentials((outputs[i, j] - largest[j]) / real(scale))[0]
+            total[j] += g[i, j]
+    for i in range(classes):
+        for j in range(columns):
+            g[i, j] = g[i, j] / total[j] * share * room.used[j]
+    for j in range(len(rows)):
+        g[labels[rows[j]], j] -= share
+
+
+@kernel
+def _adam(moments: Moments, step_size: Any, weights: np.ndarray) -> None:
+    """θ ← θ − η m̂ / (√v̂ + ε)."""
+    use_widest_vectors()
+    real = weights.dtype.type
+    gradient, mean, square, steps, beta1, beta2, epsilon = moments
+    steps[0] += 1
+    rate = real(step_size / (1 - beta1 ** steps[0]))
+    correction = real(1 / np.sqrt(1 - beta2 ** steps[0]))
+    for i in range(len(weights)):
+        mean[i] += real(1 - beta1) * (gradient[i] - mean[i])
+        square[i] = real(beta2) * square[i] + real(1 - beta2) * gradient[i] * gradient[i]
+        weights[i] -= rate * mean[i] / (np.sqrt(square[i]) * correction + real(epsilon))
