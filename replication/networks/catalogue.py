@@ -15,8 +15,9 @@ class ZooEntry(NamedTuple):
     repeat: bool = False  # another entry has the same weights, so statistics leave this one out
 
 
-# Family: the year of its first paper, and torchvision's names with their GFLOP for one image.
-_PUBLISHED: dict[str, tuple[int, dict[str, float]]] = {
+# Family: its year, as the history figure has it, and torchvision's names with GFLOP for one image.
+Families = dict[str, tuple[int, dict[str, float]]]
+_PUBLISHED: Families = {
     "AlexNet": (2012, {"alexnet": 1.4}),
     "VGG": (2014, {"vgg11": 15, "vgg13": 23, "vgg16": 31, "vgg19": 39}),
     "ResNet": (
@@ -25,7 +26,7 @@ _PUBLISHED: dict[str, tuple[int, dict[str, float]]] = {
     ),
     "Wide ResNet": (2016, {"wide_resnet50_2": 23, "wide_resnet101_2": 46}),
     "DenseNet": (
-        2016,
+        2017,
         {"densenet121": 5.7, "densenet161": 15, "densenet169": 6.7, "densenet201": 8.6},
     ),
     "ShuffleNet": (
@@ -48,12 +49,36 @@ _PUBLISHED: dict[str, tuple[int, dict[str, float]]] = {
     ),
     "MaxViT": (2022, {"maxvit_t": 11}),
 }
+_HISTORY_ONLY: Families = {
+    "GoogLeNet": (2015, {"googlenet": 3}),
+    "Inception": (2015, {"inception_v3": 11}),
+    "MnasNet": (
+        2018,
+        {"mnasnet0_5": 0.21, "mnasnet0_75": 0.43, "mnasnet1_0": 0.63, "mnasnet1_3": 1.1},
+    ),
+    "EfficientNet": (
+        2019,
+        {f"efficientnet_b{n}": gflops for n, gflops in enumerate((1.4, 2.2, 3.7, 8.8, 21, 38), 1)},
+    ),
+}
 
-# The slides' 33 architectures, with torchvision's weights.
-PUBLISHED = tuple(
-    ZooEntry(name, family, year, f"torchvision:{name}", f"torchvision:{name}", gflops * 1e9)
-    for family, (year, models) in _PUBLISHED.items()
-    for name, gflops in models.items()
+
+def _from_torchvision(families: Families) -> tuple[ZooEntry, ...]:
+    return tuple(
+        ZooEntry(name, family, year, f"torchvision:{name}", f"torchvision:{name}", gflops * 1e9)
+        for family, (year, models) in families.items()
+        for name, gflops in models.items()
+    )
+
+
+# The slides' 33 architectures, and the 36 of their history figure.
+PUBLISHED = _from_torchvision(_PUBLISHED)
+HISTORY_ONLY = _from_torchvision(_HISTORY_ONLY)
+HISTORY = HISTORY_ONLY + tuple(
+    entry
+    for entry in PUBLISHED
+    if entry.family not in ("Wide ResNet", "ShuffleNet", "MaxViT")
+    and entry.title not in ("vgg11", "vgg16")
 )
 
 # Models on huggingface.co. Microsoft's ResNet-50 has timm's weights in another implementation.
@@ -81,6 +106,23 @@ RESNET_18, RESNET_50, MICROSOFT_RESNET_50, VIT_B, DINO_S = (
         12e9,
     ),
 )
+SWIN_T = ZooEntry(
+    "Swin-T",
+    "Swin",
+    2021,
+    "hf:microsoft/swin-tiny-patch4-window7-224",
+    "timm:swin_tiny_patch4_window7_224",
+    9e9,
+)
+
+# A model's title, and the authors' name for its architecture. The weights may differ from theirs.
+PUBLISHED_AS = {entry.title: entry.title for entry in PUBLISHED + HISTORY_ONLY} | {
+    RESNET_18.title: "resnet18",
+    RESNET_50.title: "resnet50",
+    MICROSOFT_RESNET_50.title: "resnet50",
+    VIT_B.title: "vit_b_16",
+    SWIN_T.title: "swin_t",
+}
 
 TINY = (
     ZooEntry("tiny ResNet", "ResNet", 2015, "timm:test_resnet", "timm:test_resnet", 0.2e9),
