@@ -52,6 +52,10 @@ class Profile:
     adam_architectures: int
     parameters: int
     schedule: Schedule
+    new_architectures: int  # for each data set, on which rules fixed on those above are judged
+    screened_architectures: int  # of waveform-noise, untrained, in search of collapsed ones
+    scale_architectures: int  # of waveform-noise, trained again at each of the next
+    scale_parameters: tuple[int, ...]
 
     # The affinity score of single functions.
     map_shape: tuple[int, int]  # n and d
@@ -60,6 +64,7 @@ class Profile:
 
     # Signatures of ImageNet models.
     zoo: tuple[ZooEntry, ...]
+    history_zoo: tuple[ZooEntry, ...]  # the history figure's own list; if empty, `zoo`
     pretrained: bool
     photographs: int  # in each batch, for the small zoo too
     photograph_batches: int
@@ -103,10 +108,15 @@ _PAPER = Profile(
     adam_architectures=250,
     parameters=1_000_000,
     schedule=Schedule(),
+    new_architectures=100,
+    screened_architectures=1000,
+    scale_architectures=100,
+    scale_parameters=(5000, 50_000),
     map_shape=(1000, 300),
     map_means=33,
     gaussian_samples=1000,
     zoo=catalogue.PUBLISHED,
+    history_zoo=catalogue.HISTORY,
     pretrained=True,
     photographs=512,
     photograph_batches=97,
@@ -141,6 +151,9 @@ _STANDARD = replace(
     high_bias_architectures=60,
     adam_architectures=100,
     parameters=50_000,
+    new_architectures=40,
+    scale_parameters=(5000,),
+    history_zoo=(),
     zoo=(
         catalogue.RESNET_18,
         catalogue.RESNET_50,
@@ -177,6 +190,9 @@ _QUICK = replace(
     adam_architectures=12,
     parameters=20_000,
     schedule=Schedule(first_patience=4, later_patience=2, divisions=3, most_epochs=60),
+    new_architectures=10,
+    screened_architectures=150,
+    scale_architectures=20,
     map_shape=(250, 75),
     gaussian_samples=200,
     zoo=(catalogue.RESNET_18, catalogue.RESNET_50, catalogue.VIT_B),
@@ -209,6 +225,9 @@ _SMOKE = replace(
     adam_architectures=2,
     parameters=10_000,
     schedule=Schedule(first_patience=2, later_patience=1, divisions=1, most_epochs=4),
+    new_architectures=1,
+    screened_architectures=2,
+    scale_architectures=2,
     map_shape=(40, 8),
     map_means=9,
     gaussian_samples=20,
