@@ -62,6 +62,7 @@ def test_float32_matches_it_to_rounding(name, wiring, optimiser, engine):
         ([40, 50, 7, 7, 7, 12], WIRINGS[2]),
         ([40, 5, 30, 5, 5, 3], WIRINGS[3]),
         ([40, 77, 77, 77, 77, 10], WIRINGS[7]),
+        ([40, 101, 90, 101, 101, 3], WIRINGS[4]),  # wide enough for BLAS
     ],
 )
 def test_widths_may_be_unequal_and_wider_than_the_batch(widths, wiring, engine):

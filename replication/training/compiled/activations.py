@@ -81,23 +81,19 @@ def odd_square(u: Any) -> tuple[Any, Any]:
 
 
 def _over_a_signal(tau: Callable[[Any], tuple[Any, Any]]) -> Callable[..., None]:
-    """Loops of τ's own, since a loop that chose τ for each number would not vectorise."""
+    """A loop of τ's own, since a loop that chose τ for each number would not vectorise."""
 
     @kernel
-    def loops(a: Activation, s: np.ndarray, x: np.ndarray, g: np.ndarray, backward: bool) -> None:
+    def loop(a: Activation, s: np.ndarray, x: np.ndarray, derivatives: np.ndarray) -> None:
         use_widest_vectors()
         _, dilation, shift, scale, offset, slope = a
-        if backward:
-            for i in range(s.size):
-                y, derivative = tau(dilation * s.flat[i] + shift)
-                x.flat[i] = scale * y + offset + slope * s.flat[i]
-                g.flat[i] *= scale * dilation * derivative + slope
-        else:
-            for i in range(s.size):
-                y = tau(dilation * s.flat[i] + shift)[0]
-                x.flat[i] = scale * y + offset + slope * s.flat[i]
+        for i in range(s.size):
+            value = s.flat[i]
+            y, derivative = tau(dilation * value + shift)
+            x.flat[i] = scale * y + (offset + slope * value)
+            derivatives.flat[i] = scale * dilation * derivative + slope
 
-    return loops
+    return loop
 
 
 FORMULAS = (relu, selu, tanh, sigmoid, even_tanh, gaussian, square, odd_square)
@@ -107,27 +103,27 @@ _relu, _selu, _tanh, _sigmoid, _even_tanh, _gaussian, _square, _odd_square = map
 
 
 @kernel
-def activate(a: Activation, s: np.ndarray, x: np.ndarray, g: np.ndarray, backward: bool) -> None:
-    """x ← a(s). Going `backward`, also g ← g·a′(s)."""
+def activate(a: Activation, s: np.ndarray, x: np.ndarray, derivatives: np.ndarray) -> None:
+    """x ← a(s) and derivatives ← a′(s). Both may have rows to spare."""
     if a.formula == 0:
-        _relu(a, s, x, g, backward)
+        _relu(a, s, x, derivatives)
     elif a.formula == 1:
-        _selu(a, s, x, g, backward)
+        _selu(a, s, x, derivatives)
     elif a.formula == 2:
-        _tanh(a, s, x, g, backward)
+        _tanh(a, s, x, derivatives)
     elif a.formula == 3:
-        _sigmoid(a, s, x, g, backward)
+        _sigmoid(a, s, x, derivatives)
     elif a.formula == 4:
-        _even_tanh(a, s, x, g, backward)
+        _even_tanh(a, s, x, derivatives)
     elif a.formula == 5:
-        _gaussian(a, s, x, g, backward)
+        _gaussian(a, s, x, derivatives)
     elif a.formula == 6:
-        _square(a, s, x, g, backward)
+        _square(a, s, x, derivatives)
     else:
-        _odd_square(a, s, x, g, backward)
+        _odd_square(a, s, x, derivatives)
 
 
 @entry_point
 def tabulate(a: Activation, s: np.ndarray, values: np.ndarray, derivatives: np.ndarray) -> None:
-    """a(s) and a′(s), as training computes them. `derivatives` must come filled with ones."""
-    activate(a, s, values, derivatives, np.bool_(True))
+    """a(s) and a′(s), as training computes them."""
+    activate(a, s, values, derivatives)

@@ -19,18 +19,12 @@ AS_IS, TRANSPOSED = np.uint8(ord("N")), np.uint8(ord("T"))
 
 
 @kernel
-def product(
-    alpha: float, a: np.ndarray, a_is: int, b: np.ndarray, b_is: int, beta: float, c: np.ndarray
-) -> None:
-    """c ← α·a·b + β·c, with a and b each `AS_IS` or `TRANSPOSED`. All three are C-contiguous.
-
-    c's shape and a's decide the sizes, so b may have rows to spare, and aᵀ too.
-    """
-    real, (rows, columns) = c.dtype.type, c.shape
-    inner = a.shape[1] if a_is == AS_IS else a.shape[0]
-    # Fortran sees the transpose of each matrix, so it is asked for cᵀ = bᵀ·aᵀ.
-    sizes = (b_is, a_is, columns, rows, inner)
-    _gemm((*sizes, real(alpha), b, b.shape[1], a, a.shape[1], real(beta), c, columns))
+def add_product_with_transpose(alpha: float, a: np.ndarray, b: np.ndarray, c: np.ndarray) -> None:
+    """c ← c + α·a·bᵀ. All three are C-contiguous, and b may have rows to spare."""
+    real, (rows, columns), inner = c.dtype.type, c.shape, a.shape[1]
+    # Fortran sees the transpose of each matrix, so it is asked for cᵀ = b·aᵀ.
+    sizes = (TRANSPOSED, AS_IS, columns, rows, inner)
+    _gemm((*sizes, real(alpha), b, inner, a, inner, real(1), c, columns))
 
 
 @intrinsic

@@ -18,11 +18,11 @@ from replication.numerics import batches
 from replication.training import optimisers
 from replication.training.compiled import activations, epoch
 from replication.training.compiled.passes import Buffers, Network
+from replication.training.compiled.products import WIDE
 from replication.training.engine import Engine, value_and_derivative
 from replication.training.problem import Problem
 
-DTYPES = (torch.float32, torch.float64)
-VECTOR = 16  # float32s in the widest register, and in a cache line
+LANES = 32  # numbers in the longest of `vectors.py`'s vectors
 
 
 class CompiledEngine(Engine):
@@ -37,7 +37,7 @@ class CompiledEngine(Engine):
         self.validation = _examples(problem.validation, problem.schedule.batch_size)
         largest_batch = max(self.train.borders[1], self.validation.borders[1])
         self.room = _buffers(problem.network.widths, largest_batch, state[0].dtype)
-        self.gradient = state[0].new_empty(state[0].shape[-1] if len(state) > 1 else 0).numpy()
+        self.gradient = state[0].new_zeros(state[0].shape[-1] if len(state) > 1 else 0).numpy()
 
     @staticmethod
     def group_size(problem: Problem, runs: int) -> int:
@@ -49,9 +49,10 @@ class CompiledEngine(Engine):
         return [torch.cat([matrix.flatten() for matrix in matrices]).view(1, 1, 1, -1)]
 
     def unpack(self, state: list[Tensor], run: int) -> Tensor:
-        vectors = state[0][0, run, 0].tensor_split(self.network.starts[1:].tolist())
-        matrices = map(torch.Tensor.view, vectors, self.network.widths[1:], [-1] * len(vectors))
-        return torch.cat([part for m in matrices for part in (m[:, :-1].flatten(), m[:, -1])])
+        layers = np.split(state[0].numpy()[0, run, 0], self.network.starts[1:])
+        matrices = map(np.reshape, layers, [(rows, -1) for rows in self.network.widths[1:]])
+        parts = [part for matrix in matrices for part in (matrix[:, :-1].ravel(), matrix[:, -1])]
+        return torch.from_numpy(np.concatenate(parts))
 
     def train_epoch(self, number: int, step_sizes: Sequence[float]) -> None:
         examples = self.train._replace(order=self.problem.epoch_order(number).numpy())
@@ -134,14 +135,18 @@ def _buffers(widths: list[int], batch_size: int, dtype: torch.dtype) -> Buffers:
         return torch.ones(shape, dtype=dtype).numpy()  # torch aligns it to a cache line
 
     depth, widest = len(widths) - 1, max(widths[1:])
-    columns = VECTOR * math.ceil(batch_size / VECTOR)
+    columns = LANES * math.ceil(batch_size / LANES)
+    kept = depth if widest < WIDE else 1
     return Buffers(
-        batch=ones(columns, widths[0] + 1),
+        batch=ones(widths[0] + 1, columns),
+        rows=np.zeros(columns, np.uint64),
         used=ones(columns),
         s=ones(depth, widest, columns),
         inverse_sigma=ones(depth, max(widest, columns)),
-        x=ones(widest + 1, columns),
+        x=ones(kept, widest + 1, columns),
+        derivatives=ones(kept, widest, columns),
         skip=ones(widest, columns),
         g=ones(2, widest, columns),
         sums=ones(2, columns),
+        panel=ones((max(widths) + 1) * LANES),
     )

@@ -48,10 +48,10 @@ def train_epoch(
         outputs, g = room.s[last, :classes], room.g[last % 2, :classes]
         _cross_entropy_backward(outputs, examples.labels, rows, output_scale, room, g)
         if len(moments.gradient):
-            backward(net, weights, room, 1.0, 0.0, moments.gradient)
+            backward(net, weights, room, 1.0, moments.gradient)
             _adam(moments, step_size, weights)
         else:  # the products that form SGD's gradient add it straight to the weights
-            backward(net, weights, room, -step_size, 1.0, weights)
+            backward(net, weights, room, -step_size, weights)
 
 
 @entry_point
@@ -71,11 +71,11 @@ def predict(
 @kernel
 def _load(inputs: np.ndarray, rows: np.ndarray, room: Buffers) -> None:
     """Put a batch in `room`, padded with its last example."""
-    for j in range(len(room.batch)):
-        room.used[j] = j < len(rows)
-        example = inputs[rows[min(j, len(rows) - 1)]]
-        for i in range(len(example)):
-            room.batch[j, i] = example[i]
+    for j in range(len(room.used)):
+        room.used[j], room.rows[j] = j < len(rows), rows[min(j, len(rows) - 1)]
+    for i in range(inputs.shape[1]):
+        for j in range(len(room.rows)):
+            room.batch[i, j] = inputs[room.rows[j], i]
 
 
 @kernel
@@ -108,7 +108,7 @@ def _cross_entropy_backward(
 
 @kernel
 def _adam(moments: Moments, step_size: Any, weights: np.ndarray) -> None:
-    """θ ← θ − η m̂ / (√v̂ + ε)."""
+    """θ ← θ − η m̂ / (√v̂ + ε). It clears the gradient for the next step."""
     use_widest_vectors()
     real = weights.dtype.type
     gradient, mean, square, steps, beta1, beta2, epsilon = moments
@@ -119,3 +119,4 @@ def _adam(moments: Moments, step_size: Any, weights: np.ndarray) -> None:
         mean[i] += real(1 - beta1) * (gradient[i] - mean[i])
         square[i] = real(beta2) * square[i] + real(1 - beta2) * gradient[i] * gradient[i]
         weights[i] -= rate * mean[i] / (np.sqrt(square[i]) * correction + real(epsilon))
+        gradient[i] = 0

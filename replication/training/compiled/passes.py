@@ -11,7 +11,6 @@ import numpy as np
 from numba import njit
 
 from replication.training.compiled.activations import Activation, activate
-from replication.training.compiled.blas import AS_IS, TRANSPOSED, product
 from replication.training.compiled.jit import kernel, use_widest_vectors
 from replication.training.compiled.normalisation import (
     batchnorm,
@@ -19,6 +18,7 @@ from replication.training.compiled.normalisation import (
     layer_norm,
     layer_norm_backward,
 )
+from replication.training.compiled.products import add_outer_products, multiply
 
 
 class Network(NamedTuple):
@@ -36,16 +36,23 @@ class Network(NamedTuple):
 
 
 class Buffers(NamedTuple):
-    """Made once. A narrow layer uses the first rows of each signal."""
+    """Made once. A narrow layer uses the first rows of each signal.
 
-    batch: np.ndarray  # (columns, features + 1): the examples as rows, each ending in 1
+    A wide network's layers share one x, which the backward pass computes again. That is quicker
+    than fetching it from memory.
+    """
+
+    batch: np.ndarray  # (features + 1, columns): the first layer's input
+    rows: np.ndarray  # (columns,): where in the data each column came from
     used: np.ndarray  # (columns,): 1 for an example, 0 for padding
     s: np.ndarray  # (depth, widest, columns): each layer's signal before its activation
     inverse_sigma: np.ndarray  # (depth, widest or columns)
-    x: np.ndarray  # (widest + 1, columns): the input of the layer at hand
+    x: np.ndarray  # (depth or 1, widest + 1, columns): each layer's signal after its activation
+    derivatives: np.ndarray  # (depth or 1, widest, columns): of the activation, at s
     skip: np.ndarray  # (widest, columns): what the skip connection carries, in either direction
     g: np.ndarray  # (2, widest, columns): the gradients of even and of odd layers
     sums: np.ndarray  # (2, columns)
+    panel: np.ndarray  # for `multiply`
 
 
 @kernel
@@ -54,15 +61,13 @@ def forward(net: Network, weights: np.ndarray, room: Buffers) -> None:
     last = len(room.s) - 1
     for layer in range(last + 1):
         matrix, z = _matrix(net, weights, layer), room.s[layer, : net.widths[layer + 1]]
-        if layer == 0:
-            product(1.0, matrix, AS_IS, room.batch, TRANSPOSED, 0.0, z)
-        else:
-            _make_input(net, room, layer, z, np.bool_(False))
-            product(1.0, matrix, AS_IS, room.x, AS_IS, 0.0, z)
+        multiply(matrix, _activate(net, room, layer - 1) if layer else room.batch, z, room.panel)
 
         junction = net.skip_strength > 0 and layer % 2 == 0
         if junction and layer == last:
-            product(net.skip_strength, net.projection, AS_IS, room.skip, AS_IS, 1.0, z)
+            projected = room.g[0, : len(z)]
+            multiply(net.projection, room.skip, projected, room.panel)
+            _add(net.skip_strength, projected, z)
         elif junction and layer > 0:
             _add(net.skip_strength, room.skip, z)
         if junction and net.skips_normalisation:
@@ -77,9 +82,9 @@ def forward(net: Network, weights: np.ndarray, room: Buffers) -> None:
 
 @kernel
 def backward(
-    net: Network, weights: np.ndarray, room: Buffers, alpha: float, beta: float, out: np.ndarray
+    net: Network, weights: np.ndarray, room: Buffers, alpha: float, out: np.ndarray
 ) -> None:
-    """out ← α·∂loss/∂weights + β·out, given the outputs' gradient in `room.g`.
+    """out ← out + α·∂loss/∂weights, given the outputs' gradient in `room.g`.
 
     `out` may be `weights`, since a layer's matrix is written only after its last use.
     """
@@ -97,30 +102,31 @@ def backward(
         if junction and layer < last and net.skips_normalisation:
             _add(net.skip_strength, room.skip, g)
         if junction and layer == last:
-            product(1.0, net.projection, TRANSPOSED, g, AS_IS, 0.0, room.skip[: net.widths[layer]])
+            multiply(net.projection.T, g, room.skip[: net.widths[layer]], room.panel)
         elif junction:
             _copy(g, room.skip)
 
-        if layer == 0:
-            product(alpha, g, AS_IS, room.batch, AS_IS, beta, _matrix(net, out, layer))
-        else:
+        x = room.batch
+        if layer > 0:
             earlier = room.g[(layer - 1) % 2, : net.widths[layer]]
-            product(1.0, _matrix(net, weights, layer), TRANSPOSED, g, AS_IS, 0.0, earlier)
-            # Computing x again is quicker than keeping it, which would overflow the cache.
-            _make_input(net, room, layer, earlier, np.bool_(True))
-            product(alpha, g, AS_IS, room.x, TRANSPOSED, beta, _matrix(net, out, layer))
-
-
-@kernel
-def _make_input(net: Network, room: Buffers, layer: int, g: np.ndarray, back: bool) -> None:
-    """Put the input of `layer` in `room.x`. On the way `back`, also take g through it."""
-    width = net.widths[layer]
-    activate(net.activation, room.s[layer - 1, :width], room.x, g, back)
-    for j in range(room.x.shape[1]):
-        room.x[width, j] = 1
+            multiply(_matrix(net, weights, layer).T, g, earlier, room.panel)
+            x = room.x[layer - 1] if len(room.x) > 1 else _activate(net, room, layer - 1)
+            _scale(room.derivatives[(layer - 1) % len(room.x)], earlier)
+        add_outer_products(alpha, g, x, _matrix(net, out, layer))
 
 
 @njit(inline="always")  # a kernel of its own could not return an array
+def _activate(net: Network, room: Buffers, layer: int) -> np.ndarray:
+    """The next layer's input, with its row of ones."""
+    width, place = net.widths[layer + 1], layer % len(room.x)
+    x = room.x[place]
+    activate(net.activation, room.s[layer, :width], x, room.derivatives[place])
+    for j in range(x.shape[1]):
+        x[width, j] = 1
+    return x
+
+
+@njit(inline="always")
 def _matrix(net: Network, weights: np.ndarray, layer: int) -> np.ndarray:
     start, rows, columns = net.starts[layer], net.widths[layer + 1], net.widths[layer] + 1
     return weights[start : start + rows * columns].reshape(rows, columns)
@@ -138,3 +144,10 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
     use_widest_vectors()
     for i in range(source.size):
         target.flat[i] = source.flat[i]
+
+
+@kernel
+def _scale(factors: np.ndarray, target: np.ndarray) -> None:
+    use_widest_vectors()
+    for i in range(target.size):
+        target.flat[i] *= factors.flat[i]
