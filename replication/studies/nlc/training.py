@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 
@@ -15,11 +16,12 @@ from replication.errors import require_one_of
 from replication.metrics.inputs import float64_device
 from replication.metrics.nlc import measure_nonlinearity
 from replication.networks.architecture import Architecture, parameter_count
+from replication.networks.mlp import MLP
 from replication.runtime.profiles import DATASETS, SEARCH_PATIENCE
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
 from replication.studies.nlc.sample import build, coefficients, draw, traits
-from replication.training.problem import classification_error, pose
+from replication.training.problem import classification_error, make_problem
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, search_step_size
 
@@ -27,6 +29,9 @@ VERSION = 1
 DILUTED_ABOVE_NLC = 10
 EXCESSIVE_DBC = 300  # where the paper's rule 2 begins
 CHANCE_MARGIN = 0.05  # a network must beat always guessing one class by this much to have trained
+# Columns that older records lack.
+OPTIONAL = ("last_train_error", "last_test_error", "weighted_nlc", "weighted_nlc_after", "engine")
+WEIGHTED_INPUTS = 1000  # of the training set, for the covariance-weighted NLC
 TYPICAL_RUNS = 10  # of a search; with the next, only for estimates in advance
 TYPICAL_OVERRUN = 1.5  # epochs of a run, over the fewest that the schedule allows
 
@@ -42,13 +47,17 @@ def train_architecture(
     data: Dataset,
     device: torch.device,
 ) -> Result:
-    """Search for the step size in `dtype`; measure before and after in float64."""
+    """Search for the step size in `dtype`; measure before and after in float64.
+
+    The `last_` errors are those of the best run's last state before it was first rewound, which
+    early stopping has not chosen. Every other value is that of the early-stopped network.
+    """
     network = build(architecture, parameters, seed, data, device)
     batch_size = network.widest_batch(schedule.batch_size)
     before = measure_nonlinearity(network, data.train.inputs, data.train.labels, batch_size)
 
     device = float64_device(device) if dtype == "float64" else device
-    problem = pose(
+    problem = make_problem(
         network,
         data.train,
         data.validation,
@@ -62,6 +71,12 @@ def train_architecture(
     trained = search.best.network(network)
     after = measure_nonlinearity(trained, data.train.inputs, data.train.labels, batch_size)
 
+    last = search.best.unrewound_network(network)
+
+    def weighted_nlc(model: MLP) -> float:
+        inputs = data.train.inputs[:WEIGHTED_INPUTS]
+        return measure_nonlinearity(model, inputs, None, batch_size, covariance_weighted=True).nlc
+
     runs, count = [run.progress for run in search.runs], parameter_count(network.widths)
     return {
         "width": network.widths[1],
@@ -72,6 +87,11 @@ def train_architecture(
         "train_error": classification_error(trained, data.train, schedule.batch_size),
         "validation_error": search.best.progress.error,
         "test_error": classification_error(trained, data.test, schedule.batch_size),
+        "last_train_error": classification_error(last, data.train, schedule.batch_size),
+        "last_test_error": classification_error(last, data.test, schedule.batch_size),
+        "weighted_nlc": weighted_nlc(network),
+        "weighted_nlc_after": weighted_nlc(trained),
+        "engine": search.engine,
         "chance_error": 1 - int(data.test.labels.bincount().max()) / len(data.test),
         "step_size": search.best.progress.step_size,
         "run_step_sizes": [float(f"{run.step_size:.6g}") for run in runs],
@@ -186,14 +206,20 @@ def results(run: Run, variant: str = "sampled") -> pd.DataFrame:
     return with_outcomes(frame)
 
 
+def margin(chance_error: Any) -> Any:
+    """By how much a network must beat chance: less where one class is most of the data."""
+    return np.minimum(CHANCE_MARGIN, chance_error / 5)
+
+
 def with_outcomes(frame: pd.DataFrame) -> pd.DataFrame:
     """Sum up each search. Its `outcome` is trained, at chance, diverged or unresolved."""
-    at_chance = frame.test_error >= frame.chance_error - CHANCE_MARGIN
+    at_chance = frame.test_error >= frame.chance_error - margin(frame.chance_error)
     outcome = at_chance.map({True: "at chance", False: "trained"})
     outcome[at_chance & frame.run_diverged.map(all)] = "diverged"
     outcome[~frame.resolved] = "unresolved"
     best_rung = frame.run_errors.map(lambda errors: errors.index(min(errors)))
     return frame.assign(
+        **{name: np.nan for name in OPTIONAL if name not in frame},
         at_chance=at_chance,
         outcome=outcome,
         runs=frame.run_errors.map(len),
