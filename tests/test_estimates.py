@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from replication.estimates import bootstrap, correlation, proportion, spearman
+from replication.estimates import bootstrap, correlation, median, proportion, spearman, student
 
 
 def test_spearman_matches_scipy_with_ties():
@@ -33,3 +33,19 @@ def test_a_correlation_has_fishers_interval_and_counts_only_whole_pairs():
     ends = np.tanh(np.arctanh(r) + np.array([-1.96, 1.96]) / np.sqrt(12 - 3))
     assert estimate == pytest.approx((r, *ends, 12), abs=1e-4)
     assert correlation(x[:3], y[:3])[1:] == (-1, 1, 3)
+
+
+@pytest.mark.parametrize(("statistic", "count"), [(median, 1), (spearman, 2), (spearman, 4)])
+def test_all_resamples_at_once_give_what_one_at_a_time_does(statistic, count, monkeypatch):
+    monkeypatch.setattr("replication.estimates.RESAMPLES", 200)
+    columns = np.random.default_rng(0).integers(9, size=(count, 30)).astype(float)
+    one_at_a_time = bootstrap(lambda *rows: statistic(*rows), *columns)
+    assert bootstrap(statistic, *columns) == pytest.approx(one_at_a_time)
+
+
+def test_students_and_welchs_intervals_are_scipys():
+    a, b = [0.7, 0.8, 0.75], [0.2, 0.5]
+    assert student(a)[1:3] == pytest.approx(stats.ttest_1samp(a, 0).confidence_interval())
+    welch = stats.ttest_ind(a, b, equal_var=False).confidence_interval()
+    assert student(a, b) == pytest.approx((0.4, *welch, 5))
+    assert student(a, b[:1])[1:3] == (-np.inf, np.inf)
