@@ -11,14 +11,16 @@ from matplotlib.patches import Patch
 
 from replication.plots.style import (
     BLUE,
-    GREY,
     LIGHT_GREY,
     SCORE_LABEL,
     SERIES,
     SKY,
     VERMILION,
+    as_text,
+    label_edges,
     panels,
     shared_legend,
+    wrapped,
 )
 
 
@@ -72,7 +74,7 @@ def pooling(scores: pd.DataFrame) -> Figure:
         ):
             places = np.arange(len(rows))
             axes.plot(places + shift, rows.affinity, marker, color=colour, markersize=6, label=kind)
-        axes.set_xticks(places, rows.activation, rotation=35, ha="right")
+        axes.set_xticks(places, rows.activation.map(as_text), rotation=35, ha="right")
         axes.set_title(title)
     row[0].set(ylabel=SCORE_LABEL, ylim=(0, 1.05))
     shared_legend(figure)
@@ -80,68 +82,57 @@ def pooling(scores: pd.DataFrame) -> Figure:
 
 
 def shrinkage(scores: pd.DataFrame) -> Figure:
-    figure, grid = panels(3, 3, (9, 6), sharex=True, sharey=True)
+    groups = scores.groupby("activation", sort=False)
+    figure, grid = wrapped(groups.ngroups, (3, 1.8), sharex=True, sharey=True)
     labels = {True: "Ledoit-Wolf shrinkage", False: "sample covariance"}
-    for (name, rows), axes in zip(scores.groupby("activation", sort=False), grid.flat, strict=True):
+    for (name, rows), axes in zip(groups, grid, strict=True):
         for (shrunk, label), (colour, marker) in zip(labels.items(), SERIES, strict=False):
             line = rows[rows.shrinkage == shrunk]
             axes.plot(line.dimension, line.affinity, marker=marker, color=colour, label=label)
-        axes.set(title=name, xlabel="dimension d", ylabel="affinity score", ylim=(0.4, 1))
-        axes.label_outer()
+        axes.set(title=as_text(name), ylim=(min(0.4, scores.affinity.min() - 0.02), 1))
+    label_edges(figure, "dimension d", "affinity score")
     shared_legend(figure)
     return figure
 
 
 def activation_maps(scores: pd.DataFrame, curves: pd.DataFrame) -> Figure:
-    """For each activation, the slides' boxes over σ, and below them a heat map on a finer grid."""
-    figure, grid = panels(6, 3, (11, 11.5), height_ratios=[1.5, 1] * 3)
-    pairs = zip(grid[0::2].flat, grid[1::2].flat, strict=True)
-    for (name, rows), (above, below) in zip(
-        scores.groupby("activation", sort=False), pairs, strict=True
-    ):
-        _boxes(above, rows[rows.grid == "slides"], curves[name])
-        above.set_title(name, fontweight="bold")
-        mesh = _heat_map(below, rows[rows.grid == "fine"])
-    figure.colorbar(
-        mesh, ax=grid, label="affinity score", location="bottom", shrink=0.3, pad=0.01, aspect=30
-    )
+    """A row for each activation: its curve, the slides' boxes over σ, and a finer heat map."""
+    groups = scores.groupby("activation", sort=False)
+    size = (10, 1.3 + 1.15 * groups.ngroups)
+    figure, grid = panels(groups.ngroups, 3, size, sharex="col", width_ratios=[1, 3, 2.2])
+    for (name, rows), (left, middle, right) in zip(groups, grid, strict=True):
+        left.plot(curves[name], color="black", lw=1.2)
+        left.set_ylabel(as_text(name), fontweight="bold")
+        left.locator_params(nbins=2)
+        _boxes(middle, rows[rows.grid == "slides"])
+        mesh = _heat_map(right, rows[rows.grid == "fine"])
+    titles = ("The activation", "Score on the slides' 20 means", "Score on a finer grid")
+    for top, bottom, title, label in zip(grid[0], grid[-1], titles, "sμμ", strict=True):
+        top.set_title(title)
+        bottom.set_xlabel(label)
+    share = min(1, 3 / groups.ngroups)
+    figure.colorbar(mesh, ax=grid[:, 2], label="affinity score", shrink=share, pad=0.03)
     keys = [
-        Patch(color=SKY, label="scores over σ: quartiles and range"),
+        Patch(color=SKY, label="scores over σ: median, quartiles and range"),
         Line2D([], [], color=VERMILION, ls="--", label="score on uniform [−20, 20]"),
-        Line2D([], [], color=GREY, lw=1, label="the activation (right axis)"),
         Patch(color=LIGHT_GREY, label="constant output: no score"),
     ]
-    figure.legend(handles=keys, loc="outside upper center", ncols=4)
+    figure.legend(handles=keys, loc="outside upper center", ncols=3)
     return figure
 
 
-def _boxes(axes: Axes, rows: pd.DataFrame, curve: pd.Series) -> None:
-    by_mean = {mean: group.affinity.dropna() for mean, group in rows.groupby("mean")}
-    scored = {mean: values for mean, values in by_mean.items() if len(values)}
-    axes.boxplot(
-        list(scored.values()),
-        positions=list(scored),
-        widths=1.3,
-        whis=(0, 100),
-        patch_artist=True,
-        manage_ticks=False,
-        boxprops={"facecolor": SKY, "edgecolor": BLUE},
-        medianprops={"color": BLUE, "linewidth": 1.5},
-        whiskerprops={"color": BLUE},
-        capprops={"color": BLUE},
-    )
-    half_gap = (max(by_mean) - min(by_mean)) / (len(by_mean) - 1) / 2
-    for mean in by_mean.keys() - scored.keys():
-        axes.axvspan(mean - half_gap, mean + half_gap, color=LIGHT_GREY, lw=0, zorder=0)
+def _boxes(axes: Axes, rows: pd.DataFrame) -> None:
+    quantiles = rows.groupby("mean").affinity.quantile([0, 0.25, 0.5, 0.75, 1]).unstack()
+    means, gap = quantiles.index, np.diff(quantiles.index).mean()
+    axes.vlines(means, quantiles[0], quantiles[1], BLUE, lw=0.8)
+    axes.vlines(means, quantiles[0.25], quantiles[0.75], SKY, lw=8)
+    axes.plot(quantiles[0.5], "_", color=BLUE, markersize=8, mew=1.5)
+    constant = [(mean - gap / 2, gap) for mean in means[quantiles[0.5].isna()]]
+    axes.broken_barh(constant, (-1, 3), color=LIGHT_GREY, lw=0, zorder=0)
     axes.axhline(rows.whole_interval.iloc[0], color=VERMILION, ls="--", lw=1)
-    axes.set(xlim=(-21, 21), ylim=(-0.03, 1.05), xlabel="μ", ylabel="affinity score")
+    axes.set(xlim=(-21, 21), ylim=(-0.04, 1.08), xticks=range(-20, 21, 10), yticks=[0, 0.5, 1])
+    axes.set_ylabel("score")
     axes.grid(False)
-
-    twin = axes.twinx()
-    twin.plot(curve, color=GREY, lw=1)
-    twin.tick_params(colors=GREY)
-    twin.locator_params(axis="y", nbins=4)
-    twin.grid(False)
 
 
 def _heat_map(axes: Axes, rows: pd.DataFrame) -> QuadMesh:
@@ -149,6 +140,6 @@ def _heat_map(axes: Axes, rows: pd.DataFrame) -> QuadMesh:
     colours = colormaps["viridis"].with_extremes(bad=LIGHT_GREY)
     mesh = axes.pcolormesh(table.columns, range(len(table)), table, cmap=colours, vmin=0, vmax=1)
     axes.set_yticks(range(len(table)), [f"{sigma:g}" for sigma in table.index])
-    axes.set(xlabel="μ, zoomed", ylabel="σ")
+    axes.set(ylabel="σ", xticks=range(-8, 9, 4))
     axes.grid(False)
     return mesh

@@ -7,9 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import (
-    LogLocator,
     MaxNLocator,
-    NullFormatter,
     PercentFormatter,
 )
 
@@ -18,11 +16,16 @@ from replication.plots.style import (
     GREY,
     ORANGE,
     SERIES,
-    VERMILION,
+    as_text,
     intervals,
+    label_edges,
+    logarithmic,
+    notice,
     panels,
+    say,
     shared_legend,
     two_lines,
+    wrapped,
 )
 
 STATES = {"untrained": (ORANGE, "s"), "trained": (BLUE, "o")}
@@ -30,9 +33,10 @@ STATES = {"untrained": (ORANGE, "s"), "trained": (BLUE, "o")}
 
 def activations(cells: pd.DataFrame) -> Figure:
     """A panel for each activation, and a point for each μ and σ."""
-    figure, grid = panels(3, 3, (10, 7.6), sharex=True, sharey=True)
+    groups = cells.groupby("activation", sort=False)
+    figure, grid = wrapped(groups.ngroups, (3.3, 2.3), sharex=True, sharey=True)
     r = np.linspace(0, 1, 200)
-    for (name, rows), axes in zip(cells.groupby("activation", sort=False), grid.flat, strict=True):
+    for (name, rows), axes in zip(groups, grid, strict=True):
         axes.plot(
             1 - np.sqrt(1 - r),
             np.sqrt(2 - r**2),
@@ -41,79 +45,94 @@ def activations(cells: pd.DataFrame) -> Figure:
             lw=1,
             label="least NLC for a rising function",
         )
-        for (sigma, each), (colour, marker) in zip(rows.groupby("sigma"), SERIES, strict=True):
+        for (sigma, each), (colour, marker) in zip(
+            rows.groupby("sigma"), cycle(SERIES), strict=False
+        ):
             rising = each[each.correlation >= 0]
             axes.plot(rising.affinity, rising.nlc_tau, marker, color=colour, label=f"σ = {sigma:g}")
         falling = rows[rows.correlation < 0]
         axes.plot(falling.affinity, falling.nlc_tau, "x", color="black", label="falling on average")
-        axes.set(
-            title=name, xlabel="affinity score", ylabel=r"NLC$_\tau$", xlim=(0, 1.03), yscale="log"
-        )
-        axes.label_outer()
-    grid[0, 0].set_yticks([1, 1.5, 2, 3], ["1", "1.5", "2", "3"])
-    grid[0, 0].yaxis.set_minor_formatter(NullFormatter())
+        axes.set(title=as_text(name), xlim=(0, 1.03))
+    logarithmic(grid[0].yaxis)
+    label_edges(figure, "affinity score", r"NLC$_\tau$")
     shared_legend(figure, 4)
     return figure
 
 
 def predictors(ranking: pd.DataFrame) -> Figure:
+    """Above, each predictor's correlation with test error. Below, the NLC's lead over it."""
+    if ranking.empty:
+        return notice("This run has no new networks to judge the predictors on")
     groups = ranking.groupby("data", sort=False)
-    figure, grid = panels(2, groups.ngroups, (10, 5.6), sharex="row", sharey="row")
+    names = list(ranking.predictor.unique())
+    size = (3 + 2.1 * groups.ngroups + 2 * (groups.ngroups == 1), 1.8 + 0.48 * len(names))
+    figure, grid = panels(2, groups.ngroups, size, sharex="row", sharey=True)
     for (label, rows), (above, below) in zip(groups, grid.T, strict=True):
-        rivals = rows[1:].assign(value=rows.lead, low=rows.lead_low, high=rows.lead_high)
-        for axes, shown, colour in ((above, rows, BLUE), (below, rivals, VERMILION)):
-            intervals(axes, shown, range(len(shown)), color=colour, marker="o")
-            axes.set_yticks(range(len(shown)), shown.predictor)
-            axes.set_ylim(len(shown) - 0.5, -0.5)
+        subsets = rows.groupby("among", sort=False)
+        for shift, (among, each), (colour, marker) in zip(
+            (-0.17, 0.17), subsets, SERIES, strict=False
+        ):
+            places = each.predictor.map(names.index) + shift
+            lead = each.assign(value=each.lead, low=each.lead_low, high=each.lead_high)
+            intervals(above, each, places, color=colour, marker=marker, label=among)
+            intervals(below, lead[1:], places[1:], color=colour, marker=marker)
+        counts = " and ".join(map(str, subsets.n.first()))
+        above.set(title=f"{two_lines(str(label))}\nn = {counts}", xlim=(-1.05, 1.05))
+        above.set_xlabel("rank correlation with error")
+        below.set_xlabel("the NLC's lead")
+        for axes in (above, below):
             axes.axvline(0, color=GREY, lw=0.8, zorder=0)
-        above.set(
-            title=f"{two_lines(str(label))}, n = {rows.n.iloc[0]}",
-            xlabel="rank correlation with test error",
-        )
-        below.set_xlabel("the NLC's correlation less this one's")
+    grid[0, 0].set_yticks(range(len(names)), map(as_text, names))
+    grid[0, 0].set_ylim(len(names) - 0.5, -0.5)
+    shared_legend(figure)
     return figure
 
 
-def search(curves: pd.DataFrame, savings: pd.DataFrame) -> Figure:
-    """Above, the course of the median search. Below, what each filter saves."""
+def search(
+    curves: pd.DataFrame, savings: pd.DataFrame, rivals: pd.DataFrame | None = None
+) -> Figure:
+    """The course of the median search, what each NLC filter saves, and what the `rivals` save."""
     groups = curves.groupby("data", sort=False)
-    figure, grid = panels(2, groups.ngroups, (10, 5), height_ratios=[3, 1.1])
+    heights = [2.6, 0.8] + ([] if rivals is None else [0.19 * rivals.predictor.nunique() + 0.2])
+    size = (10 if groups.ngroups > 1 else 6.5, 2 + sum(heights))
+    figure, grid = panels(len(heights), groups.ngroups, size, height_ratios=heights)
     filters = savings.groupby("chosen_on", sort=False).threshold.first()
     styles = dict(zip(filters.index, cycle(SERIES), strict=False))
-    for (label, rows), (above, below) in zip(groups, grid.T, strict=True):
+    for (label, rows), (above, below, *lowest) in zip(groups, grid.T, strict=True):
         plain = rows[rows.chosen_on == ""]
         above.plot(plain.epochs, plain.error, color="black", label="no filter")
         judged = savings[savings.data == label]
         for place, source in enumerate(judged.chosen_on):
             (colour, marker), line = styles[source], rows[rows.chosen_on == source]
             name = f"NLC ≤ {filters[source]:.2f}, chosen on {source}"
-            above.plot(
-                line.epochs,
-                line.error,
-                color=colour,
-                marker=marker,
-                markevery=(2 * place, 5),
-                label=name,
-            )
-            intervals(below, judged[place : place + 1], [place], color=colour, marker=marker)
-        above.set(
-            title=two_lines(str(label)),
-            xscale="log",
-            xlabel="epochs of training spent",
-            ylabel="best test error so far",
-        )
+            style = {"color": colour, "marker": marker}
+            above.plot(line.epochs, line.error, markevery=(2 * place, 5), label=name, **style)
+            intervals(below, judged[place : place + 1], [place], **style)
+        logarithmic(above.xaxis)
+        above.set(title=two_lines(str(label)), xlabel="epochs of training spent")
         above.yaxis.set_major_formatter(PercentFormatter(1))
         above.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        _plain_log_ticks(above)
-        below.axvline(1, color="black", lw=1)
-        below.set(
-            yticks=[],
-            ylim=(len(judged) - 0.4, -0.6),
-            xlim=(-0.3, 1.05 * max(2, savings.high[np.isfinite(savings.high)].max())),
-            xlabel="cost without the filter ÷ cost with it",
-        )
+        _saving_axis(below, savings, [""] * len(judged), "no other data set to choose a filter on")
+        if rivals is not None:
+            own = rivals[rivals.data == label]
+            intervals(lowest[0], own, range(len(own)), color=GREY, marker="o")
+            _saving_axis(lowest[0], rivals, list(own.predictor), "no new networks")
+            lowest[0].set_title("Each predictor keeps its better third", size=9)
+            lowest[0].tick_params(labelleft=lowest[0] is grid[-1, 0])
+    grid[0, 0].set_ylabel("best test error so far")
     shared_legend(figure, 2)
     return figure
+
+
+def _saving_axis(axes: Axes, table: pd.DataFrame, names: list[str], if_empty: str) -> None:
+    if not names:
+        say(axes, if_empty)
+        return
+    axes.axvline(1, color="black", lw=1)
+    axes.set_yticks(range(len(names)), map(as_text, names))
+    widest = max([2, *table.high[np.isfinite(table.high)]])
+    axes.set(ylim=(len(names) - 0.4, -0.6), xlim=(-0.3, 1.05 * widest))
+    axes.set_xlabel("cost without the filter ÷ cost with it")
 
 
 def modern(calls: pd.DataFrame) -> Figure:
@@ -149,16 +168,10 @@ def modern(calls: pd.DataFrame) -> Figure:
                     label=state,
                 )
         left.set_yticks(range(len(models)), models)
-        left.set(ylabel=zoo, ylim=(len(models) - 0.4, -0.6), xscale="log")
+        left.set(ylabel=zoo, ylim=(len(models) - 0.4, -0.6))
         left.axvline(1, color=GREY, lw=0.8, zorder=0)
-        _plain_log_ticks(left)
+        logarithmic(left.xaxis)
     left.set_xlabel("covariance-weighted NLC (1 is affine), ± 2 standard errors")
     right.set(xlabel="affinity score (1 is affine): median and quartiles over layers", xlim=(0, 1))
     shared_legend(figure)
     return figure
-
-
-def _plain_log_ticks(axes: Axes) -> None:
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.xaxis.set_major_formatter("{x:,g}")
-    axes.xaxis.set_minor_formatter(NullFormatter())

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from replication.plots.style import GREY
+from replication.estimates import FEWEST, bootstrap, spearman
+from replication.plots.style import GREY, two_lines
 
 NLC_LABEL = "NLC before training"
 
@@ -20,14 +21,12 @@ def paper_colours(frame: pd.DataFrame) -> np.ndarray:
     return np.column_stack([red, np.zeros(len(frame)), frame.skip_strength])
 
 
-def scatter_networks(
-    axes: Axes, frame: pd.DataFrame, x: str, y: str, colours: np.ndarray | None = None
-) -> None:
+def scatter_networks(axes: Axes, frame: pd.DataFrame, x: str, y: str) -> None:
     """Shape repeats what colour says, for readers who cannot tell red or blue from black.
 
     An NLC that float64 cannot resolve is noise, so its cross is pinned to the axis, not placed.
     """
-    colours = paper_colours(frame) if colours is None else colours
+    colours = paper_colours(frame)
     skips, biased = frame.skip_strength > 0, frame.dbc > 2
     for marker, chosen in (("o", ~skips), ("D", skips)):
         for hollow in (False, True):
@@ -60,7 +59,30 @@ def network_legend(figure: Figure, frame: pd.DataFrame, extra: tuple[Line2D, ...
     if unresolved := int((~frame.resolved).sum()):
         keys.append(key(f"NLC unresolved in float64 ({unresolved})", "x", GREY))
     keys += extra
-    figure.legend(handles=keys, loc="outside upper center", ncols=len(keys) if len(keys) < 7 else 4)
+    columns = len(keys) if len(keys) < 7 else 4
+    columns = columns if figure.get_figwidth() > 9 else 3
+    figure.legend(handles=keys, loc="outside upper center", ncols=columns)
+
+
+def describe(frame: pd.DataFrame) -> str:
+    """A panel's title: its data, and how many networks of what size."""
+    size = ""
+    if "parameters" in frame:
+        size = f" of {float(f'{frame.parameters.median():.2g}'):,.0f} parameters"
+    return f"{two_lines(str(frame.data.iloc[0]))}\n{len(frame)} networks{size}"
+
+
+def rank_correlation(frame: pd.DataFrame, x: str, y: str) -> str:
+    """With its 95% interval, if there are enough networks for one."""
+    r = bootstrap(spearman, frame[x], frame[y])
+    if r.n < FEWEST or not np.isfinite(r[:3]).all():
+        return "no rank correlation" if np.isnan(r.value) else f"rank correlation {r.value:.2f}"
+    return f"rank correlation {r.value:.2f} ({r.low:.2f} to {r.high:.2f})"
+
+
+def width_for(count: int) -> float:
+    """Inches for a row of `count` panels."""
+    return 6.5 if count == 1 else 10
 
 
 def key(label: str, marker: str, colour: str, hollow: bool = False) -> Line2D:

@@ -1,32 +1,50 @@
 """The NLC paper's figures of trained networks."""
 
+from string import ascii_uppercase
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import ScalarFormatter
+from matplotlib.lines import Line2D
 
 from replication.plots.networks import (
     NLC_LABEL,
+    describe,
     error_axis,
     key,
     network_legend,
+    rank_correlation,
     scatter_networks,
+    width_for,
 )
-from replication.plots.style import BLUE, GREY, LIGHT_GREY, VERMILION, panels, two_lines
+from replication.plots.style import (
+    BLUE,
+    GREY,
+    LIGHT_GREY,
+    VERMILION,
+    logarithmic,
+    notice,
+    panels,
+    say,
+)
 
 ZOOM = (0.8, 100)
 
 
 def nlc_against_error(sampled: pd.DataFrame) -> Figure:
     """Figure 2: a column for each data set, whole above and zoomed below."""
-    groups = sampled.groupby("data", sort=False)
-    figure, grid = panels(2, groups.ngroups, (10 if groups.ngroups > 1 else 7.5, 6.2))
-    for (label, rows), (whole, zoomed) in zip(groups, grid.T, strict=True):
+    groups, letters = sampled.groupby("data", sort=False), iter(ascii_uppercase)
+    figure, grid = panels(2, groups.ngroups, (width_for(groups.ngroups), 6.8))
+    for (_, rows), (whole, zoomed) in zip(groups, grid.T, strict=True):
         scatter_networks(whole, rows, "nlc", "test_error")
-        whole.set(xscale="log", xlabel=NLC_LABEL, title=two_lines(str(label)))
+        logarithmic(whole.xaxis)
+        title = f"{next(letters)}. {describe(rows)}\n{rank_correlation(rows, 'nlc', 'test_error')}"
+        whole.set(xlabel=NLC_LABEL, title=title)
         chance = error_axis(whole, rows)
         _zoom(zoomed, rows)
+        zoomed.set_title(f"{next(letters)}. The same, zoomed")
     network_legend(figure, sampled, (chance, key("above the zoom", "^", GREY)))
     return figure
 
@@ -47,44 +65,67 @@ def _zoom(axes: Axes, rows: pd.DataFrame) -> None:
         in_layout=False,
     )
     error_axis(axes, rows)
-    axes.set(xscale="log", xlim=ZOOM, ylim=(best - 0.05 * span, best + 1.05 * span))
-    axes.set(xlabel=f"{NLC_LABEL}, zoomed", xticks=[1, 2, 10, 100])
-    axes.xaxis.set_major_formatter(ScalarFormatter())
+    logarithmic(axes.xaxis)
+    axes.set(xlim=ZOOM, ylim=(best - 0.05 * span, best + 1.05 * span))
+    axes.set(xlabel=NLC_LABEL, xticks=[1, 2, 10, 100])
 
 
 def robustness(before_after: pd.DataFrame, high_bias: pd.DataFrame, adam: pd.DataFrame) -> Figure:
     """Figure 3: the NLC after training, the effect of bias, and Adam."""
-    figure, ((left, middle, right),) = panels(1, 3, (10.5, 3.9))
-
-    scatter_networks(left, before_after, "nlc", "nlc_after")
-    left.set(xscale="log", yscale="log", xlabel=NLC_LABEL, ylabel="NLC after training")
-    ends = np.array(left.get_xlim())
-    (unchanged,) = left.plot(ends, ends, color=GREY, lw=1, ls="--", zorder=0, label="no change")
-    left.set_title(f"A. {two_lines(before_after.data.iloc[0])}")
-
-    redness = (1 - 1 / high_bias.nlc.clip(lower=1)).fillna(1)
-    scatter_networks(middle, high_bias, "dbc", "test_error", np.outer(redness, [1, 0, 0]))
-    threshold = middle.axvline(300, color=BLUE, lw=1, ls="-.", label="DBC = 300")
-    middle.set(xscale="log", xlabel="DBC before training (here, redder: higher NLC)")
-    middle.set_title(f"B. High bias, {two_lines(high_bias.data.iloc[0])}")
-    error_axis(middle, high_bias)
-
-    scatter_networks(right, adam, "nlc", "test_error")
-    right.set(xscale="log", xlabel=NLC_LABEL, title=f"C. Adam, {two_lines(adam.data.iloc[0])}")
-    chance = error_axis(right, adam)
-
-    everything = pd.concat([before_after, high_bias, adam])
-    network_legend(figure, everything, (unchanged, threshold, chance))
+    figure, (row,) = panels(1, 3, (11, 4.2))
+    parts = (
+        ("A. ", before_after, _before_and_after),
+        ("B. High bias, ", high_bias, _bias),
+        ("C. Adam, ", adam, _adam),
+    )
+    keys = {}
+    for (title, rows, draw), axes in zip(parts, row, strict=True):
+        if rows.empty:
+            say(axes, "its data set is not in this run")
+            axes.set_title(title.rstrip(", "))
+        else:
+            keys |= {line.get_label(): line for line in draw(axes, rows)}
+            axes.set_title(title + describe(rows))
+    network_legend(figure, pd.concat([before_after, high_bias, adam]), tuple(keys.values()))
     return figure
+
+
+def _before_and_after(axes: Axes, rows: pd.DataFrame) -> list[Line2D]:
+    scatter_networks(axes, rows, "nlc", "nlc_after")
+    logarithmic(axes.xaxis, axes.yaxis)
+    axes.set(xlabel=NLC_LABEL, ylabel="NLC after training")
+    ends = np.array(axes.get_xlim())
+    return axes.plot(ends, ends, color=GREY, lw=1, ls="--", zorder=0, label="no change")
+
+
+def _bias(axes: Axes, rows: pd.DataFrame) -> list[Line2D]:
+    """The DBC is the axis here, so colour shows the NLC, on a scale and a marker of its own."""
+    known, lost = rows[rows.resolved], rows[~rows.resolved]
+    points = axes.scatter(
+        known.dbc, known.test_error, 16, known.nlc.clip(1, 1000), marker="s", norm=LogNorm(1, 1000)
+    )
+    axes.plot(lost.dbc, lost.test_error, "x", color=GREY)
+    bar = axes.figure.colorbar(points, label="NLC (squares)", extend="max", pad=0.02, aspect=30)
+    logarithmic(axes.xaxis, bar.ax.yaxis)
+    axes.set_xlabel("DBC before training")
+    return [axes.axvline(300, color=BLUE, lw=1, ls="-.", label="DBC = 300"), error_axis(axes, rows)]
+
+
+def _adam(axes: Axes, rows: pd.DataFrame) -> list[Line2D]:
+    scatter_networks(axes, rows, "nlc", "test_error")
+    logarithmic(axes.xaxis)
+    axes.set_xlabel(NLC_LABEL)
+    return [error_axis(axes, rows)]
 
 
 def depth_against_error(sampled: pd.DataFrame) -> Figure:
     """Figure 5, for every data set."""
     groups = sampled.groupby("data", sort=False)
-    figure, (row,) = panels(1, groups.ngroups, (10, 3.5))
-    for (label, rows), axes in zip(groups, row, strict=True):
+    figure, (row,) = panels(1, groups.ngroups, (width_for(groups.ngroups), 4))
+    for (_, rows), axes in zip(groups, row, strict=True):
         scatter_networks(axes, rows, "depth", "test_error")
-        axes.set(xlabel="depth (layers)", title=two_lines(str(label)), xlim=(0, 52))
+        title = f"{describe(rows)}\n{rank_correlation(rows, 'depth', 'test_error')}"
+        axes.set(xlabel="depth (layers)", title=title, xlim=(0, 1.06 * sampled.depth.max()))
         chance = error_axis(axes, rows)
     network_legend(figure, sampled, (chance,))
     return figure
@@ -92,11 +133,11 @@ def depth_against_error(sampled: pd.DataFrame) -> Figure:
 
 def dilution(paired: pd.DataFrame) -> Figure:
     """Each network's move, in NLC and test error, when its nonlinearity is diluted."""
-    figure, ((axes,),) = panels(1, 1, (6.5, 4))
-    axes.set(xscale="log", xlabel=NLC_LABEL)
     if paired.empty:
-        axes.set_title("No sampled network has an NLC above 10")
-        return figure
+        return notice("No CIFAR-10 network of this run has an NLC above 10")
+    figure, ((axes,),) = panels(1, 1, (6.5, 4))
+    logarithmic(axes.xaxis)
+    axes.set_xlabel(NLC_LABEL)
     nlc, error = paired[["original_nlc", "nlc"]].T, paired[["original_error", "test_error"]].T
     axes.plot(nlc, error, color=LIGHT_GREY, lw=0.8, zorder=1)
     axes.plot(paired.original_nlc, paired.original_error, "o", color=VERMILION)

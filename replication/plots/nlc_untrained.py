@@ -7,17 +7,27 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from replication.plots.networks import key, network_legend, scatter_networks
-from replication.plots.style import BLUE, GREY, VERMILION, panels, two_lines
+from replication.plots.networks import (
+    key,
+    network_legend,
+    rank_correlation,
+    scatter_networks,
+    width_for,
+)
+from replication.plots.style import BLUE, GREY, VERMILION, logarithmic, panels, two_lines
 
 
 def nlc_against_region(measured: pd.DataFrame) -> Figure:
     """Figure 1. A region beyond either end of the search is a triangle on that edge."""
     groups = measured.groupby("data", sort=False)
-    figure, (row,) = panels(1, groups.ngroups, (10, 4), sharex=True, sharey=True)
+    figure, (row,) = panels(
+        1, groups.ngroups, (width_for(groups.ngroups), 4.2), sharex=True, sharey=True
+    )
     edges = {0.0: (0, "v", "region below float64's reach"), math.inf: (1, "^", "region over 100")}
     for (label, rows), axes in zip(groups, row, strict=True):
-        axes.set(xscale="log", yscale="log", xlabel="NLC", title=two_lines(str(label)))
+        logarithmic(axes.xaxis, axes.yaxis)
+        title = f"{two_lines(str(label))}\n{rank_correlation(rows, 'nlc', 'region')}"
+        axes.set(xlabel="NLC", title=title)
         scatter_networks(axes, rows[~rows.region.isin(edges)], "nlc", "region")
         for region, (height, marker, _) in edges.items():
             beyond = rows[rows.region == region]
@@ -51,16 +61,15 @@ def layerwise(measured: pd.DataFrame) -> Figure:
     """Figure 4, with a panel for each metric, since they share no scale."""
     figure, grid = panels(3, 1, (9, 6.4), sharex=True)
     metrics = (
-        ("nlc", "NLC(l, L)", "black", "log"),
-        ("gvcs", "GVCS(l)", VERMILION, "log"),
-        ("correlation", "correlation of two inputs", BLUE, "linear"),
+        ("nlc", "NLC(l, L)", "black"),
+        ("gvcs", "GVCS(l)", VERMILION),
+        ("correlation", "correlation of two inputs", BLUE),
     )
-    for (metric, label, colour, scale), axes in zip(metrics, grid.flat, strict=True):
+    for (metric, label, colour), axes in zip(metrics, grid.flat, strict=True):
         _median_and_range(axes, measured, "step", metric, colour, "o")
-        axes.set(ylabel=label, yscale=scale)
-    top, _, bottom = grid.flat
-    top.set_yticks([1, 2, 3, 4, 6], ["1", "2", "3", "4", "6"])
-    top.set_yticks([], minor=True)
+        axes.set_ylabel(label)
+    top, middle, bottom = grid.flat
+    logarithmic(top.yaxis, middle.yaxis)
 
     steps = measured.drop_duplicates("step")
     names = {"input": "input", "normalisation": "batchnorm", "activation": "ReLU"}
@@ -85,7 +94,8 @@ def confounders(measured: pd.DataFrame) -> Figure:
         correlation.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         correlation.set_xticks([], minor=True)
     grid[0, 0].set(ylabel="NLC(0, L)", ylim=(0, None))
-    grid[1, 0].set(ylabel="GVCS(0)", yscale="log")
+    grid[1, 0].set_ylabel("GVCS(0)")
+    logarithmic(grid[1, 0].yaxis)
     grid[2, 0].set(ylabel="correlation of two inputs")
     grid[2, 0].legend(handles=[key("at the input", "o", BLUE), key("at the output", "x", GREY)])
     return figure

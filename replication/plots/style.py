@@ -1,5 +1,6 @@
 """The one style of every figure."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,9 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from numpy.typing import ArrayLike
 
 # Importing any plot applies the style, so that a reader's own additions to a figure match it.
@@ -39,11 +42,73 @@ def panels(
     return figure, figure.subplots(rows, columns, squeeze=False, **options)  # type: ignore[call-overload]
 
 
+def wrapped(
+    count: int, size: tuple[float, float], columns: int = 3, **options: object
+) -> tuple[Figure, list[Axes]]:
+    """`count` panels of `size` inches each, in rows of up to `columns`."""
+    columns = min(count, columns)
+    rows = math.ceil(count / columns)
+    inches = (max(6, size[0] * columns), 0.6 + size[1] * rows)
+    figure, grid = panels(rows, columns, inches, **options)
+    for spare in grid.flat[count:]:
+        spare.remove()
+    for lowest in grid.flat[count - columns : count]:
+        lowest.tick_params(labelbottom=True)
+    return figure, list(grid.flat[:count])
+
+
+def label_edges(figure: Figure, x: str, y: str) -> None:
+    """One label for each axis that all panels share."""
+    figure.supxlabel(x, size="medium")
+    figure.supylabel(y, size="medium")
+
+
+def logarithmic(*axes: Axis, ticks: int = 6) -> None:
+    """Log scales with a few ticks. Minor ticks and formulas would take most of the drawing time."""
+    for axis in axes:
+        getattr(axis.axes, f"set_{axis.axis_name}scale")("log")  # type: ignore[attr-defined]
+        axis.set_major_locator(_FewDecades(numticks=ticks))
+        axis.set_minor_locator(NullLocator())
+        axis.set_major_formatter(FuncFormatter(_power_of_ten))
+
+
+class _FewDecades(LogLocator):
+    """Powers of ten, with 2 and 5 between them on a short axis."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        if 0 < vmin < vmax < 60 * vmin:
+            return LogLocator(subs=(1, 2, 5)).tick_values(vmin, vmax)
+        return super().tick_values(vmin, vmax)
+
+
+def _power_of_ten(value: float, _: int) -> str:
+    exponent = round(math.log10(value))
+    if 0.01 <= value <= 1000 or not math.isclose(value, 10.0**exponent):
+        return f"{value:,.10g}"
+    return "10" + str(exponent).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+
+
+def say(axes: Axes, text: str) -> None:
+    """Fill a panel that has nothing to show."""
+    axes.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=axes.transAxes)
+    axes.set(xticks=[], yticks=[])
+
+
+def notice(text: str) -> Figure:
+    """A figure that has nothing to show."""
+    figure, ((axes,),) = panels(1, 1, (6, 1.5))
+    say(axes, text)
+    axes.set_frame_on(False)
+    return figure
+
+
 def shared_legend(figure: Figure, columns: int = 5) -> None:
     """One legend above the panels, with each label once."""
     found = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
     keys = {label: handle for pairs in found for handle, label in pairs}
-    figure.legend(keys.values(), keys, loc="outside upper center", ncols=min(columns, len(keys)))
+    if keys:
+        columns = min(columns, len(keys))
+        figure.legend(keys.values(), keys, loc="outside upper center", ncols=columns)
 
 
 def intervals(axes: Axes, estimates: pd.DataFrame, places: ArrayLike, **style: Any) -> None:
@@ -54,4 +119,9 @@ def intervals(axes: Axes, estimates: pd.DataFrame, places: ArrayLike, **style: A
 
 def two_lines(label: str) -> str:
     """A data set's label for a narrow title, with any remark in brackets on a line of its own."""
-    return label.replace(" (", "\n(").replace("$", r"\$")  # or it would start a formula
+    return as_text(label.replace(" (", "\n("))
+
+
+def as_text(name: object) -> str:
+    """A name of the reader's, in which a dollar sign starts no formula."""
+    return str(name).replace("$", r"\$")

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from replication.plots.style import BLUE, GREY, panels
+from replication.plots.style import BLUE, GREY, as_text, panels
 
 
 def four_digits(value: float) -> str:
@@ -13,16 +13,21 @@ def four_digits(value: float) -> str:
 
 
 def table_with_curves(table: pd.DataFrame, curves: pd.DataFrame) -> Figure:
-    figure, (pictures, numbers) = panels(2, table.shape[1], (10, 3), height_ratios=[1, 1.5])
+    """Cells that are text, as the published ones are, are grey."""
+    size = (max(6, 2.6 + 0.98 * table.shape[1]), 1.3 + 0.26 * len(table))
+    figure, (pictures, numbers) = panels(2, table.shape[1], size, height_ratios=[3.6, len(table)])
     for name, picture, column in zip(table, pictures, numbers, strict=True):
         picture.axhline(0, color=GREY, lw=0.5)
         picture.axvline(0, color=GREY, lw=0.5)
         picture.plot(curves[name], color=BLUE)
-        picture.set(title=name, xticks=[-2, 0, 2])
+        picture.set(title=as_text(name), xticks=[-2, 0, 2])
         picture.locator_params(axis="y", nbins=3)
         picture.tick_params(labelsize=6.5, length=2, pad=1)
         for row, value in enumerate(table[name]):
-            column.text(0.5, row, four_digits(value), ha="center", va="center")
+            text, colour = (
+                (value, GREY) if isinstance(value, str) else (four_digits(value), "black")
+            )
+            column.text(0.5, row, text, ha="center", va="center", color=colour)
         column.set(xticks=[], yticks=[], ylim=(len(table) - 0.5, -0.5), frame_on=False)
     pictures[0].set_ylabel("τ(s)")
     labels = [

@@ -15,57 +15,75 @@ from replication.plots.style import (
     GREY,
     SCORE_LABEL,
     SERIES,
-    SKY,
     VERMILION,
+    as_text,
     intervals,
+    notice,
     panels,
+    say,
     shared_legend,
 )
 from replication.studies.affinity.comparisons import GROUPS
 
 
 def history(models: pd.DataFrame) -> Figure:
-    """Each model's least, median and greatest score, oldest first, and its accuracy in red."""
+    """Each model's least, median and greatest score, oldest first, and below them its accuracy.
+
+    The columns `published_minimum`, `_median` and `_maximum`, if there, are drawn as the authors'.
+    """
     zoos = models.groupby("zoo", sort=False)
-    widths = zoos.size() + 1
-    size = (max(10, 0.3 * widths.sum()), 4.8)
-    figure, (row,) = panels(1, zoos.ngroups, size, sharey=True, width_ratios=widths)
-    for (zoo, rows), axes in zip(zoos, row, strict=True):
+    widths, known = zoos.size() + 2, models.accuracy.notna().any()
+    figure, grid = panels(
+        1 + known,
+        zoos.ngroups,
+        (max(10, 0.33 * widths.sum()), 4.6 + known),
+        sharex="col",
+        sharey="row",
+        width_ratios=widths,
+        height_ratios=[3, 1][: 1 + known],
+    )
+    for (zoo, rows), column in zip(zoos, grid.T, strict=True):
         places = np.arange(len(rows))
-        axes.vlines(places, rows["minimum"], rows["maximum"], color=SKY, lw=2)
-        for name, marker in (("maximum", "^"), ("median", "o"), ("minimum", "v")):
-            axes.plot(places, rows[name], marker, color=BLUE, markersize=6, label=name)
-        axes.set_xticks(
-            places,
-            rows.model + ", " + rows.year.astype(str),
-            rotation=50,
-            ha="right",
-            rotation_mode="anchor",
-        )
-        axes.set(title=zoo, ylim=(0, 1.03), xlim=(-0.6, len(rows) - 0.4))
+        _ranges(column[0], places, rows, "", BLUE, "o", "ours: minimum, median and maximum")
+        if "published_median" in rows and rows.published_median.notna().any():
+            label = "the authors', with torchvision's weights"
+            _ranges(column[0], places + 0.28, rows, "published_", VERMILION, "s", label)
+        column[0].set(title=zoo, ylim=(0, 1.03), xlim=(-0.6, len(rows) - 0.3))
         if rows.accuracy.notna().any():
-            twin = axes.twinx()
-            twin.plot(
-                places + 0.25,
-                rows.accuracy,
-                "x",
-                color=VERMILION,
-                markersize=6,
-                label="accuracy (right axis)",
-            )
-            twin.set_ylabel("top-1 accuracy", color=VERMILION)
-            twin.set_ylim(0, 1.03)
-            twin.yaxis.set_major_formatter(PercentFormatter(1))
-            twin.tick_params(colors=VERMILION)
-            twin.grid(False)
-    row[0].set_ylabel(SCORE_LABEL)
+            column[1].plot(places, rows.accuracy, "D", color="black")
+        elif known:
+            column[1].text(0.5, 0.5, "not known", ha="center", transform=column[1].transAxes)
+        names = [
+            as_text(name) if pd.isna(year) else f"{as_text(name)}, {year:.0f}"
+            for name, year in zip(rows.model, rows.year, strict=True)
+        ]
+        column[-1].set_xticks(places, names, rotation=50, ha="right", rotation_mode="anchor")
+    grid[0, 0].set_ylabel(SCORE_LABEL)
+    if known:
+        grid[1, 0].set_ylabel("accuracy")
+        grid[1, 0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     shared_legend(figure)
     return figure
+
+
+def _ranges(
+    axes: Axes,
+    places: np.ndarray,
+    rows: pd.DataFrame,
+    prefix: str,
+    colour: str,
+    marker: str,
+    label: str,
+) -> None:
+    axes.vlines(places, rows[f"{prefix}minimum"], rows[f"{prefix}maximum"], colour, lw=2, alpha=0.5)
+    axes.plot(places, rows[f"{prefix}median"], marker, color=colour, markersize=5, label=label)
 
 
 def accuracy(models: pd.DataFrame, correlations: pd.DataFrame, chosen: dict[str, str]) -> Figure:
     """For each zoo with accuracies: each group's `chosen` statistic, and then all five."""
     zoos = models.dropna(subset="accuracy").groupby("zoo", sort=False)
+    if not zoos.ngroups:
+        return notice("No model of this run has a known accuracy")
     figure, grid = panels(zoos.ngroups, 3, (11, 3.6 * zoos.ngroups))
     for (zoo, rows), (*scatters, summary) in zip(zoos, grid, strict=True):
         for number, ((group, name), axes) in enumerate(zip(chosen.items(), scatters, strict=True)):
@@ -83,7 +101,10 @@ def accuracy(models: pd.DataFrame, correlations: pd.DataFrame, chosen: dict[str,
             axes.set(xlabel=f"{name} of the signature", ylabel="top-1 accuracy")
             axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
             axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
-            axes.legend(frameon=True)
+            if members.ngroups:
+                axes.legend(frameon=True)
+            else:
+                say(axes, "none in this run")
             style = {"color": ("black", GREY)[number], "marker": "os"[number]}
             intervals(
                 summary, five, np.arange(5) + 0.25 * number - 0.12, **style, label=f"{group} models"
@@ -95,24 +116,47 @@ def accuracy(models: pd.DataFrame, correlations: pd.DataFrame, chosen: dict[str,
 
 
 def criteria(correlations: pd.DataFrame) -> Figure:
-    """For each model, each rival's correlation with the score over its n layers."""
+    """For each model, each rival's correlation with the score over its n layers.
+
+    The columns `published`, `published_mean` and `published_sd`, if there, are the authors'.
+    """
+    if correlations.empty:
+        return notice("No model of this run has enough layers for a correlation")
     zoos = correlations.groupby("zoo", sort=False)
     heights = zoos.model.nunique() + 1
-    size = (11, 1.6 + 0.24 * heights.sum())
+    size = (11, 1.8 + 0.3 * heights.sum())
     figure, grid = panels(zoos.ngroups, 5, size, sharex=True, sharey="row", height_ratios=heights)
     for (zoo, rows), row in zip(zoos, grid, strict=True):
         for (name, title), axes in zip(RIVAL_TITLES.items(), row, strict=True):
             each = rows[rows.criterion == name]
-            intervals(axes, each, range(len(each)), color=BLUE, marker="o")
-            axes.set_title(f"{title}\n{each.value.mean():.2f} ± {each.value.std():.2f}", size=9)
+            intervals(axes, each, range(len(each)), color=BLUE, marker="o", label="ours")
+            if "published" in each:
+                _published(axes, each)
+            known = each.value.dropna()
+            spread = f" ± {known.std():.2f}" if len(known) > 1 else ""
+            average = f"{known.mean():.2f}{spread}" if len(known) else "constant: no value"
+            axes.set_title(f"{title}\n{average}", size=9)
             _correlation_axis(axes, "")
-        row[0].set_yticks(range(len(each)), each.model + " (n = " + each.n.astype(str) + ")")
+        layers = rows.groupby("model", sort=False).n.max()
+        row[0].set_yticks(
+            range(len(each)), [f"{as_text(model)} (n = {n})" for model, n in layers.items()]
+        )
         row[0].set(ylabel=zoo, ylim=(len(each) - 0.3, -0.7))
     grid[-1, 2].set_xlabel(
         "correlation with the affinity score over a model's n layers, 95% interval; "
         "titles give the mean ± s.d. over models"
     )
+    if "published" in correlations:
+        shared_legend(figure)
     return figure
+
+
+def _published(axes: Axes, rows: pd.DataFrame) -> None:
+    mean, deviation = rows.published_mean.iloc[0], rows.published_sd.iloc[0]
+    label = "the authors' mean ± s.d. over 33 models"
+    axes.axvspan(mean - deviation, mean + deviation, color=VERMILION, alpha=0.12, lw=0, label=label)
+    label = "the authors', for this architecture with other weights"
+    axes.plot(rows.published, np.arange(len(rows)) + 0.25, "s", color=VERMILION, label=label)
 
 
 def clustering(distances: dict[str, pd.DataFrame], trees: dict[str, np.ndarray]) -> Figure:
@@ -121,6 +165,10 @@ def clustering(distances: dict[str, pd.DataFrame], trees: dict[str, np.ndarray])
     size = (max(9.5, 0.42 * max(heights)), 2.5 + 0.26 * sum(heights))
     figure, grid = panels(len(distances), 2, size, height_ratios=heights, width_ratios=[1, 1.3])
     for (zoo, matrix), (left, right) in zip(distances.items(), grid, strict=True):
+        if len(matrix) < 2:
+            say(left, f"{zoo}: one model makes no tree")
+            right.set_axis_off()
+            continue
         drawn = hierarchy.dendrogram(
             trees[zoo],
             labels=list(matrix),

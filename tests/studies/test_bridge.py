@@ -80,3 +80,21 @@ def test_an_unresolved_network_passes_no_filter_and_an_open_one_only_costs():
     plain, opened = filtered_search.progress(sample), filtered_search.progress(sample, 1e99)
     assert plain.dropna().is_monotonic_decreasing
     assert not (opened < plain).any()
+
+
+def test_measuring_is_paid_for():
+    """Where a search costs as much as measuring, a filter that removes nothing doubles the cost."""
+    sample = networks(0).assign(epochs=filtered_search.MEASURING)
+    assert filtered_search.MEASURING > 0
+    columns = sample[["nlc", "test_error", "epochs"]].to_numpy().T
+    assert filtered_search.saving(np.inf, *columns) == pytest.approx(0.5)
+    plain, opened = filtered_search.progress(sample), filtered_search.progress(sample, np.inf)
+    assert opened.iloc[-1] == plain[: 15.99 * filtered_search.MEASURING].iloc[-1] > plain.iloc[-1]
+
+
+def test_an_unresolved_network_is_kept_in_no_column():
+    judged = networks(1, "b")
+    judged.loc[judged.test_error.idxmin(), ["nlc", "resolved"]] = 1e-9, False
+    row = filtered_search.savings(pd.concat([networks(0, "a"), judged])).iloc[0]
+    assert row.best_error_kept > row.best_error
+    assert row.kept == (judged.nlc <= row.threshold).mean() - 1 / 60

@@ -13,7 +13,7 @@ from dtaidistance import dtw
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
-from replication.estimates import correlation
+from replication.estimates import FEWEST, Estimate, correlation
 from replication.metrics.criteria import RIVALS
 from replication.metrics.pooling import AUTHORS
 from replication.networks.catalogue import TRADITIONAL
@@ -39,6 +39,8 @@ def statistics(measured: pd.DataFrame, convention: str = AUTHORS) -> pd.DataFram
         minimum="min", median="median", mean="mean", maximum="max", sd="std"
     )
     table = models[["family", "year", "parameters", "accuracy"]].first().join(scores)
+    if "trained_on" in measured:  # our own small models, whose year only orders their families
+        table["year"] = table.year.mask(measured.groupby("model").trained_on.count() > 0)
     return table.assign(**{"max/mean": table["maximum"] / table["mean"]}).reset_index()
 
 
@@ -56,20 +58,24 @@ def with_accuracy(models: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_rivals(measured: pd.DataFrame, convention: str = AUTHORS) -> pd.DataFrame:
-    """For each model and `criterion`, its correlation with the score over the model's layers."""
+    """For each model and `criterion`, its correlation with the score over the model's layers.
+
+    A model with fewer than five layers is left out.
+    """
     rows = [
         {"model": model, "criterion": name, **correlation(calls.affinity, calls[name])._asdict()}
         for model, calls in layers(measured, convention).groupby("model", sort=False)
+        if len(calls) >= FEWEST
         for name in RIVALS
     ]
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows, columns=["model", "criterion", *Estimate._fields])
 
 
 def distances(measured: pd.DataFrame, convention: str = AUTHORS) -> pd.DataFrame:
     """Dynamic time warping between each pair of signatures: √(least sum of squared gaps)."""
     models = layers(measured, convention).groupby("model", sort=False)
     series = {model: calls.affinity.to_numpy(copy=True) for model, calls in models}
-    matrix = dtw.distance_matrix(list(series.values()))
+    matrix = dtw.distance_matrix(list(series.values()), use_c=True) if series else None
     return pd.DataFrame(matrix, index=list(series), columns=list(series))
 
 
@@ -84,5 +90,7 @@ def across_zoos(
 
 
 def tree(distances: pd.DataFrame) -> np.ndarray:
-    """SciPy's linkage matrix, by average linkage."""
+    """SciPy's linkage matrix, by average linkage. That of one model has no rows."""
+    if len(distances) < 2:
+        return np.empty((0, 4))
     return linkage(squareform(distances), "average", optimal_ordering=True)

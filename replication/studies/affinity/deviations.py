@@ -7,9 +7,9 @@ from replication.datasets.small_images import EnlargedImages, Noise
 from replication.runtime.requests import Source
 from replication.runtime.run import Run
 from replication.runtime.tasks import Task
-from replication.studies.affinity import signatures
+from replication.studies.affinity import second_batch, signatures
 
-REFERENCE = "ImageNet"
+REFERENCE, BASELINE = "ImageNet", "other photographs"
 
 
 def tasks(run: Run) -> list[Task]:
@@ -31,14 +31,19 @@ def tasks(run: Run) -> list[Task]:
 def results(run: Run) -> pd.DataFrame:
     """A row for each model, other data set, convention and call.
 
-    `deviation` is the score less that on as many ImageNet photographs.
+    `deviation` is the score less that on as many ImageNet photographs. One `dataset` is
+    "other photographs", which shows how far the scores move by chance.
     """
-    measured, call = signatures.compute(run, tasks(run)), ["model", "convention", "layer"]
+    parts = [
+        second_batch.results(run).assign(dataset=BASELINE),
+        signatures.compute(run, tasks(run)),
+    ]
+    measured, call = pd.concat(parts, ignore_index=True), ["model", "convention", "layer"]
     is_reference = measured.dataset == REFERENCE
     reference = measured.loc[is_reference, [*call, "affinity", "stand_in"]]
     paired = measured[~is_reference].merge(reference, on=call, suffixes=("", "_on_imagenet"))
     kept = ["model", "family", "dataset", "convention", "layer", "affinity", "flag", "images"]
-    return paired[[*kept, "data", "weights", "recorded"]].assign(
+    return paired.filter([*kept, "data", "weights", "pretrained", "recorded", "changed"]).assign(
         deviation=paired.affinity - paired.affinity_on_imagenet,
         stand_in=paired.stand_in | paired.stand_in_on_imagenet,
     )

@@ -6,51 +6,86 @@ goal is one of the best tenth by test error. Costs are in epochs of a step-size 
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from replication.estimates import bootstrap
+from replication.estimates import Estimate, bootstrap, vectorised
 from replication.numerics import generator
+from replication.studies.bridge import predictors
 
 GOAL = 0.1
 MEASURING = 2  # epochs that one NLC costs: a pass forwards and backwards, in float64
+KEPT = 1 / 3  # of the first sample, by each rival's filter
 SEARCHES = 1000
 DRAWS = 1000  # more than the largest budget pays for
+SAVINGS = ["chosen_on", "data", "threshold", *Estimate._fields]
+SAVINGS += ["kept", "best_error", "best_error_kept"]
 
 
-def saving(threshold: float, nlc: np.ndarray, error: np.ndarray, epochs: np.ndarray) -> float:
+def saving(threshold: float, nlc: np.ndarray, error: np.ndarray, epochs: np.ndarray) -> Any:
     """The expected cost of reaching the goal without the filter, over that with it.
 
     Either is the cost of one draw over the chance that it succeeds (Wald's identity).
     """
-    succeeds, kept = error <= np.quantile(error, GOAL, method="inverted_cdf"), nlc <= threshold
-    unfiltered = epochs.sum() / succeeds.sum()
-    return float(unfiltered * (succeeds & kept).sum() / (epochs[kept].sum() + MEASURING * len(nlc)))
+    goal = np.quantile(error, GOAL, axis=-1, keepdims=True, method="inverted_cdf")
+    succeeds, kept = error <= goal, nlc <= threshold
+    unfiltered = epochs.sum(-1) / succeeds.sum(-1)
+    spent = (epochs * kept).sum(-1) + MEASURING * nlc.shape[-1]
+    return unfiltered * (succeeds & kept).sum(-1) / spent
 
 
 def choose_threshold(networks: pd.DataFrame) -> float:
     """The NLC that saves most on `networks`, among those that keep a tenth of them or more."""
     nlc, *others = _columns(networks)
     candidates = np.sort(nlc[np.isfinite(nlc)])[math.ceil(GOAL * len(nlc)) - 1 :]
-    return float(max(candidates, key=lambda threshold: saving(threshold, nlc, *others)))
+    return float(max(candidates, key=lambda each: saving(each, nlc, *others), default=math.nan))
 
 
 def savings(sampled: pd.DataFrame) -> pd.DataFrame:
-    """A row for each data set that the filter is `chosen_on`, and each other one as `data`."""
-    sets, rows = dict(list(sampled.groupby("data", sort=False))), []
-    for source, threshold in {name: choose_threshold(each) for name, each in sets.items()}.items():
-        for name, judged in sets.items():
-            if name != source:
-                kept = judged.nlc <= threshold
-                estimate = bootstrap(partial(saving, threshold), *_columns(judged))
-                rows.append(
-                    {"chosen_on": source, "data": name, "threshold": threshold}
-                    | estimate._asdict()
-                    | {"kept": kept.mean(), "best_error": judged.test_error.min()}
-                    | {"best_error_kept": judged.test_error[kept].min()}
-                )
-    return pd.DataFrame(rows)
+    """A row for each data set that the NLC's filter is `chosen_on`, and each other one as `data`.
+
+    `value`, `low` and `high` give the saving, and `kept` the share of networks that pass.
+    """
+    sets = dict(list(sampled.groupby("data", sort=False)))
+    thresholds = {name: choose_threshold(each) for name, each in sets.items()}
+    rows = [
+        {"chosen_on": source, "data": name} | _judged(threshold, *_columns(judged))
+        for source, threshold in thresholds.items()
+        for name, judged in sets.items()
+        if name != source
+    ]
+    return pd.DataFrame(rows, columns=SAVINGS)
+
+
+def rival_savings(networks: pd.DataFrame) -> pd.DataFrame:
+    """`savings` for each `predictor`, in its best form, on each data set's new networks.
+
+    The rivals' scales differ between data sets, so each threshold keeps the better third of the
+    same data set's first sample. Every rival is charged what the NLC costs.
+    """
+    scores, rows = predictors.scores(networks)[0].replace(np.inf, np.nan), []
+    for data, new in networks[networks.variant == "new"].groupby("data", sort=False):
+        first = scores[(networks.data == data) & (networks.variant == "sampled")]
+        for name, threshold in first.fillna(np.inf).quantile(KEPT, interpolation="lower").items():
+            judged = _judged(threshold, scores[name][new.index].to_numpy(), *_columns(new)[1:])
+            rows.append({"predictor": name, "chosen_on": data, "data": data} | judged)
+    return pd.DataFrame(rows, columns=["predictor", *SAVINGS])
+
+
+def _judged(
+    threshold: float, score: np.ndarray, error: np.ndarray, epochs: np.ndarray
+) -> dict[str, float]:
+    kept = score <= threshold
+    estimate = bootstrap(vectorised(partial(saving, threshold)), score, error, epochs)
+    return {
+        "threshold": threshold,
+        **estimate._asdict(),
+        "kept": kept.mean(),
+        "best_error": error.min(),
+        "best_error_kept": min(error[kept], default=math.nan),
+    }
 
 
 def progress(networks: pd.DataFrame, threshold: float | None = None) -> pd.Series:
@@ -60,9 +95,11 @@ def progress(networks: pd.DataFrame, threshold: float | None = None) -> pd.Serie
         kept = nlc <= threshold
         error, epochs = np.where(kept, error, np.inf), kept * epochs + MEASURING
     draws = generator("searches").integers(len(nlc), size=(SEARCHES, DRAWS))
-    spent, found = epochs[draws].cumsum(1), error[draws]
+    spent, found = epochs[draws].cumsum(1), np.minimum.accumulate(error[draws], axis=1)
+    found = np.column_stack([np.full(SEARCHES, np.inf), found])  # after 0, 1, 2, … draws
     budgets = np.geomspace(2, 30, 30) * networks.epochs.mean()
-    best = [np.median(np.where(spent <= budget, found, np.inf).min(1)) for budget in budgets]
+    paid_for = np.array([np.searchsorted(search, budgets, "right") for search in spent])
+    best = np.median(np.take_along_axis(found, paid_for, 1), axis=0)
     return pd.Series(best, budgets).replace(np.inf, np.nan)
 
 
@@ -82,5 +119,5 @@ def curves(sampled: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 
 def _columns(networks: pd.DataFrame) -> tuple[np.ndarray, ...]:
     """An NLC that float64 cannot resolve passes no filter."""
-    nlc = networks.nlc.where(networks.resolved, np.inf)
+    nlc = networks.nlc.where(networks.resolved)
     return nlc.to_numpy(), networks.test_error.to_numpy(), networks.epochs.to_numpy()

@@ -1,24 +1,34 @@
-"""Ours: how well several measures of an untrained network predict its test error."""
+"""Ours: how well several measures of an untrained network predict its test error.
 
+Each rival gets its best form on the benchmark's first sample, and is judged on other networks.
+"""
+
+from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
 from replication.datasets.dataset import Dataset
-from replication.estimates import bootstrap, spearman
+from replication.estimates import percentile_interval, resampled, spearman
+from replication.metrics import zero_cost
 from replication.metrics.affinity import measure_affinity
 from replication.metrics.layerwise import layerwise_metrics
 from replication.networks.architecture import Architecture
-from replication.runtime.profiles import DATASETS
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
-from replication.studies.nlc import training
-from replication.studies.nlc.sample import build, draw
+from replication.studies.bridge.benchmark import SAMPLES
+from replication.studies.nlc import scale, training
+from replication.studies.nlc.sample import build
 
 VERSION = 1
 BATCH_SIZE = 250
+NLC, BOTH_RULES = "NLC", "NLC with rule 2"
+FIXED = (NLC, BOTH_RULES, "|log GSC|")  # their theory gives their form
+POOLED = "all data sets"
+ALL, TRAINED = "all networks", "networks that train"
 
 
 def measure_rivals(
@@ -41,64 +51,150 @@ def measure_rivals(
     }
 
 
+def measure_zero_cost(
+    architecture: Architecture, parameters: int, seed: int, data: Dataset, device: torch.device
+) -> Result:
+    """On one batch, but for ZiCo, which compares several."""
+    network = build(architecture, parameters, seed, data, device)
+    count = zero_cost.ZICO_BATCHES * BATCH_SIZE
+    inputs = data.train.inputs[:count].to(network.projection)
+    labels = data.train.labels[:count].to(inputs.device)
+    batch = inputs[:BATCH_SIZE], labels[:BATCH_SIZE]
+    return {
+        "grad_norm": zero_cost.grad_norm(network, *batch),
+        "snip": zero_cost.snip(network, *batch),
+        "synflow": zero_cost.synflow(network),
+        "jacobian_covariance": zero_cost.jacobian_covariance(network, batch[0]),
+        "zico": zero_cost.zico(network, inputs, labels),
+    }
+
+
+MEASUREMENTS: dict[str, Callable[..., Result]] = {
+    "predictors": measure_rivals,
+    "zero_cost": measure_zero_cost,
+}
+
+
+def _searches(run: Run, full_size: bool) -> list[Task]:
+    """The full-size sample joins once it is whole."""
+    large = SAMPLES["full size"](run) if full_size else []
+    large = large if len(large) == scale.FULL_COUNT else []
+    return [*SAMPLES["first"](run), *SAMPLES["new"](run), *large]
+
+
+def _task(study: str, search: Task) -> Task:
+    settings = {name: search.settings[name] for name in ("architecture", "parameters", "seed")}
+    labels = {name: search.labels[name] for name in ("dataset", "number")}
+    flops = 40 * settings["parameters"] * BATCH_SIZE
+    return Task(study, VERSION, MEASUREMENTS[study], settings, search.sources, labels, flops)
+
+
 def tasks(run: Run) -> list[Task]:
-    parameters = run.profile.parameters
-
-    def task(dataset: str, number: int) -> Task:
-        architecture, seed = draw(run, dataset, number)
-        return Task(
-            "predictors",
-            VERSION,
-            measure_rivals,
-            {"architecture": architecture, "parameters": parameters, "seed": seed},
-            sources={"data": run.subset(dataset)},
-            labels={"dataset": dataset, "number": number},
-            flops=40 * parameters * BATCH_SIZE,
-        )
-
-    return [task(name, n) for name in DATASETS for n in range(run.profile.architectures[name])]
+    return [_task(study, each) for each in _searches(run, True) for study in MEASUREMENTS]
 
 
-def results(run: Run) -> pd.DataFrame:
-    """The sampled networks' rows, with the rival measures."""
-    rivals = run.compute(tasks(run)).drop(columns=["data", "stand_in", "recorded"])
-    return training.results(run).merge(rivals, on=["dataset", "number"])
+def results(run: Run, full_size: bool = False) -> pd.DataFrame:
+    """The columns of `training.results` and of the two measurements above.
+
+    `variant` is "sampled" for the first sample, and "new" or "full size" for the others.
+    """
+    searches = _searches(run, full_size)
+    networks = training.with_outcomes(run.compute(searches))
+    for study in MEASUREMENTS:
+        rivals = run.compute([_task(study, each) for each in searches])
+        if "changed" in rivals:
+            networks["changed"] = networks.changed.where(networks.changed != "", rivals.changed)
+        networks = networks.join(rivals[rivals.columns.difference(networks.columns, sort=False)])
+    large = networks.variant == "full size"
+    return networks.assign(data=networks.data.mask(large, networks.data + " (full size)"))
 
 
-def oriented(networks: pd.DataFrame) -> pd.DataFrame:
-    """A column for each predictor, turned so that its own theory expects a higher error."""
-    return pd.DataFrame(
-        {
-            "NLC": networks.nlc,
-            "1 − mean affinity": 1 - networks.mean_affinity,
-            "1 − minimum affinity": 1 - networks.min_affinity,
-            "GVCS": networks.input_gvcs,
-            "|log GVCS|": np.abs(np.log(networks.input_gvcs)),  # vanishing is as bad as exploding
-            "depth": networks.depth,
-            "correlation": networks.output_correlation,
+def measures(networks: pd.DataFrame) -> pd.DataFrame:
+    """A column for each predictor. Those that span orders of magnitude are logarithms.
+
+    A column of the reader's own joins them if its name begins with `predictor_`. A network that
+    float64 cannot resolve has no value in any.
+    """
+    n, own = networks, networks.filter(regex="^predictor_")
+    with np.errstate(divide="ignore", invalid="ignore"):
+        columns = {
+            NLC: n.nlc,
+            BOTH_RULES: n.nlc.where(n.dbc <= training.EXCESSIVE_DBC),
+            "|log GSC|": np.abs(np.log(n.gsc)),
+            "GVCS": np.log(n.input_gvcs),
+            "Σ(1 − affinity)": (1 - n.mean_affinity) * (n.depth - 1),
+            "mean affinity": n.mean_affinity,
+            "minimum affinity": n.min_affinity,
+            "depth": n.depth,
+            "correlation": n.output_correlation,
+            "grad-norm": np.log(n.grad_norm),
+            "SNIP": np.log(n.snip),
+            "SynFlow": np.log(n.synflow),
+            "Jacobian covariance": -np.log(-n.jacobian_covariance),
+            "ZiCo": n.zico,
         }
-    )
+    table = pd.DataFrame(columns).join(own.rename(columns=lambda name: name.partition("_")[2]))
+    return table.astype(float).where(n.resolved, axis=0)
+
+
+def scores(networks: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each predictor turned so that higher means a worse network, and its form on each data set.
+
+    The form is "lower", "higher" or "nearer its centre" is better: whichever ranks the first
+    sample's errors best. The centre is the median over that sample's best quarter. A network with
+    no value is the worst.
+    """
+    table, forms = measures(networks), {}
+    for dataset, rows in networks.groupby("dataset", sort=False):
+        first = rows.test_error[rows.variant == "sampled"]
+        best = first.index[first <= first.quantile(0.25)]
+        forms[dataset] = dict.fromkeys(table, "lower")
+        for name in table.columns.drop(list(FIXED)):
+            values = table[name][rows.index]
+            centre = values[best].dropna().quantile(0.5, "lower")
+            candidates = {
+                "lower": values,
+                "higher": -values,
+                "nearer its centre": (values - centre).abs(),
+            }
+            fits = {form: spearman(each[first.index], first) for form, each in candidates.items()}
+            forms[dataset][name] = form = pd.Series(fits).fillna(-1).idxmax()
+            table.loc[rows.index, name] = candidates[form]
+    return table.fillna(np.inf), pd.DataFrame(forms)
 
 
 def ranking(networks: pd.DataFrame) -> pd.DataFrame:
-    """Each predictor's rank correlation with test error, and the NLC's `lead` over it.
+    """Each predictor's rank correlation with test error, on networks that did not choose its form.
 
-    Both have 95% intervals. The lead's comes from resampling the two on the same networks.
+    There is a row for each `data`, `predictor` and `among`: all networks, or those that train.
+    `value`, `low`, `high` and `n` give the correlation. `lead`, `lead_low` and `lead_high` give
+    the NLC's less this one's, resampled on the same networks. "all data sets" pools the new
+    networks by their percentiles on their own data set.
     """
+    table, forms = scores(networks)
+    table["error"] = networks.test_error
+    judged, rows = networks[networks.variant != "sampled"], []
+    for among, chosen in ((ALL, judged), (TRAINED, judged[~judged.at_chance])):
+        for data, group in chosen.groupby("data", sort=False):
+            form = forms[group.dataset.iloc[0]]
+            rows += [
+                {"data": data, "among": among, "form": form[row["predictor"]]} | row
+                for row in _correlations(table.loc[group.index])
+            ]
+        new = chosen[chosen.variant == "new"]
+        if new.dataset.nunique() > 1:
+            groups = table.loc[new.index].groupby(new.dataset)
+            percentiles = (groups.rank() - 0.5).div(groups.error.transform("size"), axis=0)
+            rows += [{"data": POOLED, "among": among} | row for row in _correlations(percentiles)]
+    bookkeeping = networks.filter(["stand_in", "recorded", "changed"]).max()
+    return pd.DataFrame(rows).assign(**bookkeeping)
 
-    def lead(rival: np.ndarray, nlc: np.ndarray, error: np.ndarray) -> float:
-        return spearman(nlc, error) - spearman(rival, error)
 
-    rows = []
-    for (data, stand_in, recorded), group in networks.groupby(
-        ["data", "stand_in", "recorded"], sort=False
-    ):
-        for name, values in oriented(group).items():
-            ahead = bootstrap(lead, values, group.nlc, group.test_error)
-            rows.append(
-                {"data": data, "predictor": name}
-                | bootstrap(spearman, values, group.test_error)._asdict()
-                | {"lead": ahead.value, "lead_low": ahead.low, "lead_high": ahead.high}
-                | {"stand_in": stand_in, "recorded": recorded}
-            )
-    return pd.DataFrame(rows)
+def _correlations(table: pd.DataFrame) -> list[dict[str, Any]]:
+    draws = {name: resampled(spearman, table[name], table.error) for name in table.columns[:-1]}
+    return [
+        {"predictor": name, **percentile_interval(values, len(table))._asdict()}
+        | {"lead": lead.value, "lead_low": lead.low, "lead_high": lead.high}
+        for name, values in draws.items()
+        for lead in [percentile_interval(draws[NLC] - values, len(table))]
+    ]

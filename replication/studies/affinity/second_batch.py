@@ -1,0 +1,59 @@
+"""Signatures on a second batch of photographs, with the rival criteria as the authors compute them.
+
+The batch is also the baseline of `deviations`: how far a signature moves with no change of data.
+"""
+
+import pandas as pd
+import torch
+
+from replication.datasets.image_files import ImageFiles, ImageNetBatch
+from replication.metrics.pooling import AUTHORS, CONVENTIONS
+from replication.metrics.signature import compare_signatures
+from replication.networks.zoo import ImageModel
+from replication.runtime.run import Run
+from replication.runtime.tasks import Result, Task
+from replication.studies.affinity import signatures
+
+VERSION = 1
+# The gallery's folder has 1,000 photographs, so 12 of these are also in its first batch of 512.
+MOST_PHOTOGRAPHS = 500
+
+
+def measure_criteria(weights: ImageModel, data: ImageFiles, device: torch.device) -> Result:
+    module, images = signatures.prepare(weights, data, device)
+    conventions = {name: CONVENTIONS[name] for name in signatures.COMPARED}
+    table = compare_signatures(module, images, conventions, {AUTHORS: "authors"})
+    return {
+        "rows": table.to_dict("records"),
+        "images": len(images),
+        "pretrained": weights.pretrained,
+        "accuracy": weights.accuracy,
+        "parameters": sum(each.numel() for each in module.parameters()),
+    }
+
+
+def tasks(run: Run) -> list[Task]:
+    count = min(run.profile.deviation_images, MOST_PHOTOGRAPHS)
+    return [
+        Task(
+            "second_batch",
+            VERSION,
+            measure_criteria,
+            {},
+            sources={"weights": signatures.weights_of(run, entry), "data": ImageNetBatch(count, 1)},
+            labels={"model": entry.title, "family": entry.family, "year": entry.year},
+            flops=entry.flops_per_image * count,
+        )
+        for entry in sorted(run.profile.zoo, key=lambda entry: -entry.flops_per_image)
+        if not entry.repeat
+    ]
+
+
+def results(run: Run) -> pd.DataFrame:
+    """A row for each model, convention and call, with the columns of a signature.
+
+    Under the authors' convention it has `cka`, `norm`, `sparsity`, `entropy` and `r2`, by their
+    `formulas`.
+    """
+    measured = signatures.compute(run, tasks(run))
+    return measured.assign(zoo="ImageNet models", repeat=False, formulas="authors")

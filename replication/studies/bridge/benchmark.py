@@ -1,0 +1,87 @@
+"""The recorded searches as a benchmark: score any predictor of test error, and train nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+
+from replication.datasets.dataset import Dataset
+from replication.errors import BadInput, require_one_of
+from replication.networks.architecture import Architecture
+from replication.networks.mlp import MLP
+from replication.runtime.profiles import DATASETS
+from replication.runtime.run import Run
+from replication.runtime.tasks import Task
+from replication.studies.nlc import held_out, scale, training
+from replication.studies.nlc.sample import build
+
+SAMPLES: dict[str, Callable[[Run], list[Task]]] = {
+    "first": training.VARIANTS["sampled"],
+    "new": held_out.tasks,
+    "full size": scale.full_size_tasks,
+}
+
+
+@dataclass(frozen=True)
+class TrainedNetwork:
+    """A finished step-size search. `nlc`, `gsc` and `dbc` are from before training, and are noise
+    unless `resolved`. The errors are those of the state with the lowest validation error."""
+
+    number: int
+    architecture: Architecture
+    nlc: float
+    gsc: float
+    dbc: float
+    resolved: bool
+    train_error: float
+    test_error: float
+    data: Dataset = field(repr=False, compare=False)
+    budget: int = field(repr=False)
+    seed: int = field(repr=False)
+
+    def network(self) -> MLP:
+        """The untrained float64 network that the search started from, rebuilt exactly."""
+        return build(self.architecture, self.budget, self.seed, self.data, torch.device("cpu"))
+
+
+def trained_networks(
+    dataset: str = "waveform", data: str | Path | None = None, *, sample: str = "first"
+) -> list[TrainedNetwork]:
+    """The networks that the recorded study trained on `dataset`, each with its test error.
+
+    Args:
+        dataset: "waveform", "mnist" or "cifar10".
+        data: A folder that holds the data set. Without one it is downloaded.
+        sample: "first" for Figure 2's networks, "new" for others from the same sampler, or
+            "full size" for those of waveform-noise at a million parameters. Tune a predictor on
+            one sample, and judge it on another.
+
+    Returns:
+        For each network: `network()`, which rebuilds it untrained; its `data`, whose `train`,
+        `validation` and `test` splits have `inputs` (n, d) and `labels` (n,); and its `nlc`,
+        `gsc`, `dbc`, `train_error` and `test_error`.
+    """
+    require_one_of("data set", dataset, DATASETS)
+    require_one_of("sample", sample, SAMPLES)
+    run = Run("standard", data=data, device="cpu", jobs=1)
+    searches = [each for each in SAMPLES[sample](run) if each.labels["dataset"] == dataset]
+    loaded = run.sources.load(run.subset(dataset))
+    records = [record for each in searches if (record := run.find(each))]
+    if not records or len(records) < len(searches):
+        raise BadInput(
+            f"the {sample} sample has no records for this copy of {loaded.label}; "
+            "data/README.md says which files the study used"
+        )
+    measures = ("nlc", "gsc", "dbc", "resolved", "train_error", "test_error")
+    return [
+        TrainedNetwork(
+            number=search.labels["number"],
+            architecture=search.settings["architecture"],
+            **{name: record["result"][name] for name in measures},
+            data=loaded,
+            budget=search.settings["parameters"],
+            seed=search.settings["seed"],
+        )
+        for search, record in zip(searches, records, strict=True)
+    ]

@@ -1,0 +1,24 @@
+"""Section 6's remark that very deep, plain, He-initialised ReLU networks are untrainable."""
+
+import pandas as pd
+
+from replication.networks.activations import Activation
+from replication.networks.architecture import Architecture
+from replication.runtime.run import Run
+from replication.runtime.tasks import Task
+from replication.studies.nlc import training
+
+DEPTH = 100  # the paper names none; this is twice its deepest
+
+
+def tasks(run: Run) -> list[Task]:
+    plain = Architecture(DEPTH, Activation("ReLU"))
+    return [
+        training.varied(training.task(run, "waveform", number), "deep ReLU", architecture=plain)
+        for number in range(run.profile.initialisations)
+    ]
+
+
+def results(run: Run) -> pd.DataFrame:
+    """The columns of `training.results`, for each initialisation, on waveform-noise."""
+    return training.with_outcomes(run.compute(tasks(run)))
