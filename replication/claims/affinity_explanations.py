@@ -6,13 +6,13 @@
 import numpy as np
 import pandas as pd
 
-from replication.claims.affinity_signatures import vit_gap
 from replication.claims.verdicts import Notes
-from replication.studies.affinity.comparisons import layers
 
 
 def from_maps(scores: pd.DataFrame) -> Notes:
-    sigmoid = scores[scores.activation == "sigmoid"]
+    sigmoid = scores[scores.activation == "sigmoid"].dropna(subset="affinity")
+    if sigmoid.empty:
+        return
     worst = sigmoid.loc[sigmoid.affinity.idxmin()]
     central = sigmoid.affinity[sigmoid["mean"].abs() <= 2].min()
     yield (
@@ -27,23 +27,5 @@ def from_pooling(scores: pd.DataFrame) -> Notes:
     yield (
         "affinity_pooling_pool_first",
         f"The gap is widest for {gaps.idxmax()}. For ReLU, which has no scale, it is "
-        f"{gaps['ReLU']:.3f}.",
+        f"{gaps.get('ReLU', np.nan):.3f}.",
     )
-
-
-def from_signatures(measured: pd.DataFrame) -> Notes:
-    calls = layers(measured)
-    last = calls.query("family == 'ResNet' and position > 0").groupby(["model", "block"]).last()
-    medians = last.groupby("model").affinity.median()
-    yield "affinity_signatures_deep_linear", f"By model: {_listed(medians)}."
-
-    convnets = measured.family != "ViT"
-    gaps = {
-        vit: vit_gap(measured[convnets | (measured.model == vit)], "activate, pool positions").value
-        for vit in calls.model[calls.family == "ViT"].unique()
-    }
-    yield "affinity_signatures_vit_positions", f"By ViT: {_listed(pd.Series(gaps))}."
-
-
-def _listed(values: pd.Series) -> str:
-    return ", ".join(f"{value:.2f} for {name}" for name, value in values.items())

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from replication.claims import published
-from replication.claims.verdicts import Claim, exact_claim, matches_digits, slug
+from replication.claims.verdicts import Claim, Kind, cell, exact_claim, matches_digits, slug
 
 ROUNDING = 1e-6
 NEAR_ZERO = 0.25
@@ -13,13 +13,13 @@ READ_OFF_A_PLOT = 0.01
 
 def theorems(sides: pd.DataFrame) -> list[Claim]:
     affine, ratio = sides[sides.kind == "affine"], sides.gaussian / sides.exact
-    return [
+    *true, remark = [
         exact_claim(
             "affinity_characterisation",
             "For a positive semi-definite affine map, the Gaussians' transport is the true one",
             "a theorem",
             f"the largest relative gap in distance or in map, on {len(affine)} random pairs,",
-            max((ratio[affine.index] - 1).abs().max(), affine.residual.max()),
+            pd.concat([(ratio[affine.index] - 1).abs(), affine.residual]).max(skipna=False),
             high=ROUNDING,
         ),
         exact_claim(
@@ -27,7 +27,7 @@ def theorems(sides: pd.DataFrame) -> list[Claim]:
             "Gelbrich's bound: W₂ between the Gaussian approximations is at most the true W₂",
             "a theorem",
             f"their largest ratio, on {len(sides)} random pairs,",
-            ratio.max(),
+            ratio.max(skipna=False),
             high=1 + ROUNDING,
         ),
         exact_claim(
@@ -35,7 +35,7 @@ def theorems(sides: pd.DataFrame) -> list[Claim]:
             "W₂(TX, Y) is at most √(2 tr Σ(Y)), so the score lies in [0, 1]",
             "a proposition",
             f"their largest ratio, on {len(sides)} random pairs,",
-            sides.residual.max(),
+            sides.residual.max(skipna=False),
             high=1,
         ),
         exact_claim(
@@ -43,10 +43,11 @@ def theorems(sides: pd.DataFrame) -> list[Claim]:
             "That upper bound is an equality if and only if the map is affine",
             "equality",
             "the least ratio of its two sides among affine pairs",
-            affine.residual.min(),
+            affine.residual.min(skipna=False),
             low=1 - ROUNDING,
         ),
     ]
+    return [*(claim.of_kind(Kind.IDENTITY) for claim in true), remark]
 
 
 def polynomials(curves: pd.DataFrame) -> list[Claim]:
@@ -56,18 +57,20 @@ def polynomials(curves: pd.DataFrame) -> list[Claim]:
         "The score falls as the power of x rises",
         "it decreases",
         "the largest step from one power to the next",
-        scores.diff().max(),
+        scores.diff().iloc[1:].max(skipna=False),
         high=0,
+        strictly=True,
     )
+    scores = scores.reindex(list(published.POLYNOMIALS))
     return [falls] + [
-        Claim(
+        cell(
             slug("affinity_polynomials", power),
             f"The score of x^{power} on [−1, 1]",
             printed,
             f"{scores[power]:.4f}",
             matches_digits(scores[power], printed),
             "Rule: it rounds to the printed digits.",
-        )
+        ).of_kind(Kind.IDENTITY if power == 1 else Kind.CELL)
         for power, printed in published.POLYNOMIALS.items()
     ]
 
@@ -79,23 +82,23 @@ def relu_domains(ranges: pd.DataFrame) -> list[Claim]:
         "ReLU scores high where it is linear, and lower across its kink",
         "high in the linear part",
         "the least score on a positive range, less the median across the kink,",
-        linear.affinity.min() - bent.affinity.median(),
+        linear.affinity.min(skipna=False) - bent.affinity.median(),
         low=0.2,
     )
-    return [claim]
+    return [claim.resting_on(ranges)]
 
 
 def activation_maps(scores: pd.DataFrame) -> list[Claim]:
     lowest = scores.groupby("activation").affinity.min()
     fine = scores[scores.grid == "fine"]
-    dips = (fine.affinity < 0.9).groupby(fine.activation).mean()
+    dips = (fine.affinity < 0.9).groupby(fine.activation).mean().reindex(["ReLU", "GELU"])
     claims = [
         exact_claim(
             slug("affinity_activation_maps", name),
             f"The score of {name} {'comes' if 'high' in bound else 'does not come'} near 0",
             "near 0" if "high" in bound else "well above 0",
             "its lowest score on either grid",
-            lowest[name],
+            lowest.get(name, np.nan),
             **bound,
         )
         for name, bound in (
@@ -111,21 +114,22 @@ def activation_maps(scores: pd.DataFrame) -> list[Claim]:
         "its count of fine cells that score under 0.9, over GELU's,",
         dips["ReLU"] / dips["GELU"] if dips["GELU"] else np.inf,
         high=1,
+        strictly=True,
     )
-    return [*claims, narrow]
+    return [claim.resting_on(scores) for claim in (*claims, narrow)]
 
 
 def pooling(scores: pd.DataFrame) -> list[Claim]:
-    spreads = scores.groupby(["order", "activation"]).affinity.agg(np.ptp)
+    spreads = scores.groupby(["order", "activation"]).affinity.agg(_range)
     return [
         exact_claim(
             slug("affinity_pooling", order),
             f"Averaging, summing and flattening give equal scores, if we {order} ({source})",
             "robust to pooling",
             "the widest gap among the three, over nine activations,",
-            spreads[order].max(),
+            spreads[order].max(skipna=False),
             high=0.05,
-        )
+        ).resting_on(scores)
         for order, source in (("activate first", "the authors' code"), ("pool first", "the slides"))
     ]
 
@@ -138,18 +142,24 @@ def shrinkage(scores: pd.DataFrame) -> list[Claim]:
         "With Ledoit-Wolf shrinkage the score does not depend on the dimension",
         "stable",
         "the widest range over d, among nine activations,",
-        shrunk.agg(np.ptp).max(),
+        shrunk.agg(_range).max(skipna=False),
         high=0.02,
-    ).noting(f"Without shrinkage it is {plain.agg(np.ptp).max():.3g}.")
-    return [flat] + [
+    ).noting(f"Without shrinkage it is {plain.agg(_range).max():.3g}.")
+    cells = [
         exact_claim(
             slug("affinity_shrinkage", name),
             f"The shrunk score of {name} on standard normal input",
             f"{value:.2f}",
             "the median over d",
-            shrunk.median()[name],
+            shrunk.median().get(name, np.nan),
             low=value - READ_OFF_A_PLOT,
             high=value + READ_OFF_A_PLOT,
-        )
+        ).of_kind(Kind.CELL)
         for name, value in published.SHRUNK_SCORES.items()
     ]
+    return [claim.resting_on(scores) for claim in (flat, *cells)]
+
+
+def _range(values: pd.Series) -> float:
+    """NaN if any is."""
+    return np.ptp(values.to_numpy())

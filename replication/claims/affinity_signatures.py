@@ -1,25 +1,28 @@
-"""Rules for what the slides say of single signatures. Intervals are over layers or blocks.
+"""Rules for what the slides say of single signatures.
 
-They use the authors' convention, from which the published figures come.
+They use the authors' convention, from which the published figures come. A claim about models has
+an interval over models. One about a single model has an interval over its layers or blocks.
 """
 
 import numpy as np
 import pandas as pd
 
-from replication.claims.verdicts import Claim, exact_claim, range_claim, slug
-from replication.estimates import Estimate, bootstrap, median
+from replication.claims.verdicts import Claim, Kind, exact_claim, range_claim, slug
+from replication.estimates import Estimate, bootstrap, mean, student, vectorised
 from replication.metrics.pooling import AUTHORS, SLIDES
-from replication.networks.catalogue import TRADITIONAL
+from replication.networks.catalogue import PUBLISHED_AS, TRADITIONAL
 from replication.studies.affinity.comparisons import layers
+from replication.studies.affinity.deviations import BASELINE
 
 STABLE = 0.05
+BY_MODEL = "Its interval was changed after its run, from one over layers to one over models."
 
 
 def batch_size(measured: pd.DataFrame) -> list[Claim]:
     def movement(convention: str) -> Estimate:
         rows = measured[measured.convention == convention]
         scores = rows.pivot_table("affinity", "layer", "images")
-        return bootstrap(np.mean, scores.max(axis=1) - scores.min(axis=1))
+        return bootstrap(mean, scores.max(axis=1) - scores.min(axis=1))
 
     sizes = f"{measured.images.min()} to {measured.images.max():,} images"
     claim = range_claim(
@@ -30,23 +33,30 @@ def batch_size(measured: pd.DataFrame) -> list[Claim]:
         movement(AUTHORS),
         high=STABLE,
     )
-    return [claim.noting(_on_the_slides(movement(SLIDES))).resting_on(measured)]
+    return [_about_vgg16(claim.noting(_on_the_slides(movement(SLIDES))), measured)]
 
 
 def weights(measured: pd.DataFrame) -> list[Claim]:
-    rows = measured[measured.convention == AUTHORS]
-    scores = rows.pivot_table("affinity", "layer", ["training", "number"])
-    seeds = scores["CIFAR-10"]
-    between_seeds = _mean_gap(seeds, seeds) * seeds.shape[1] / (seeds.shape[1] - 1)
+    def gaps(training: str, convention: str = AUTHORS) -> np.ndarray:
+        """For each layer, the mean |a − b| between those weights and CIFAR-10's other seeds."""
+        rows = measured[measured.convention == convention]
+        these, seeds = (
+            rows[rows.training == name].pivot_table("affinity", "layer", "number")
+            for name in (training, "CIFAR-10")
+        )
+        these, seeds = (each.to_numpy() for each in these.align(seeds, "inner", axis=0))
+        pairs = these.shape[1] * (seeds.shape[1] - (training == "CIFAR-10"))
+        return np.abs(these[:, :, None] - seeds[:, None]).sum((1, 2)) / (pairs or np.nan)
+
     agree = range_claim(
         "affinity_weights_seeds",
         "Seeds of the same training give the same signature",
         "stable",
-        f"the mean gap between two seeds of {measured.model.iloc[0]}",
-        bootstrap(np.mean, between_seeds),
+        "the mean gap between two seeds",
+        bootstrap(mean, gaps("CIFAR-10")),
         high=STABLE,
-    )
-    others = [name for name in rows.training.unique() if name != "CIFAR-10"]
+    ).noting(_on_the_slides(bootstrap(mean, gaps("CIFAR-10", SLIDES))))
+    ratio = vectorised(lambda a, b: mean(a) / mean(b))
     differ = [
         range_claim(
             slug("affinity_weights", name),
@@ -54,69 +64,125 @@ def weights(measured: pd.DataFrame) -> list[Claim]:
             + (name if name == "untrained" else f"trained on {name}"),
             "a difference",
             "their mean gap to those trained on CIFAR-10, over that between seeds,",
-            bootstrap(
-                lambda a, b: a.mean() / b.mean(), _mean_gap(scores[name], seeds), between_seeds
-            ),
+            bootstrap(ratio, gaps(name), gaps("CIFAR-10")),
             low=1.5,
         )
-        for name in others
+        for name in measured.training.unique()
+        if name != "CIFAR-10"
     ]
-    return [claim.resting_on(measured) for claim in (agree, *differ)]
+    return [_about_vgg16(claim, measured) for claim in (agree, *differ)]
+
+
+def _about_vgg16(claim: Claim, measured: pd.DataFrame) -> Claim:
+    claim = claim.resting_on(measured)
+    if measured.model.iloc[0] == "VGG16":
+        return claim
+    return claim.on_a_substitute("The slides use VGG16.")
+
+
+def blocks(calls: pd.DataFrame, by: str = "model") -> pd.DataFrame:
+    """For each residual block, the score of its `last` call, which follows the addition, and that
+    call's `lead` over the mean of the others."""
+    scores = calls[calls.position > 0].sort_values("position").groupby([by, "block"]).affinity
+    last = scores.last()
+    return pd.DataFrame({"last": last, "lead": last - (scores.sum() - last) / (scores.size() - 1)})
 
 
 def shaking(measured: pd.DataFrame) -> list[Claim]:
-    """A residual block's last call is the one after its addition."""
-
-    def blocks(convention: str) -> tuple[pd.Series, pd.Series]:
-        calls = layers(measured, convention).query("family == 'ResNet' and position > 0")
-        by_block = calls.sort_values("position").groupby(["model", "block"]).affinity
-        last = by_block.last()
-        return last, last - (by_block.sum() - last) / (by_block.size() - 1)
-
-    (last, jump), (last_on_slides, jump_on_slides) = blocks(AUTHORS), blocks(SLIDES)
+    resnets = measured[measured.family == "ResNet"]
+    each_block = blocks(layers(resnets))
+    models = each_block.groupby("model").median()
+    on_slides = blocks(layers(resnets, SLIDES)).groupby("model").median()
+    leading = f"It leads in {(each_block.lead > 0).sum()} of the {len(each_block)} blocks."
     shakes = range_claim(
         "affinity_signatures_deep",
         "Residual networks shake: the ReLU after an addition is more linear than the others",
         "a shaking effect",
-        "its lead over the rest of its block, in the median block,",
-        bootstrap(median, jump),
+        "its lead over the rest of its block, in a ResNet's median block,",
+        student(models.lead),
         low=STABLE,
-    ).noting(_on_the_slides(bootstrap(median, jump_on_slides)))
+    ).noting(f"{_by_model(models.lead)} {leading} {_on_the_slides(student(on_slides.lead))}")
     linear = range_claim(
         "affinity_signatures_deep_linear",
         "The ReLU after an addition is nearly linear",
         "nearly linear",
-        "its median score",
-        bootstrap(median, last),
+        "its median score in a ResNet",
+        student(models["last"]),
         low=0.8,
-    ).noting(_on_the_slides(bootstrap(median, last_on_slides)))
-    return [claim.resting_on(measured) for claim in (shakes, linear)]
+    ).noting(f"{_by_model(models['last'])} {_on_the_slides(student(on_slides['last']))}")
+    return [claim.noting(BY_MODEL).resting_on(resnets, measured) for claim in (shakes, linear)]
+
+
+def skips_cause_shaking(measured: pd.DataFrame) -> list[Claim]:
+    """The same network with and without its skips, block by block."""
+    trained = measured[measured.state == "trained"]
+
+    def leads(convention: str) -> pd.DataFrame:
+        calls = trained[trained.convention == convention]
+        calls = calls.groupby(["skips", "block", "position"]).affinity.mean().reset_index()
+        return blocks(calls, "skips").lead.unstack("skips").reindex(columns=[True, False])
+
+    lead, on_slides = leads(AUTHORS), leads(SLIDES)
+    accuracy = trained.groupby("skips").accuracy.first()
+    cause = range_claim(
+        "affinity_residual",
+        "The skips cause the shaking: a block's second ReLU leads its first by more with them",
+        "about 0.3 with them, and about 0 without",
+        "the mean over blocks of that lead with the skips, less that without,",
+        student(lead[True] - lead[False]),
+        low=STABLE,
+    ).noting(
+        f"The lead is {lead[True].mean():.3f} with them and {lead[False].mean():.3f} without. "
+        f"{_on_the_slides(student(on_slides[True] - on_slides[False]))} The two reach accuracies "
+        f"of {accuracy[True]:.3f} and {accuracy[False]:.3f}, from one seed."
+    )
+    flat = range_claim(
+        "affinity_residual_plain",
+        "Without the skips, a block's two ReLUs score about the same",
+        "about the same",
+        "the mean over blocks of the second's lead",
+        student(lead[False]),
+        low=-STABLE,
+        high=STABLE,
+    )
+    what = "The authors train a full ResNet-20; ours halves the image in its first layer."
+    return [claim.resting_on(trained).on_a_substitute(what) for claim in (cause, flat)]
+
+
+def _medians(measured: pd.DataFrame, convention: str) -> tuple[pd.Series, pd.Series]:
+    """The median score of each traditional convnet, and of each ViT."""
+    calls = layers(measured, convention)
+    convnets, vits = (
+        calls[calls.family.isin(families)].groupby("model", sort=False).affinity.median()
+        for families in (TRADITIONAL, ["ViT"])
+    )
+    return convnets, vits
 
 
 def vit_gap(measured: pd.DataFrame, convention: str) -> Estimate:
-    """The median score of traditional convnets' layers, less that of ViTs' layers."""
-    calls = layers(measured, convention)
-    calls = calls[calls.family.isin([*TRADITIONAL, "ViT"])]
-    return bootstrap(
-        lambda score, vit: median(score[~vit]) - median(score[vit]),
-        calls.affinity,
-        calls.family == "ViT",
-    )
+    """The mean of the traditional convnets' median scores, less that of the ViTs'."""
+    return student(*_medians(measured, convention))
 
 
 def vits_are_less_linear(measured: pd.DataFrame) -> list[Claim]:
     """Under the two published conventions, and under the one that pools both kinds as the
     authors' code pools a convnet."""
     conventions = {"authors": AUTHORS, "slides": SLIDES, "positions": "activate, pool positions"}
+    compared = measured[measured.family.isin([*TRADITIONAL, "ViT"])]
+    strangers = ", ".join(name for name in compared.model.unique() if name not in PUBLISHED_AS)
     return [
         range_claim(
             slug("affinity_signatures_vit", id),
             f"ViTs are far more non-linear than convnets (convention: {convention})",
             "highly non-linear",
-            "the convnets' median score less the ViTs'",
+            "a convnet's median score less a ViT's",
             vit_gap(measured, convention),
             low=0.2,
-        ).resting_on(measured)
+        )
+        .noting(_by_model(pd.concat(_medians(measured, convention))))
+        .noting(strangers and f"Not among the slides' models: {strangers}.")
+        .noting(BY_MODEL)
+        .resting_on(compared, measured)
         for id, convention in conventions.items()
     ]
 
@@ -131,27 +197,42 @@ def one_activation_a_block(measured: pd.DataFrame) -> list[Claim]:
         (calls.position == 1).mean(),
         low=1,
     )
-    return [claim.resting_on(measured)]
+    return [claim.of_kind(Kind.IDENTITY).resting_on(measured)]
 
 
 def datasets(measured: pd.DataFrame) -> list[Claim]:
-    rows = measured[measured.convention == AUTHORS].dropna(subset="deviation")
+    rows = measured[measured.convention == AUTHORS]
+    sizes = rows.assign(size=rows.deviation.abs()).groupby(["model", "dataset"], sort=False)["size"]
+    sizes = sizes.mean().unstack(sort=False)
+    baseline = sizes.reindex(columns=[BASELINE])[BASELINE]
+
+    def factor(name: str) -> Estimate:
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            logarithm = student(np.log(sizes[name] / baseline))
+            value, low, high = np.exp(logarithm[:3])
+        return Estimate(value, low, high, logarithm.n)
+
     return [
         range_claim(
             slug("affinity_datasets", name),
             f"A signature on {name} deviates from that on ImageNet",
             "deviations, with no figure that we know",
-            "the mean size of a layer's deviation",
-            bootstrap(np.mean, calls.deviation.abs()),
-            low=0.02,
-        ).resting_on(calls)
-        for name, calls in rows.groupby("dataset", sort=False)
+            "the factor by which a model's mean deviation exceeds that of other photographs",
+            factor(name),
+            low=2,
+        )
+        .noting(
+            f"The mean deviation is {sizes[name].mean():.3f}, against {baseline.mean():.3f}. The "
+            "rule was changed after its run: at first it had no baseline."
+        )
+        .resting_on(rows)
+        for name in sizes.columns.drop(BASELINE, errors="ignore")
     ]
 
 
-def _mean_gap(first: pd.DataFrame, second: pd.DataFrame) -> np.ndarray:
-    """For each layer, the mean of |a − b| over the columns a of `first` and b of `second`."""
-    return np.abs(first.to_numpy()[:, :, None] - second.to_numpy()[:, None]).mean((1, 2))
+def _by_model(values: pd.Series) -> str:
+    listed = ", ".join(f"{value:.2f} for {name}" for name, value in values.items())
+    return f"By model: {listed}." if 0 < len(values) < 7 else ""
 
 
 def _on_the_slides(estimate: Estimate) -> str:

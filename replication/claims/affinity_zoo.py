@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from replication.claims import published
-from replication.claims.verdicts import Claim, Verdict, range_claim, slug
-from replication.estimates import bootstrap, correlation, proportion
+from replication.claims.verdicts import Claim, Kind, range_claim, slug
+from replication.estimates import bootstrap, correlation, proportion, student, vectorised
 from replication.metrics.criteria import RIVAL_TITLES
 from replication.networks.catalogue import EARLY
 from replication.studies.affinity import comparisons
@@ -21,41 +21,44 @@ Rule = Callable[[pd.DataFrame], list[Claim]]
 
 
 def judge(imagenet: pd.DataFrame, small: pd.DataFrame, rules: Sequence[Rule] = ()) -> list[Claim]:
-    """With too few ImageNet models, each claim is inconclusive and notes the small zoo's result."""
+    """With too few ImageNet models a claim is not run, and notes what the `small` zoo gives."""
     rules = rules or (early_convnets, history, accuracy, criteria, clustering)
     count = imagenet.model[~imagenet.repeat].nunique()
     if count >= FEWEST_MODELS:
         return [claim.resting_on(imagenet) for rule in rules for claim in rule(imagenet)]
 
     def by_analogy(claim: Claim) -> Claim:
-        note = (
-            f"{claim.note} Only {count} ImageNet models ran. The small CIFAR-10 zoo gives "
-            f"{claim.measured}, which the rule would call “{claim.verdict}”."
-        )
-        return replace(claim, measured="", verdict=Verdict.INCONCLUSIVE, note=note)
+        note = f"It needs {FEWEST_MODELS} ImageNet models, and {count} ran."
+        if claim.measured:
+            which = "The small CIFAR-10 zoo gives" if small is not imagenet else "They give"
+            note += f" {which} {claim.measured}, which the rule would call “{claim.verdict}”."
+        return claim.not_run(note)
 
-    return [by_analogy(claim).resting_on(small) for rule in rules for claim in rule(small)]
+    return [
+        replace(by_analogy(claim.resting_on(small)), scale=f"{count} ImageNet models")
+        for rule in rules
+        for claim in rule(small)
+    ]
 
 
 def early_convnets(measured: pd.DataFrame) -> list[Claim]:
-    calls = comparisons.layers(measured)
-    calls = calls[calls.family.isin(EARLY)]
-    departure = calls.affinity - calls.groupby("model").affinity.transform("mean")
+    models = comparisons.statistics(measured)
+    models = models[models.family.isin(EARLY)]
     return [
         range_claim(
             "affinity_signatures_early",
             "Early convnets vary little from layer to layer",
             "tiny variations",
             "the standard deviation of a model's scores",
-            bootstrap(lambda each: np.sqrt(np.mean(each**2)), departure),
+            student(models.sd),
             high=0.1,
         ),
         range_claim(
             "affinity_signatures_early_level",
             "Early convnets score about 0.5",
             "around 0.5",
-            "the median over their layers",
-            bootstrap(np.median, calls.affinity),
+            "a model's median score",
+            student(models["median"]),
             low=0.4,
             high=0.6,
         ),
@@ -82,7 +85,7 @@ def history(measured: pd.DataFrame) -> list[Claim]:
         "Among ViTs, the minimum falls",
         "decreasing",
         "its correlation with the log of the number of parameters",
-        correlation(np.log(vits.parameters), vits["minimum"]),
+        correlation(np.log(vits.parameters.astype(float)), vits["minimum"]),
         high=-TREND,
     )
     return [*rising, falling]
@@ -105,16 +108,18 @@ def accuracy(measured: pd.DataFrame) -> list[Claim]:
 
 
 def criteria(measured: pd.DataFrame) -> list[Claim]:
-    table = comparisons.with_rivals(measured).pivot(
+    """Only the authors' formulas can be held to the authors' numbers."""
+    theirs = measured if "formulas" in measured else measured[:0]
+    table = comparisons.with_rivals(theirs).pivot(
         index="model", columns="criterion", values="value"
     )
-    table = table.dropna()  # a model of two layers has no correlation
+    table = table.reindex(columns=list(published.CRITERIA_CORRELATIONS)).astype(float).dropna()
     unique = range_claim(
         "affinity_criteria",
         "No rival criterion follows the score consistently",
         "none does",
         "the largest size of a criterion's mean correlation",
-        bootstrap(lambda rows: np.abs(rows.mean(0)).max(), table),
+        bootstrap(vectorised(lambda rows: np.abs(rows.mean(-2)).max(-1)), table),
         high=0.7,
     )
     return [unique] + [
@@ -123,10 +128,10 @@ def criteria(measured: pd.DataFrame) -> list[Claim]:
             f"The correlation of the score with the {RIVAL_TITLES[name]}",
             f"{mean} ± {deviation}",
             "its mean over models",
-            bootstrap(np.mean, table[name]),
+            student(table[name]),
             low=round(mean - deviation / 2, 3),
             high=round(mean + deviation / 2, 3),
-        )
+        ).of_kind(Kind.CELL)
         for name, (mean, deviation) in published.CRITERIA_CORRELATIONS.items()
     ]
 
@@ -134,7 +139,7 @@ def criteria(measured: pd.DataFrame) -> list[Claim]:
 def clustering(measured: pd.DataFrame) -> list[Claim]:
     distances = comparisons.distances(measured)
     family = measured.groupby("model").family.first()[distances.index]
-    nearest = distances.mask(np.eye(len(distances), dtype=bool)).idxmin(axis=1)
+    nearest = (distances + np.diag(np.full(len(distances), np.inf))).idxmin(axis=1)
     claim = range_claim(
         "affinity_clustering",
         "Signatures group by family under dynamic time warping",

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from replication.claims import published
-from replication.claims.nlc_trained import changed_little, nlc_of_the_best
+from replication.claims.nlc_trained import changed_little
 from replication.claims.verdicts import Notes, slug
 from replication.estimates import RESAMPLES, bootstrap, median, proportion, spearman
 from replication.numerics import generator
+from replication.studies.nlc.scale import nlc_of_the_best
 from replication.studies.nlc.training import EXCESSIVE_DBC
 
 
@@ -36,8 +37,8 @@ def from_transfer(measured: pd.DataFrame) -> Notes:
 
 
 def from_analytic(exact: pd.DataFrame) -> Notes:
-    for name, printed in published.LINEAR_ERROR.items():
-        value, digits = Decimal(exact.linear_error[name]), Decimal(printed)
+    for name in exact.dropna().index.intersection(list(published.LINEAR_ERROR)):
+        value, digits = Decimal(exact.linear_error[name]), Decimal(published.LINEAR_ERROR[name])
         once = value.quantize(digits.scaleb(-1), ROUND_HALF_UP)
         twice = once.quantize(digits, ROUND_HALF_UP)
         yield (
@@ -64,15 +65,20 @@ def from_sampled(sampled: pd.DataFrame) -> Notes:
         )
 
 
-def from_high_bias(high_bias: pd.DataFrame, precision: str) -> Notes:
+def from_high_bias(high_bias: pd.DataFrame) -> Notes:
     largest = high_bias.dbc[~high_bias.at_chance].max()
     beyond = high_bias[high_bias.dbc > largest]
     if len(beyond):
         yield (
-            slug("nlc_rule2", precision),
+            "nlc_rule2_float32",
             f"The most biased network that trained has a DBC of {largest:.0f}. All {len(beyond)} "
             f"beyond it, from {beyond.dbc.min():.0f} up, stayed at chance.",
         )
+
+
+def from_float64(again: pd.DataFrame) -> Notes:
+    learnt = (~again.at_chance).sum()
+    yield "nlc_rule2_float32", f"Trained again in float64, {learnt} of the {len(again)} learn."
 
 
 def from_training_change(sampled: pd.DataFrame, full_size: pd.DataFrame | None) -> Notes:
@@ -83,6 +89,7 @@ def from_training_change(sampled: pd.DataFrame, full_size: pd.DataFrame | None) 
         f"{len(trained)} networks that train, to a median of {trained.nlc_after.median():.2f}."
     )
     if full_size is not None:
+        full_size = full_size[full_size.number.isin(trained.number)]
         small = rows[rows.number.isin(full_size.number)]
         note += (
             f" At the paper's million parameters the share is "

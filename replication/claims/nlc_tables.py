@@ -6,8 +6,12 @@ import pandas as pd
 
 from replication.claims import published
 from replication.claims.verdicts import (
+    IN_HINDSIGHT,
     Claim,
+    Kind,
     Verdict,
+    cell,
+    exact_claim,
     half_digit,
     matches_digits,
     matches_median,
@@ -17,6 +21,13 @@ from replication.datasets.classification import CATALOGUE
 from replication.estimates import bootstrap, median, proportion
 
 MILDEST = 5
+CLOSE_FACTOR = 2
+# Rows that others imply, and why.
+IMPLIED = {
+    "nlc_table1_batchnorm_relu_dbc": "Batchnorm on the last layer forces a DBC of 1.",
+    "nlc_table1_batchnorm_relu_gsc": "With a DBC of 1, the GSC is the NLC.",
+    "nlc_table2_batchnorm_2_relu": "It repeats Table 1's cell.",
+}
 LINEAR_ERROR_GAP = 0.03
 
 
@@ -48,53 +59,75 @@ def table2_networks(measured: pd.DataFrame) -> list[Claim]:
     ]
 
 
-def _median_cell(id: str, text: str, printed: str, cell: pd.DataFrame, metric: str) -> Claim:
-    estimate = bootstrap(median, cell[metric])
-    claim = Claim(id, text, printed, str(estimate), matches_median(estimate, printed))
-    if (inputs := cell.inputs.max()) < published.TABLE_INPUTS:
-        claim = claim.noting(f"On {inputs:,} inputs; the paper has {published.TABLE_INPUTS:,}.")
-    if unresolved := int((~cell.resolved).sum()):
+def _median_cell(id: str, text: str, printed: str, rows: pd.DataFrame, metric: str) -> Claim:
+    estimate = bootstrap(median, rows[metric])
+    claim = cell(id, text, printed, str(estimate), matches_median(estimate, printed))
+    for prefix, why in IMPLIED.items():
+        if id.startswith(prefix):
+            claim = claim.of_kind(Kind.IDENTITY).noting(why)
+    if rows.inputs.max() < published.TABLE_INPUTS:
+        claim = claim.noting(f"The paper has {published.TABLE_INPUTS:,} inputs.")
+    if unresolved := int((~rows.resolved).sum()):
         claim = claim.noting(f"{unresolved} initialisations are unresolved in float64.")
-    return claim.resting_on(cell)
+    return claim.resting_on(rows)
 
 
 def table2_analytic(exact: pd.DataFrame) -> list[Claim]:
-    claims = []
+    known, claims = exact.reindex(list(published.NLC_TAU)), []
     for column, title, cells in (
         ("nlc_tau", "NLC_τ(1)", published.NLC_TAU),
         ("linear_error", "linear approximation error", published.LINEAR_ERROR),
     ):
         for name, printed in cells.items():
-            value, id = exact[column][name], slug("nlc_table2", column, name)
+            value, id = known[column][name], slug("nlc_table2", column, name)
             verdict = matches_digits(value, printed)
-            claims.append(
-                Claim(id, f"Table 2: {title} of {name}", printed, f"{value:.5f}", verdict)
-            )
+            claims.append(cell(id, f"Table 2: {title} of {name}", printed, f"{value:.5f}", verdict))
 
     for name, printed in published.NLC_TAU_POWER.items():
-        value, id = exact.nlc_tau[name], slug("nlc_table2_power", name)
+        value, id = known.nlc_tau[name], slug("nlc_table2_power", name)
         as_printed = round(value, 3) ** 48
         note = f"The paper rounds to three decimals before raising, which gives {as_printed:.5g}."
         text, verdict = f"Table 2: NLC_τ(1)^48 of {name}", matches_digits(as_printed, printed)
-        claims.append(Claim(id, text, printed, f"{value**48:.5g}", verdict, note))
-    return claims
+        claim = cell(id, text, printed, f"{value**48:.5g}", verdict, note if as_printed > 0 else "")
+        claims.append(claim.of_kind(Kind.IDENTITY))
+    return [claim.resting_on(exact) for claim in claims]
+
+
+def layers_compound(measured: pd.DataFrame, exact: pd.DataFrame) -> list[Claim]:
+    deep = measured[measured.depth == 49]
+    ratios = deep.groupby("activation").nlc.median() / exact.nlc_tau**48
+    ratios = ratios.reindex(list(published.NLC_TAU))
+    close = ratios.between(1 / CLOSE_FACTOR, CLOSE_FACTOR)
+    claim = exact_claim(
+        "nlc_compounding",
+        "For six of the eight nonlinearities, the NLC of 49 layers is about NLC_τ(1)^48",
+        "6 of 8",
+        f"the number whose median is within a factor of {CLOSE_FACTOR} of it",
+        close.sum() if ratios.notna().all() else math.nan,
+        low=6,
+    )
+    if claim.measured:
+        claim = claim.noting(f"Outside it: {', '.join(ratios.index[~close]) or 'none'}.")
+    return [claim.noting(IN_HINDSIGHT).resting_on(deep, measured, exact)]
 
 
 def linear_error_tracks_nlc(exact: pd.DataFrame) -> list[Claim]:
-    mildest = exact.nsmallest(MILDEST, "nlc_tau")
+    known = exact.reindex(list(published.NLC_TAU))
+    mildest = known.nsmallest(MILDEST, "nlc_tau")
     gaps = (mildest.linear_error - (mildest.nlc_tau - 1)).abs()
-    ratios = mildest.linear_error / (mildest.nlc_tau - 1)
-    return [
-        Claim(
-            "nlc_linear_error",
-            "The linear error is about NLC_τ(1) − 1 for the five mildest nonlinearities",
-            "a close correspondence",
-            f"largest gap {gaps.max():.3f}",
-            Verdict.REPLICATED if gaps.max() <= LINEAR_ERROR_GAP else Verdict.DIFFERS,
-            f"Rule: no gap exceeds {LINEAR_ERROR_GAP}. As a ratio the match is weakest for "
-            f"{ratios.idxmin()}, at {ratios.min():.2f}.",
-        )
-    ]
+    claim = exact_claim(
+        "nlc_linear_error",
+        "The linear error is about NLC_τ(1) − 1 for the five mildest nonlinearities",
+        "a close correspondence",
+        "the largest gap",
+        gaps.max(skipna=False) if known.nlc_tau.notna().all() else math.nan,
+        high=LINEAR_ERROR_GAP,
+    )
+    if claim.measured:
+        ratios = mildest.linear_error / (mildest.nlc_tau - 1)
+        weakest = f"{ratios.idxmin()}, at {ratios.min():.2f}"
+        claim = claim.noting(f"As a ratio the match is weakest for {weakest}.")
+    return [claim.resting_on(exact)]
 
 
 def sampler(draws: pd.DataFrame) -> list[Claim]:
@@ -104,14 +137,14 @@ def sampler(draws: pd.DataFrame) -> list[Claim]:
         error = math.sqrt(estimate.value * (1 - estimate.value) / estimate.n)
         agrees = abs(100 * estimate.value - float(printed)) <= 300 * error + half_digit(printed)
         claims.append(
-            Claim(
+            cell(
                 slug("nlc_sampler", name),
                 f"Appendix A: share of architectures with {name}",
                 f"{float(printed) / 100:.3f}",
                 str(estimate),
                 Verdict.REPLICATED if agrees else Verdict.DIFFERS,
                 "Rule: within three standard errors.",
-            )
+            ).resting_on(draws)
         )
     return claims
 
@@ -120,7 +153,7 @@ def principal_dimensions(measured: pd.DataFrame) -> list[Claim]:
     claims = []
     for name, (printed, all_images) in published.PRINCIPAL_DIMENSIONS.items():
         rows = measured[measured.dataset == name].sort_values("images")
-        images, dimensions = rows.images.iloc[-1], rows.dimensions.iloc[-1]
+        images, dimensions = rows.images.max(), rows.dimensions.tail(1).max()
         verdict = Verdict.REPLICATED if abs(dimensions - printed) <= 1 else Verdict.DIFFERS
         note = "Rule: on the whole data set, within the 1 that a counting convention can add."
         if images < all_images:
@@ -130,6 +163,7 @@ def principal_dimensions(measured: pd.DataFrame) -> list[Claim]:
                 f" Only a subset of the {all_images:,} images ran, and its size matters: {trend}."
             )
         text = f"Appendix B: principal components with 99% of {CATALOGUE[name].title}'s variance"
-        claim = Claim(slug("nlc_pca", name), text, str(printed), str(dimensions), verdict, note)
+        verdict = Verdict.NOT_RUN if math.isnan(dimensions) else verdict
+        claim = cell(slug("nlc_pca", name), text, str(printed), str(dimensions), verdict, note)
         claims.append(claim.resting_on(rows))
     return claims

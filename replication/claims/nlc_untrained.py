@@ -1,14 +1,13 @@
 """Rules for what the NLC paper says of untrained networks: Figures 1 and 4, and section 6."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from replication.claims.verdicts import Claim, all_of, range_claim, slug, within
+from replication.claims.verdicts import Claim, Kind, exact_claim, range_claim, slug, within
 from replication.datasets.classification import CATALOGUE
-from replication.estimates import bootstrap, median, spearman
+from replication.estimates import bootstrap, median, proportion, spearman, vectorised
 
 
 def informative_region(measured: pd.DataFrame) -> list[Claim]:
@@ -26,7 +25,10 @@ def informative_region(measured: pd.DataFrame) -> list[Claim]:
         inner = rows[rows.resolved & rows.region.between(0, math.inf, inclusive="neither")]
         if len(inner) > 2:
             slope = np.polyfit(np.log(inner.nlc), np.log(inner.region), 1)[0]
-            note = f"The log-log slope is {slope:.2f} on the {len(inner)} that have both values."
+            note = (
+                f"On the {len(inner)} that have both values, the log-log slope is {slope:.2f} and "
+                f"the median product is {(inner.nlc * inner.region).median():.2f}."
+            )
             claim = claim.noting(note)
         claims.append(claim.resting_on(rows))
     return claims
@@ -34,6 +36,7 @@ def informative_region(measured: pd.DataFrame) -> list[Claim]:
 
 def data_independence(measured: pd.DataFrame) -> list[Claim]:
     nlc = measured.pivot(index="number", columns="dataset", values="nlc").fillna(math.inf)
+    nlc = nlc if nlc.shape[1] > 1 else nlc[:0]  # one data set always agrees with itself
     claim = range_claim(
         "nlc_data_independence",
         "An architecture's NLC barely depends on the data set",
@@ -59,9 +62,9 @@ def steady_growth(measured: pd.DataFrame) -> list[Claim]:
         high=1.5,
     )
     growth, swing = bootstrap(median, nlc[0]), bootstrap(median, _largest_jump(gvcs))
-    verdict = all_of(claim.verdict, within(growth, low=2), within(swing, low=100))
+    claim = claim.requiring(within(growth, low=2), within(swing, low=100))
     note = f"It must also grow to 2: {growth}; and the GVCS must jump 100-fold: {swing}."
-    return [replace(claim, verdict=verdict).noting(note).resting_on(measured)]
+    return [claim.noting(note).resting_on(measured)]
 
 
 def confounders(measured: pd.DataFrame) -> list[Claim]:
@@ -78,21 +81,52 @@ def confounders(measured: pd.DataFrame) -> list[Claim]:
         )
         if sweep == "input bias":
             correlation = _by_value(rows, "input_correlation")
-            moved = bootstrap(median, np.ptp(correlation, axis=1))
+            moved = bootstrap(median, [np.ptp(each) for each in correlation])
             rival, note = within(moved, low=0.5), f"The correlation must move by 0.5: {moved}."
         else:
             moved = bootstrap(_range_of_medians, _by_value(rows, "gvcs"))
             rival, note = within(moved, low=3), f"The GVCS must move 3-fold: {moved}."
-        claim = replace(claim, verdict=all_of(claim.verdict, rival))
-        claims.append(claim.noting(note).resting_on(rows))
+        claim = claim.requiring(rival).noting(note)
+        if sweep != "input width":
+            claim = claim.of_kind(Kind.IDENTITY).noting("The first batchnorm removes the change.")
+        claims.append(claim.resting_on(rows, measured))
     return claims
+
+
+def lipschitz(measured: pd.DataFrame) -> list[Claim]:
+    spread = measured.max(skipna=False) / measured.min(skipna=False)
+    claim = exact_claim(
+        "nlc_confounder_lipschitz",
+        "The input scale moves the Lipschitz constant but not the NLC",
+        "also affected",
+        "the factor by which the Jacobian's norm moves, over the NLC's factor,",
+        spread.lipschitz / spread.nlc,
+        low=3,
+    )
+    return [claim.of_kind(Kind.IDENTITY).noting("The first batchnorm divides by the scale.")]
+
+
+def deep_relu_is_untrainable(networks: pd.DataFrame) -> list[Claim]:
+    claim = range_claim(
+        "nlc_plain_relu_untrainable",
+        "Very deep plain ReLU networks are untrainable",
+        "untrainable",
+        f"the share that stay at chance on waveform-noise, at depth {networks.depth.max()},",
+        proportion(networks.at_chance),
+        low=0.5,
+    ).noting(
+        f"The paper names no depth. These are {networks.width.max()} wide, and their median test "
+        f"error is {networks.test_error.median():.3f}."
+    )
+    return [claim.resting_on(networks)]
 
 
 def plain_relu_depth(measured: pd.DataFrame) -> list[Claim]:
     rows = measured[measured.sweep == "depth"]
 
-    def growth(values: np.ndarray) -> float:
-        return median(values[:, -1]) / median(values[:, 0])
+    @vectorised
+    def growth(values: np.ndarray) -> np.ndarray:
+        return median(values[..., -1]) / median(values[..., 0])
 
     gvcs, nlc, dbc = (bootstrap(growth, _by_value(rows, each)) for each in ("gvcs", "nlc", "dbc"))
     claim = range_claim(
@@ -104,9 +138,9 @@ def plain_relu_depth(measured: pd.DataFrame) -> list[Claim]:
         low=0.25,
         high=4,
     )
-    verdict = all_of(claim.verdict, within(nlc, low=2), within(dbc, low=2))
+    claim = claim.requiring(within(nlc, low=2), within(dbc, low=2))
     note = f"The NLC must double: {nlc}; and so must the DBC: {dbc}."
-    return [replace(claim, verdict=verdict).noting(note).resting_on(rows)]
+    return [claim.noting(note).resting_on(rows, measured)]
 
 
 def _largest_jump(values: pd.DataFrame) -> np.ndarray:
@@ -118,6 +152,7 @@ def _by_value(rows: pd.DataFrame, metric: str) -> np.ndarray:
     return rows.pivot(index="initialisation", columns="value", values=metric).to_numpy()
 
 
-def _range_of_medians(values: np.ndarray) -> float:
-    medians = np.median(values, axis=0)
-    return float(medians.max() / medians.min())
+@vectorised
+def _range_of_medians(values: np.ndarray) -> np.ndarray:
+    medians = np.median(values, axis=-2)
+    return medians.max(-1) / medians.min(-1)

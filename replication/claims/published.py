@@ -53,3 +53,51 @@ CRITERIA_CORRELATIONS = {
     "entropy": (-0.31, 0.41),
     "r2": (0.08, 0.53),
 }
+# The same correlations for single models, read from the authors' figure to about ±0.03.
+CRITERIA_BY_MODEL = {
+    model: dict(zip(CRITERIA_CORRELATIONS, values, strict=True))
+    for model, values in {
+        "resnet18": (0.60, -0.16, -0.66, -0.29, -0.44),
+        "resnet50": (0.57, -0.60, -0.70, -0.50, -0.78),
+        "vit_b_16": (-0.28, -0.71, 0.05, 0.40, -0.22),
+    }.items()
+}
+# The minimum, median and maximum score, read from the authors' history figure to about ±0.01.
+HISTORY = {
+    "alexnet": (0.44, 0.53, 0.59),
+    "vgg13": (0.48, 0.52, 0.6),
+    "vgg19": (0.49, 0.52, 0.61),
+    "googlenet": (0.48, 0.73, 0.87),
+    "inception_v3": (0.44, 0.71, 0.91),
+    "resnet18": (0.64, 0.69, 0.8),
+    "resnet34": (0.66, 0.74, 0.81),
+    "resnet50": (0.68, 0.76, 0.89),
+    "resnet101": (0.66, 0.75, 0.89),
+    "resnet152": (0.64, 0.75, 0.89),
+    "densenet121": (0.45, 0.76, 0.96),
+    "densenet161": (0.41, 0.75, 0.96),
+    "densenet169": (0.41, 0.76, 0.93),
+    "densenet201": (0.41, 0.76, 0.94),
+    "mnasnet0_5": (0.46, 0.81, 0.91),
+    "mnasnet0_75": (0.56, 0.78, 0.91),
+    "mnasnet1_0": (0.61, 0.8, 0.92),
+    "mnasnet1_3": (0.59, 0.77, 0.9),
+    "efficientnet_b1": (0.57, 0.88, 0.99),
+    "efficientnet_b2": (0.4, 0.93, 0.99),
+    "efficientnet_b3": (0.38, 0.88, 0.99),
+    "efficientnet_b4": (0.3, 0.85, 1.0),
+    "efficientnet_b5": (0.59, 0.92, 0.99),
+    "efficientnet_b6": (0.49, 0.92, 0.99),
+    "vit_b_32": (0.29, 0.39, 0.88),
+    "vit_l_32": (0.26, 0.31, 0.67),
+    "vit_l_16": (0.16, 0.37, 1.0),
+    "vit_b_16": (0.16, 0.19, 0.62),
+    "vit_h_14": (0.05, 0.11, 0.7),
+    "swin_t": (0.49, 0.62, 0.75),
+    "swin_s": (0.47, 0.57, 0.89),
+    "swin_b": (0.38, 0.54, 0.85),
+    "convnext_tiny": (0.49, 0.56, 0.72),
+    "convnext_small": (0.51, 0.56, 0.73),
+    "convnext_base": (0.48, 0.54, 0.74),
+    "convnext_large": (0.47, 0.53, 0.68),
+}

@@ -1,31 +1,80 @@
-"""The scorecard as a page."""
+"""The scorecard as a page: the claims that a reader came for, then the rest."""
 
 from collections import Counter
 
 import pandas as pd
 
-from replication.claims.verdicts import Verdict
+from replication.claims.verdicts import Kind, Verdict
 from replication.escaping import for_markdown, markdown_table
+
+SCALE = "Scale: "  # begins the last sentence of a row's note
+
+# A row's id, its claim in a few words, and the exhibit that shows it.
+HEADLINES = {
+    "nlc_fig2_cifar10": ("The NLC predicts test error: CIFAR-10", "nlc_fig2"),
+    "nlc_fig2_waveform": ("The same on waveform-noise", "nlc_fig2"),
+    "nlc_fig2_waveform_full_size": ("The same at the paper's size", "nlc_scale"),
+    "nlc_overfit": ("Networks with a high NLC overfit", "nlc_overfitting"),
+    "nlc_rule1_cifar10": ("The best NLC is about 1 to 2: CIFAR-10", "nlc_fig2"),
+    "nlc_fig1_cifar10": ("A high NLC shrinks the informative region", "nlc_fig1"),
+    "nlc_dilution": ("Diluting the nonlinearity helps", "nlc_dilution"),
+    "nlc_fig3a": ("Training changes the NLC little", "nlc_fig3"),
+    "affinity_residual": ("Skips make a signature shake", "affinity_residual"),
+    "affinity_signatures_vit_authors": ("ViTs score far below convnets", "affinity_conventions"),
+    "affinity_criteria": ("No other criterion follows the score", "affinity_criteria"),
+    "bridge_predictors": ("Ours: the NLC beats every rival predictor", "bridge_predictors"),
+}
+PLURALS = {
+    Kind.FINDING: "findings",
+    Kind.CELL: "table cells",
+    Kind.IDENTITY: "identities",
+    Kind.OWN: "questions of our own",
+}
+
+
+def tally(claims: pd.DataFrame, kind: Kind) -> str:
+    """Such as "3 findings: 2 replicated, 1 differs"."""
+    counts = Counter(claims.verdict[claims.kind == kind])
+    verdicts = ", ".join(f"{counts[each]} {each}" for each in Verdict if counts[each])
+    return f"{counts.total()} {PLURALS[kind]}: {verdicts or 'none'}"
 
 
 def totals(claims: pd.DataFrame) -> str:
-    counts = Counter(claims.verdict)
-    return f"{len(claims)} claims: " + ", ".join(f"{counts[each]} {each}" for each in Verdict)
+    """The findings are counted apart, since most rows are single cells of a table."""
+    return f"{len(claims)} claims: " + "; ".join(tally(claims, kind) for kind in Kind)
+
+
+def headlines(claims: pd.DataFrame, folder: str = "") -> str:
+    """A table of the main claims, with links to their figures if `folder` says where they are."""
+    rows = claims.fillna("").set_index("id")
+    lines = ["| Claim | Verdict | Measured | Scale | Figure |", "| --- " * 5 + "|"]
+    for id, (text, exhibit) in HEADLINES.items():
+        if id in rows.index:
+            row = rows.loc[id]
+            scale = row.note.partition(SCALE)[2].removesuffix(".")
+            cells = map(for_markdown, (text, row.verdict, row.measured, scale))
+            figure = f"[`{exhibit}`]({folder}/{exhibit}.png)" if folder else f"`{exhibit}`"
+            lines.append(f"| {' | '.join(cells)} | {figure} |")
+    return "\n".join(lines)
 
 
 def markdown(claims: pd.DataFrame, networks: pd.DataFrame, footer: str) -> str:
-    """`claims.md`: what did not plainly replicate comes first."""
+    """`claims.md`. Within each kind, what did not plainly replicate comes first."""
     sections = [
         "# Scorecard",
-        f"**{totals(claims)}.**",
-        "A measured value is followed by its 95% interval and the number of networks, layers or "
-        "initialisations behind it. `docs/claims.md` gives the rules.",
+        headlines(claims),
+        "A measured value is followed by its 95% interval and the number of networks, models, "
+        "layers or initialisations behind it. Each row below has its rule, and `docs/claims.md` "
+        "says what was known when the rules were written.",
+        "\n".join(f"- {tally(claims, kind)}." for kind in Kind),
     ]
-    for document, of_document in claims.groupby("document", sort=False):
-        sections += [f"## {document}", f"{totals(of_document)}."]
-        for verdict in (Verdict.DIFFERS, Verdict.INCONCLUSIVE, Verdict.NOT_RUN, Verdict.REPLICATED):
-            if len(rows := of_document[of_document.verdict == verdict]):
-                shown = rows[["claim", "published", "measured", "note"]]
-                sections += [f"### {verdict.capitalize()} ({len(rows)})", markdown_table(shown)]
+    order = ["differs", "inconclusive", "not", "replicated"]
+    for kind in Kind:
+        sections.append(f"## {PLURALS[kind].capitalize()}")
+        for document, rows in claims[claims.kind == kind].groupby("document", sort=False):
+            places = rows.verdict.map(lambda verdict: order.index(verdict.split()[0]))
+            shown = rows.loc[places.sort_values(kind="stable").index]
+            columns = ["id", "claim", "verdict", "published", "measured", "note"]
+            sections += [f"### {document}", markdown_table(shown[columns])]
     sections += ["## Every trained network of the NLC study", markdown_table(networks)]
     return "\n\n".join([*sections, for_markdown(footer)]) + "\n"

@@ -1,7 +1,8 @@
 """Every claim with its verdict."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from itertools import chain
+from functools import partial
 
 import pandas as pd
 
@@ -10,17 +11,23 @@ from replication.claims import (
     affinity_functions,
     affinity_signatures,
     affinity_zoo,
+    bridge,
+    evidence,
     nlc_explanations,
+    nlc_failures,
+    nlc_scale,
     nlc_tables,
     nlc_trained,
     nlc_untrained,
 )
+from replication.claims.report import SCALE
 from replication.claims.report import markdown as markdown  # notebooks take these two from here
 from replication.claims.report import totals as totals
-from replication.claims.verdicts import Claim, Verdict
+from replication.claims.verdicts import Claim, Kind, Notes, Verdict
 
-COLUMNS = ["id", "document", "claim", "published", "measured", "verdict", "note"]
+COLUMNS = ["id", "document", "claim", "published", "measured", "verdict", "note", "kind"]
 DOCUMENTS = {"nlc": "Philipp and Carbonell (2018)", "affinity": "Bouniot et al. (2023)"}
+OURS = "This replication"
 OUTCOMES = ["trained", "at chance", "diverged", "unresolved"]
 
 
@@ -43,6 +50,14 @@ class Measurements:
     adam: pd.DataFrame
     diluted: pd.DataFrame
     follow_ups: dict[str, pd.DataFrame]
+    full_size: pd.DataFrame
+    by_size: pd.DataFrame
+    held_out: pd.DataFrame
+    overfitting: pd.DataFrame
+    collapse: pd.DataFrame
+    deep_relu: pd.DataFrame
+    lipschitz: pd.DataFrame
+    predictors: pd.DataFrame
 
     theorems: pd.DataFrame
     polynomials: pd.DataFrame
@@ -55,42 +70,66 @@ class Measurements:
     imagenet_zoo: pd.DataFrame
     small_zoo: pd.DataFrame
     deviations: pd.DataFrame
+    history: pd.DataFrame
+    criteria: pd.DataFrame
+    residual: pd.DataFrame
 
 
 def judge(m: Measurements) -> pd.DataFrame:
-    """A row for each claim of both documents."""
-    claims = _explained(_nlc_claims(m) + _affinity_claims(m), m)
+    """A row for each claim of both documents, and for each question of our own."""
+    claims = _explained(_nlc_claims(m) + _affinity_claims(m) + _own_claims(m), m)
     frame = pd.DataFrame([asdict(claim) for claim in claims])
     documents = frame.id.str.partition("_")[0].map(DOCUMENTS)
-    return frame.assign(document=documents, verdict=frame.verdict.map(str))[COLUMNS]
+    scales = (SCALE + frame.scale + ".").where(frame.scale != "", "")
+    return frame.assign(
+        document=documents.mask(frame.kind == Kind.OWN, OURS),
+        verdict=frame.verdict.map(str),
+        note=(frame.note + " " + scales).str.strip(),
+        kind=frame.kind.map(str),
+    )[COLUMNS]
 
 
 def _nlc_claims(m: Measurements) -> list[Claim]:
     """The paper's findings first, then its printed numbers."""
-    # These two hold only the networks that an earlier result chose, and so may be empty.
-    in_float64 = nlc_trained.excessive_bias(m.high_bias_float64, "float64")
+    # The diluted networks are those that an earlier result chose, so there may be none.
     dilution = nlc_trained.dilution_helps(m.diluted)
+    untrainable = nlc_untrained.deep_relu_is_untrainable(m.deep_relu)
     return [
         *nlc_untrained.informative_region(m.region),
         *nlc_trained.predicts_error(m.sampled),
         *nlc_trained.best_nlc(m.sampled),
+        *nlc_trained.at_full_size(m.full_size),
+        *nlc_trained.lower_bound(m.sampled),
+        *nlc_trained.most_exceed_the_best(m.sampled),
+        *nlc_failures.overfitting(m.overfitting),
         *nlc_trained.excessive_bias(m.high_bias),
-        *(claim.resting_on(m.high_bias) for claim in in_float64),
         *nlc_trained.skip_connections(m.sampled),
         *nlc_trained.stable_in_training(m.sampled),
+        *nlc_trained.weighted_stable_in_training(m.held_out),
         *nlc_trained.adam_changes_nothing(m.adam),
-        *(claim.resting_on(m.high_bias) for claim in dilution),
+        *(claim.resting_on(m.diluted, m.high_bias) for claim in dilution),
         *nlc_trained.depth_shows_no_pattern(m.sampled),
         *nlc_untrained.data_independence(m.transfer),
         *nlc_untrained.confounders(m.confounders),
+        *nlc_untrained.lipschitz(m.lipschitz),
         *nlc_untrained.steady_growth(m.layerwise),
         *nlc_untrained.plain_relu_depth(m.confounders),
+        *(claim.if_any_learnt(m.sampled) for claim in untrainable),
+        *nlc_tables.layers_compound(m.table2, m.analytic),
         *nlc_tables.linear_error_tracks_nlc(m.analytic),
         *nlc_tables.sampler(m.sampler),
         *nlc_tables.principal_dimensions(m.principal_dimensions),
         *nlc_tables.table1(m.table1),
         *nlc_tables.table2_analytic(m.analytic),
         *nlc_tables.table2_networks(m.table2),
+    ]
+
+
+def _own_claims(m: Measurements) -> list[Claim]:
+    return [
+        *nlc_scale.size_matters_little(m.by_size),
+        *nlc_failures.collapse(m.collapse),
+        *bridge.rivals(m.predictors),
     ]
 
 
@@ -106,42 +145,52 @@ def _affinity_claims(m: Measurements) -> list[Claim]:
         *affinity_signatures.batch_size(m.batch_sizes),
         *affinity_signatures.weights(m.trainings),
         *affinity_signatures.shaking(m.imagenet_zoo),
+        *affinity_signatures.skips_cause_shaking(m.residual),
         *affinity_signatures.vits_are_less_linear(m.imagenet_zoo),
         *affinity_signatures.one_activation_a_block(m.imagenet_zoo),
         *affinity_signatures.datasets(m.deviations),
-        *affinity_zoo.judge(m.imagenet_zoo, m.small_zoo),
+        *affinity_zoo.judge(m.imagenet_zoo, m.small_zoo, [affinity_zoo.early_convnets]),
+        *affinity_zoo.judge(m.history, m.small_zoo, [affinity_zoo.history]),
+        *affinity_zoo.judge(m.imagenet_zoo, m.small_zoo, [affinity_zoo.accuracy]),
+        *affinity_zoo.judge(m.criteria, m.criteria, [affinity_zoo.criteria]),
+        *affinity_zoo.judge(m.imagenet_zoo, m.small_zoo, [affinity_zoo.clustering]),
     ]
 
 
 def _explained(claims: list[Claim], m: Measurements) -> list[Claim]:
-    notes = [
-        nlc_explanations.from_region(m.region),
-        nlc_explanations.from_transfer(m.transfer),
-        nlc_explanations.from_analytic(m.analytic),
-        nlc_explanations.from_sampled(m.sampled),
-        nlc_explanations.from_high_bias(m.high_bias, "float32"),
-        nlc_explanations.from_high_bias(m.high_bias_float64, "float64"),
-        nlc_explanations.from_training_change(m.sampled, m.follow_ups.get("full size")),
-        affinity_explanations.from_maps(m.activation_maps),
-        affinity_explanations.from_pooling(m.pooling),
-        affinity_explanations.from_signatures(m.imagenet_zoo),
+    """Add notes to the claims that did not plainly replicate, from evidence that bore a verdict."""
+    follow_up = m.follow_ups.get
+    sources: list[tuple[Callable[[pd.DataFrame], Notes], pd.DataFrame | None]] = [
+        (nlc_explanations.from_region, m.region),
+        (nlc_explanations.from_transfer, m.transfer),
+        (nlc_explanations.from_analytic, m.analytic),
+        (nlc_explanations.from_sampled, m.sampled),
+        (nlc_explanations.from_high_bias, m.high_bias),
+        (nlc_explanations.from_float64, m.high_bias_float64),
+        (
+            partial(nlc_explanations.from_training_change, full_size=follow_up("full size")),
+            m.sampled,
+        ),
+        (nlc_explanations.from_fewer_inputs, follow_up("fewer inputs")),
+        (nlc_explanations.from_many_initialisations, follow_up("many initialisations")),
+        (affinity_explanations.from_maps, m.activation_maps),
+        (affinity_explanations.from_pooling, m.pooling),
     ]
-    if m.follow_ups:
-        notes.append(nlc_explanations.from_fewer_inputs(m.follow_ups["fewer inputs"]))
-        notes.append(
-            nlc_explanations.from_many_initialisations(m.follow_ups["many initialisations"])
-        )
-
     by_id = {claim.id: claim for claim in claims}
-    for id, note in chain(*notes):
-        if by_id[id].verdict in (Verdict.DIFFERS, Verdict.INCONCLUSIVE):
-            by_id[id] = by_id[id].noting(note)
+    for explain, frame in sources:
+        if frame is None or frame.empty or evidence.unreal(frame) or evidence.changed(frame):
+            continue
+        for id, note in explain(frame):
+            if id in by_id and by_id[id].verdict in (Verdict.DIFFERS, Verdict.INCONCLUSIVE):
+                by_id[id] = by_id[id].noting(note)
     return list(by_id.values())
 
 
 def census(m: Measurements) -> pd.DataFrame:
     """What became of every network that was trained."""
-    networks = pd.concat([m.sampled, m.high_bias, m.high_bias_float64, m.adam, m.diluted])
+    variants = [m.high_bias, m.high_bias_float64, m.adam, m.diluted, m.full_size, m.held_out]
+    screened = m.collapse[m.collapse.variant == "screened"]
+    networks = pd.concat([m.sampled, *variants, screened, m.deep_relu])
     rows = [
         {
             "variant": variant,

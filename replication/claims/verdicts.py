@@ -5,14 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
+from typing import Any
 
 import pandas as pd
 
-from replication.estimates import Estimate
+from replication.claims import evidence
+from replication.estimates import FEWEST, Estimate
 
 # Our images are a subset under another random projection, which no interval over weights covers.
 DATA_MARGIN = 0.02
 WIDEST_USEFUL_RANGE = 10
+
+UNDEFINED = "The results give it no value."
+IN_HINDSIGHT = "This rule was written with its result known."
 
 Notes = Iterator[tuple[str, str]]  # a claim's id, and a note for it
 
@@ -22,6 +27,16 @@ class Verdict(StrEnum):
     DIFFERS = "differs"
     INCONCLUSIVE = "inconclusive"
     NOT_RUN = "not run"
+    REPLICATED_ON_A_SUBSTITUTE = "replicated on a substitute"
+    DIFFERS_ON_A_SUBSTITUTE = "differs on a substitute"
+    INCONCLUSIVE_ON_A_SUBSTITUTE = "inconclusive on a substitute"
+
+
+class Kind(StrEnum):
+    FINDING = "finding"
+    CELL = "table cell"  # one printed number
+    IDENTITY = "identity"  # true by construction, or a repeat of another row
+    OWN = "own question"  # neither document makes this claim
 
 
 @dataclass(frozen=True)
@@ -32,20 +47,75 @@ class Claim:
     measured: str
     verdict: Verdict
     note: str = ""
+    kind: Kind = Kind.FINDING
+    scale: str = ""
 
     def noting(self, note: str) -> "Claim":
         return replace(self, note=f"{self.note} {note}".strip())
 
-    def resting_on(self, *frames: pd.DataFrame) -> "Claim":
-        """This claim, unless its evidence came from a stand-in."""
-        if not any(frame.stand_in.any() for frame in frames):
+    def of_kind(self, kind: Kind) -> "Claim":
+        return replace(self, kind=kind)
+
+    def requiring(self, *verdicts: Verdict) -> "Claim":
+        """This claim, if these further conditions hold too."""
+        return replace(self, verdict=all_of(self.verdict, *verdicts))
+
+    def not_run(self, why: str) -> "Claim":
+        return replace(self, measured="", verdict=Verdict.NOT_RUN).noting(why)
+
+    def doubted(self, why: str) -> "Claim":
+        """For evidence on which the rule could not have failed."""
+        if self.verdict != Verdict.REPLICATED:
             return self
-        note = "The real data or weights were not available; a stand-in ran in their place."
-        return replace(self, measured="", verdict=Verdict.NOT_RUN, note=note)
+        return replace(self, verdict=Verdict.INCONCLUSIVE).noting(why)
+
+    def on_a_substitute(self, what: str) -> "Claim":
+        if self.verdict == Verdict.NOT_RUN:
+            return self
+        return replace(self, verdict=Verdict(f"{self.verdict} on a substitute")).noting(what)
+
+    def needing(self, count: int, rows: pd.DataFrame, what: str) -> "Claim":
+        """Not run until there are `count` rows. A part of a sample informs only the note."""
+        if len(rows) >= count:
+            return self
+        so_far = (
+            f" On those it is {self.measured}." if self.measured and len(rows) >= FEWEST else ""
+        )
+        return self.not_run(f"{len(rows)} of the {count} {what} are finished.{so_far}")
+
+    def resting_on(self, *frames: pd.DataFrame) -> "Claim":
+        """This claim, unless its evidence cannot bear a verdict."""
+        claim = replace(self, scale=self.scale or evidence.scale(frames[0]))
+        for frame in frames:
+            if why := evidence.unreal(frame):
+                return replace(claim, note="").not_run(why)
+        for frame in frames:
+            if why := evidence.changed(frame):  # the reader still wants to see the number
+                return replace(claim, verdict=Verdict.NOT_RUN, note=why)
+            if why := evidence.missing(frame):
+                return claim.not_run(why)
+            if why := evidence.constant(frame):
+                claim = claim.doubted(why)
+        return claim
+
+    def if_any_learnt(self, networks: pd.DataFrame) -> "Claim":
+        """Nothing changes, and nothing shows a pattern, among networks that all stay at chance."""
+        if (learnt := int((~networks.at_chance).sum())) >= FEWEST:
+            return self
+        return self.doubted(f"Only {learnt} networks learnt, so the rule could hardly fail.")
 
 
-def within(estimate: Estimate, low: float = -math.inf, high: float = math.inf) -> Verdict:
+def within(
+    estimate: Estimate, low: float = -math.inf, high: float = math.inf, strictly: bool = False
+) -> Verdict:
     """Replicated if the whole interval lies in [low, high]; differs if none of it does."""
+    if math.isnan(estimate.value):
+        return Verdict.NOT_RUN
+    if strictly:
+        low, high = (
+            end if math.isinf(end) else math.nextafter(end, inwards)
+            for end, inwards in ((low, math.inf), (high, -math.inf))
+        )
     if estimate.high < low or estimate.low > high:
         return Verdict.DIFFERS
     if low <= estimate.low and estimate.high <= high:
@@ -61,23 +131,37 @@ def range_claim(
     estimate: Estimate,
     low: float = -math.inf,
     high: float = math.inf,
+    strictly: bool = False,
 ) -> Claim:
-    """A claim that holds if `statistic` lies in [low, high]."""
+    """A claim that holds if `statistic` lies in [low, high], or `strictly` inside it."""
     bounds = f"between {low:g} and {high:g}"
-    if math.isinf(low) or math.isinf(high):
-        bounds = f"at most {high:g}" if math.isinf(low) else f"at least {low:g}"
-    rule = f"Rule: {statistic} is {bounds}."
-    return Claim(id, claim, published, str(estimate), within(estimate, low, high), rule)
+    if math.isinf(low):
+        bounds = f"{'below' if strictly else 'at most'} {high:g}"
+    elif math.isinf(high):
+        bounds = f"{'above' if strictly else 'at least'} {low:g}"
+    verdict, rule = within(estimate, low, high, strictly), f"Rule: {statistic} is {bounds}."
+    judged = Claim(id, claim, published, str(estimate), verdict, rule)
+    if verdict == Verdict.NOT_RUN:
+        return judged.not_run(UNDEFINED if estimate.n else "")
+    return judged
 
 
 def exact_claim(
-    id: str, claim: str, published: str, statistic: str, value: float, **bounds: float
+    id: str, claim: str, published: str, statistic: str, value: float, **bounds: Any
 ) -> Claim:
     """`range_claim` for a quantity with no sampling error to speak of."""
     judged = range_claim(
         id, claim, published, statistic, Estimate(value, value, value, 1), **bounds
     )
-    return replace(judged, measured=f"{value:.3g}")
+    return replace(judged, measured=judged.measured and f"{value:.3g}")
+
+
+def cell(
+    id: str, claim: str, printed: str, measured: str, verdict: Verdict, note: str = ""
+) -> Claim:
+    """The row of one printed number."""
+    judged = Claim(id, claim, printed, measured, verdict, note, Kind.CELL)
+    return judged.not_run(UNDEFINED) if verdict == Verdict.NOT_RUN else judged
 
 
 def all_of(*verdicts: Verdict) -> Verdict:
@@ -93,6 +177,8 @@ def half_digit(printed: str) -> float:
 
 def matches_digits(value: float, printed: str) -> Verdict:
     """For an exact quantity: replicated if it rounds to what was printed."""
+    if math.isnan(value):
+        return Verdict.NOT_RUN
     agrees = abs(value - float(printed)) <= half_digit(printed)
     return Verdict.REPLICATED if agrees else Verdict.DIFFERS
 
@@ -103,6 +189,8 @@ def matches_median(estimate: Estimate, printed: str) -> Verdict:
     Two independent medians differ by √2 times the error of one, so the interval is stretched by
     that, on a log scale, and then by `DATA_MARGIN` and the printed rounding.
     """
+    if math.isnan(estimate.value):
+        return Verdict.NOT_RUN
     if not 0 < estimate.low <= estimate.high < math.inf:
         return Verdict.INCONCLUSIVE
     low, high = (

@@ -1,6 +1,7 @@
 """Each rule says `replicated` on synthetic measurements made to fit the slides, and `differs` once
 they are spoilt."""
 
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -11,7 +12,13 @@ from replication.claims import affinity_functions, affinity_signatures, affinity
 from replication.metrics.pooling import CONVENTIONS
 from replication.networks.catalogue import EARLY, PUBLISHED
 from replication.studies import on_a_line, theorems
-from tests.claims.test_rules import frame, scaled, shuffled, verdicts
+from tests.claims.test_rules import (
+    assert_passes_nothing_it_should_not,
+    frame,
+    scaled,
+    shuffled,
+    verdicts,
+)
 
 
 def maps():
@@ -22,7 +29,8 @@ def maps():
 def poolings():
     cells = product(("pool first", "activate first"), "abc")
     return frame(
-        {"order": o, "activation": "ReLU", "reduction": r, "affinity": 0.6} for o, r in cells
+        {"order": o, "activation": "ReLU", "reduction": r, "affinity": ord(r) / 200}
+        for o, r in cells
     )
 
 
@@ -51,6 +59,7 @@ def noisy(rows):
     return rows.assign(affinity=np.random.default_rng(1).normal(5, 2, len(rows)))
 
 
+@cache
 def zoo():
     """The 33 models, of 60 layers each, with every published trend."""
     rng, tables, layer = np.random.default_rng(0), [], np.arange(60)
@@ -79,13 +88,24 @@ def zoo():
                 accuracy=accuracy,
             )
         )
-    models = pd.concat(tables).assign(stand_in=False, repeat=False)
+    models = pd.concat(tables).assign(stand_in=False, changed="", repeat=False, formulas="authors")
     return pd.concat([models.assign(convention=name) for name in CONVENTIONS], ignore_index=True)
 
 
 def deviations():
-    cells = product(CONVENTIONS, range(10))
-    return frame({"convention": name, "dataset": "noise", "deviation": -0.1} for name, _ in cells)
+    sizes = {"noise": -0.1, "other photographs": 0.01}
+    return frame(
+        {"convention": name, "model": model, "dataset": data, "deviation": size + ord(model) / 1e5}
+        for name, model, (data, size) in product(CONVENTIONS, "abc", sizes.items())
+    )
+
+
+def resnets():
+    return frame(
+        {"convention": name, "skips": skips, "block": block, "position": position}
+        | {"affinity": 0.5 + (0.3 * skips + block / 1000) * (position - 1)}
+        for name, skips, block, position in product(CONVENTIONS, (True, False), range(9), (1, 2))
+    ).assign(state="trained", accuracy=0.7, model="ResNet-20")
 
 
 def mirrored(rows):
@@ -118,7 +138,8 @@ RULES = [
     (affinity_signatures.shaking, zoo, mirrored),
     (affinity_signatures.vits_are_less_linear, zoo, shuffled("affinity")),
     (affinity_signatures.one_activation_a_block, zoo, scaled(2, "position")),
-    (affinity_signatures.datasets, deviations, scaled(0.01, "deviation")),
+    (affinity_signatures.datasets, deviations, lambda rows: rows.assign(deviation=0.1)),
+    (affinity_signatures.skips_cause_shaking, resnets, lambda rows: rows.assign(skips=~rows.skips)),
     (affinity_zoo.early_convnets, zoo, noisy),
     (
         affinity_zoo.history,
@@ -145,6 +166,46 @@ def test_each_rule_can_say_replicated_and_differs(rule, make, spoil):
     assert verdicts(rule(spoil(measured))) == {"differs"}
 
 
+@pytest.mark.parametrize(("rule", "make", "spoil"), RULES, ids=[each[0].__name__ for each in RULES])
+def test_no_rule_passes_on_missing_constant_changed_or_stand_in_results(rule, make, spoil):
+    def judged(rows):
+        return affinity_zoo.judge(rows, rows, [rule])
+
+    across_models = rule.__module__ == affinity_zoo.__name__
+    assert_passes_nothing_it_should_not(judged if across_models else rule, make())
+
+
+def test_a_theorem_needs_every_trial():
+    sides = theorems.results(0, trials=3)
+    sides.loc[1:, ["exact", "gaussian", "residual"]] = np.nan
+    assert verdicts(affinity_functions.theorems(sides)) == {"not run"}
+
+
+def test_equal_widths_are_not_narrower():
+    *_, narrow = affinity_functions.activation_maps(maps().assign(affinity=[0.1, 0.5, 1] * 3))
+    assert narrow.verdict == "differs"
+
+
+def test_weights_that_learnt_nothing_pass_nothing():
+    assert verdicts(affinity_signatures.shaking(zoo().assign(pretrained=False))) == {"not run"}
+    assert verdicts(affinity_signatures.weights(vgg().assign(accuracy=0.1))) == {"inconclusive"}
+
+
+def test_a_verdict_names_a_substitute_model():
+    for model, verdict in {"VGG16": "replicated", "VGG-9": "replicated on a substitute"}.items():
+        assert affinity_signatures.batch_size(vgg().assign(model=model))[0].verdict == verdict
+
+
+def test_a_claim_about_models_counts_models_and_not_their_layers():
+    few = zoo().query("model in ('resnet18', 'resnet50', 'vit_b_16', 'vit_l_16')")
+    assert "n = 4)" in affinity_signatures.vits_are_less_linear(few)[0].measured
+    assert "n = 2)" in affinity_signatures.shaking(few)[0].measured
+
+
+def test_only_the_authors_formulas_are_held_to_their_numbers():
+    assert verdicts(affinity_zoo.criteria(zoo().drop(columns="formulas"))) == {"not run"}
+
+
 def test_the_theorems_hold_and_the_remark_on_equality_is_their_opposite():
     sides = theorems.results(0, trials=3)
     *true, remark = affinity_functions.theorems(sides)
@@ -158,7 +219,7 @@ def test_the_small_zoo_informs_a_claim_about_imagenet_but_never_decides_it():
     few = models[models.family == "ResNet"]
     assert verdicts(affinity_zoo.judge(models, few, rules)) == {"replicated"}
     claims = affinity_zoo.judge(few, models, rules)
-    assert verdicts(claims) == {"inconclusive"}
-    assert "Only 5 ImageNet models ran" in claims[0].note
+    assert verdicts(claims) == {"not run"}
+    assert "and 5 ran" in claims[0].note
     assert "would call “replicated”" in claims[0].note
     assert verdicts(affinity_zoo.judge(few, models.assign(stand_in=True), rules)) == {"not run"}

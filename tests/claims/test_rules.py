@@ -7,13 +7,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from replication.claims import nlc_tables, nlc_trained, nlc_untrained, published
+from replication.claims import (
+    bridge,
+    nlc_failures,
+    nlc_scale,
+    nlc_tables,
+    nlc_trained,
+    nlc_untrained,
+    published,
+)
 
 DATASETS = ["mnist", "waveform", "cifar10"]
 
 
 def frame(rows):
-    return pd.DataFrame(rows).assign(stand_in=False, resolved=True, inputs=50_000)
+    return pd.DataFrame(rows).assign(stand_in=False, changed="", resolved=True, inputs=50_000)
 
 
 JITTER = cycle(np.linspace(0.99, 1.01, 7))
@@ -31,6 +39,9 @@ def networks():
             "skip_strength": skip,
             "nlc": nlc,
             "nlc_after": 0.8 * nlc,
+            "resolved_after": True,
+            "weighted_nlc": nlc,
+            "weighted_nlc_after": nlc,
             "region": 1 / nlc,
             "test_error": error,
             "original_error": error + 0.01,
@@ -38,6 +49,68 @@ def networks():
             "at_chance": 10 ** (5 * level) > 300,
         }
     )
+
+
+def two_sizes():
+    rows = networks().assign(number=range(360))
+    return pd.concat(rows.assign(budget=budget) for budget in (5000, 50_000, 1_000_000))
+
+
+def other_order_at_each_size(rows):
+    return rows.assign(nlc=rows.nlc.where(rows.budget != 50_000, 1e9 / rows.nlc**2)).assign(
+        test_error=rows.test_error.where(rows.budget != 50_000, rows.depth)
+    )
+
+
+def memorising():
+    rows = networks().assign(dbc=1, best_error=0.1, chance_error=0.9, at_chance=False)
+    return rows.assign(
+        last_train_error=0.0,
+        fitted_train_error=0.0,
+        last_test_error=rows.test_error,
+        fitted_test_error=rows.test_error,
+    )
+
+
+def not_fitting(rows):
+    return rows.assign(last_train_error=2 * rows.test_error, fitted_train_error=rows.test_error)
+
+
+def collapsing():
+    rows = networks()
+    return rows.assign(variant="new", obeys_rules=True, collapsed=rows.at_chance)
+
+
+def deep_relu():
+    return networks().assign(at_chance=True, width=20)
+
+
+def with_rivals():
+    """Rivals that know nothing."""
+    rows, rng = networks()[::2], np.random.default_rng(2)
+    names = (
+        "gsc input_gvcs mean_affinity min_affinity output_correlation grad_norm snip synflow zico"
+    )
+    return rows.assign(
+        **{name: rng.random(len(rows)) for name in names.split()},
+        jacobian_covariance=-rng.random(len(rows)),
+        data=rows.dataset,
+        variant=["sampled", "new", "new"] * 60,
+        dbc=1,
+    )
+
+
+def with_perfect_rivals(rows):
+    rows = shuffled("test_error")(rows)
+    return rows.assign(snip=rows.test_error, min_affinity=-rows.test_error)
+
+
+def scales():
+    return pd.DataFrame({"lipschitz": [100, 1, 0.01], "nlc": 2.0})
+
+
+def compounding(measured):
+    return nlc_tables.layers_compound(measured, analytic())
 
 
 def table1():
@@ -94,7 +167,7 @@ def sweeps():
         | (
             {"nlc": value, "dbc": value, "gvcs": 1}
             if sweep == "depth"
-            else {"nlc": 5, "gvcs": value}
+            else {"nlc": 5 + i / 100, "gvcs": value}
         )
         for sweep in ("input scale", "input bias", "input width", "depth")
         for value in (1, 10, 100)
@@ -133,11 +206,51 @@ RULES = [
     (nlc_trained.stable_in_training, networks, scaled(10, "nlc_after")),
     (nlc_trained.adam_changes_nothing, networks, shuffled("test_error")),
     (nlc_trained.dilution_helps, networks, shuffled("test_error")),
+    (nlc_trained.stable_in_training, networks, lambda rows: rows.assign(resolved_after=False)),
+    (nlc_trained.weighted_stable_in_training, networks, scaled(10, "weighted_nlc_after")),
+    (nlc_trained.at_full_size, networks, scaled(-1, "test_error")),
+    (nlc_trained.lower_bound, networks, scaled(-1, "test_error")),
+    (nlc_trained.most_exceed_the_best, networks, scaled(1e-4, "nlc")),
+    (nlc_scale.size_matters_little, two_sizes, other_order_at_each_size),
+    (
+        nlc_failures.overfitting,
+        memorising,
+        not_fitting,
+    ),
+    (nlc_failures.collapse, collapsing, lambda rows: rows.assign(collapsed=~rows.collapsed)),
+    (nlc_untrained.deep_relu_is_untrainable, deep_relu, lambda rows: rows.assign(at_chance=False)),
+    (nlc_untrained.lipschitz, scales, lambda rows: rows.assign(lipschitz=1.0)),
+    (compounding, table2, scaled(3, "nlc")),
+    (bridge.rivals, with_rivals, with_perfect_rivals),
 ]
 
 
 def verdicts(claims):
-    return {str(claim.verdict) for claim in claims}
+    return {claim.verdict.removesuffix(" on a substitute") for claim in claims}
+
+
+# Columns that say what was asked for. All other numbers are results.
+SETTINGS = "budget number depth skip_strength initialisation step value inputs images sigma mean"
+SETTINGS += " power low high dimension layer block position year parameters trial"
+
+
+def results_set_to(value, rows):
+    results = rows.select_dtypes("number").columns.difference(SETTINGS.split())
+    return rows.assign(**dict.fromkeys(results, value))
+
+
+def assert_passes_nothing_it_should_not(rule, measured):
+    """A printed number may equal a constant by accident, so only findings are held to that."""
+    if "stand_in" in measured:
+        assert verdicts(rule(measured.assign(stand_in=True))) == {"not run"}
+        for claim in rule(measured.assign(changed="max_depth=9")):
+            assert claim.verdict == "not run"
+            assert "max_depth=9" in claim.note
+    with np.errstate(all="ignore"):
+        missing, constant = (rule(results_set_to(value, measured)) for value in (np.nan, 0.6))
+    assert verdicts(missing) <= {"not run"}
+    assert not any(claim.measured for claim in missing)
+    assert "replicated" not in verdicts(claim for claim in constant if claim.kind != "table cell")
 
 
 @pytest.mark.parametrize(("rule", "make", "spoil"), RULES, ids=[each[0].__name__ for each in RULES])
@@ -145,15 +258,49 @@ def test_each_rule_can_say_replicated_and_differs(rule, make, spoil):
     measured = make()
     assert verdicts(rule(measured)) == {"replicated"}
     assert verdicts(rule(spoil(measured))) == {"differs"}
-    if "stand_in" in measured:
-        assert verdicts(rule(measured.assign(stand_in=True))) == {"not run"}
+
+
+MAKERS = {rule: make for rule, make, _ in RULES if make is not sampler}  # which has only flags
+
+
+@pytest.mark.parametrize("rule", MAKERS, ids=lambda rule: rule.__name__)
+def test_no_rule_passes_on_missing_constant_changed_or_stand_in_results(rule):
+    assert_passes_nothing_it_should_not(rule, MAKERS[rule]())
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        rule
+        for rule in MAKERS
+        if rule.__module__.endswith(("_trained", "failures", "scale", "bridge"))
+    ],
+    ids=lambda rule: rule.__name__,
+)
+def test_no_claim_about_training_passes_when_no_network_learns(rule):
+    claims = rule(MAKERS[rule]().assign(at_chance=True))
+    untrained = ("nlc_most_exceed", "nlc_rule3_nlc")
+    assert "replicated" not in verdicts(claim for claim in claims if claim.id not in untrained)
+
+
+def test_a_part_of_the_paper_scale_sample_gives_no_verdict():
+    for claim in nlc_trained.at_full_size(networks()[:249]):
+        assert (claim.verdict, claim.measured) == ("not run", "")
+        assert "249 of the 250 searches are finished. On those it is" in claim.note
+    pairs = two_sizes().query("budget < 1e6 or number < 99")
+    claims = nlc_scale.size_matters_little(pairs)
+    assert [claim.verdict for claim in claims] == ["not run"] * 4 + ["replicated"] * 4
+
+
+def test_the_networks_that_set_the_collapse_threshold_never_judge_it():
+    assert verdicts(nlc_failures.collapse(collapsing().assign(variant="sampled"))) == {"not run"}
 
 
 def test_too_little_evidence_is_inconclusive():
     few = networks().groupby("dataset").head(4)
     assert verdicts(nlc_trained.predicts_error(few)) == {"inconclusive"}
-    assert verdicts(nlc_trained.excessive_bias(few[:0])) == {"inconclusive"}
-    assert verdicts(nlc_trained.dilution_helps(few[:0])) == {"inconclusive"}
+    assert verdicts(nlc_trained.excessive_bias(few[:0])) == {"not run"}
+    assert verdicts(nlc_trained.dilution_helps(few[:0])) == {"not run"}
     assert verdicts(nlc_tables.principal_dimensions(pca().assign(images=999))) == {"inconclusive"}
 
 

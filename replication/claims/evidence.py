@@ -1,0 +1,53 @@
+"""Reasons why a study's rows cannot bear a verdict. Each is a sentence, or empty."""
+
+import pandas as pd
+
+MEASURES = {"nlc": "NLC", "affinity": "score", "test_error": "test error"}
+BARELY_TRAINED = 0.2  # twice the chance accuracy of ten classes
+
+
+def unreal(frame: pd.DataFrame) -> str:
+    if "stand_in" in frame and frame.stand_in.any():
+        return "The real data or weights were not available; a stand-in ran in their place."
+    if "pretrained" in frame and frame.pretrained.eq(False).any():
+        return "The weights were untrained."
+    return ""
+
+
+def changed(frame: pd.DataFrame) -> str:
+    changes = "; ".join(filter(None, frame.changed.dropna().unique())) if "changed" in frame else ""
+    return (
+        changes and f"The experiment was changed ({changes}), so this is no verdict on the claim."
+    )
+
+
+def missing(frame: pd.DataFrame) -> str:
+    """Some NLCs overflow, and a constant output has no score. But most must have a value."""
+    for column, name in MEASURES.items():
+        allowed = 0 if column == "test_error" else len(frame) / 2
+        if column in frame and (count := frame[column].isna().sum()) > allowed:
+            return f"{count} of the {len(frame)} results have no {name}."
+    return ""
+
+
+def constant(frame: pd.DataFrame) -> str:
+    for column in ("nlc", "affinity"):
+        if column in frame and len(frame) > 1 and frame[column].nunique() == 1:
+            return f"Every {MEASURES[column]} is the same, so the rule could not fail."
+    if "accuracy" in frame and frame.accuracy.between(0, BARELY_TRAINED).any():
+        return "A model learnt next to nothing."
+    return ""
+
+
+def scale(frame: pd.DataFrame) -> str:
+    """What the rows rest on, in a few words."""
+    if frame.empty:
+        return ""
+    if "test_error" in frame and "parameters" in frame:
+        sizes = frame.groupby("budget") if "budget" in frame else [(None, frame)]
+        rounded = (float(f"{rows.parameters.median():.2g}") for _, rows in sizes)
+        return f"networks of {' and '.join(f'{size:,.0f}' for size in rounded)} parameters"
+    if "model" in frame:
+        models = frame.model[~frame.repeat] if "repeat" in frame else frame.model
+        return ", ".join(models.unique()) if models.nunique() < 7 else f"{models.nunique()} models"
+    return f"{frame.inputs.max():,} inputs" if "inputs" in frame else ""
