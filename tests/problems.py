@@ -9,6 +9,7 @@ from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.numerics import generator
+from replication.training.batched.engine import BatchedEngine
 from replication.training.problem import classification_error, make_problem, with_weights
 from replication.training.replay import own_stream
 from replication.training.schedule import Schedule
@@ -30,6 +31,13 @@ WIRINGS = [
         for strength, start in ((0.0, "linear"), (1.0, "linear"), (0.6, "normalisation"))
     ],
 ]
+
+
+class StackedEngine(BatchedEngine):
+    """The batched engine as a GPU runs it."""
+
+    def takes_whole_stacks(self):
+        return True
 
 
 def problem(

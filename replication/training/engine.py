@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from replication.networks.mlp import MLP
-from replication.numerics import Elementwise
 from replication.training.optimisers import initial_state
 from replication.training.problem import Problem
 
@@ -58,14 +57,3 @@ class Engine(ABC):
         if mistakes.is_cuda:  # a copy that has to wait holds up the copies of other streams
             torch.cuda.current_stream().synchronize()
         return [count / len(labels) for count in mistakes.tolist()]
-
-
-def value_and_derivative(function: Elementwise, s: Tensor) -> tuple[Tensor, Tensor]:
-    """function(s) and function′(s), by autograd."""
-    # On this thread, since it may be capturing a CUDA graph.
-    with torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):
-        s = s.detach().requires_grad_()
-        y = function(s)
-        if not y.requires_grad:  # a step function
-            return y, torch.zeros_like(s)
-        return y.detach(), torch.autograd.grad(y, s, y.new_ones(()).expand_as(y))[0]

@@ -26,6 +26,7 @@ from tests.problems import (
     SHORT,
     WAVES,
     WIRINGS,
+    StackedEngine,
     assert_same_epoch,
     assert_same_run,
     assert_same_weights,
@@ -33,7 +34,7 @@ from tests.problems import (
     wired,
 )
 
-FAST = [CompiledEngine, BatchedEngine]
+FAST = [CompiledEngine, BatchedEngine, StackedEngine]
 FAST_ENGINES = pytest.mark.parametrize("engine", FAST)
 ALL_ENGINES = pytest.mark.parametrize("engine", [*FAST, AutogradEngine])
 OPTIMISERS = pytest.mark.parametrize("optimiser", ["SGD", "Adam"])

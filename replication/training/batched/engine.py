@@ -1,6 +1,6 @@
 """The steps of an ensemble. They never wait for the device, and on CUDA are replayed as graphs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor
 
 from replication.networks.mlp import MLP
 from replication.numerics import batches
-from replication.training.batched.ensemble import Ensemble, stack_parameters
+from replication.training.batched.ensemble import BlockGradient, Ensemble, stack_parameters
 from replication.training.engine import Engine
 from replication.training.optimisers import adam_step, weights_of
 from replication.training.problem import Problem
@@ -25,14 +25,20 @@ class BatchedEngine(Engine):
     def __init__(self, problem: Problem, state: list[Tensor]):
         super().__init__(problem, state)
         self.costly_to_rebuild = state[0].is_cuda
-        ensemble = Ensemble(problem.network, weights_of(problem.optimiser, state))
+        stacks = weights_of(problem.optimiser, state)
+        ensemble = Ensemble(problem.network, stacks, self.takes_whole_stacks())
         classes, count = problem.network.widths[-1], len(problem.validation)
         self.step_sizes = state[0].new_zeros(self.runs, 1, 1)
         self.outputs = state[0].new_zeros(self.runs, classes, count)
         self.validation_rows = torch.arange(count, device=state[0].device)
         # Plain functions, not methods: a reference cycle would keep finished graphs alive.
-        self.step = Replay(partial(_step, problem, ensemble, state, self.step_sizes), state)
+        shared = problem, ensemble, self.step_sizes
+        adam = problem.optimiser == "Adam"
+        self.step = Replay(partial(_adam, *shared, state) if adam else partial(_sgd, *shared), state)
         self.predict = Replay(partial(_predict, problem, ensemble, self.outputs), [self.outputs])
+
+    def takes_whole_stacks(self) -> bool:
+        return not self.state[0].is_cpu
 
     @staticmethod
     def group_size(problem: Problem, runs: int) -> int:
@@ -63,30 +69,38 @@ class BatchedEngine(Engine):
         return self.outputs
 
 
-@torch.no_grad()
-def _step(
-    problem: Problem, ensemble: Ensemble, state: list[Tensor], step_sizes: Tensor, rows: Tensor
-) -> None:
-    outputs, scale = (
-        ensemble.forward(problem.train.inputs.index_select(0, rows)),
-        problem.output_scale,
-    )
+def _backpropagate(
+    problem: Problem, ensemble: Ensemble, rows: Tensor, factor: Tensor | float
+) -> Iterator[BlockGradient]:
+    """The gradients of `factor` times the loss on some training `rows`."""
+    outputs = ensemble.forward(problem.train.inputs.index_select(0, rows))
     classes = torch.arange(outputs.shape[1], device=rows.device).unsqueeze(1)
     targets = (classes == problem.train.labels.index_select(0, rows)).to(outputs.dtype)
-    g = (outputs / scale).softmax(1).sub_(targets).div_(scale * len(rows))
+    g = (outputs / problem.output_scale).softmax(1).sub_(targets)
+    return ensemble.backward(g.div_(problem.output_scale * len(rows)).mul_(factor))
 
-    if problem.optimiser == "Adam":
-        gradients: list[Tensor] = []
-        for _, deltas, inputs, gain in ensemble.backward(g):
-            gradients[:0] = (deltas @ inputs.mT).mul_(gain), deltas.sum(3, keepdim=True)
-        adam_step(state, gradients, step_sizes)
-        return
-    # Backpropagation is linear, so scaling its seed by η turns every gradient into SGD's step,
-    # and the product that forms it can accumulate straight into the weights.
-    for stack, deltas, inputs, gain in ensemble.backward(g.mul_(step_sizes)):
-        weights = ensemble.weights[stack].view(-1, deltas.shape[2], inputs.shape[2])
-        weights.baddbmm_(deltas.flatten(0, 1), inputs.flatten(0, 1).mT, alpha=-gain)
-        ensemble.biases[stack].sub_(deltas.sum(3, keepdim=True))
+
+@torch.no_grad()
+def _sgd(problem: Problem, ensemble: Ensemble, step_sizes: Tensor, rows: Tensor) -> None:
+    """Backpropagation is linear, so scaling its seed by η turns every gradient into the step, and
+    the product that forms it can accumulate straight into the weights."""
+    for block, deltas, inputs, gain in _backpropagate(problem, ensemble, rows, step_sizes):
+        weights, biases = ensemble.blocks[block]
+        weights.baddbmm_(deltas, inputs.mT, alpha=-gain)
+        biases.sub_(deltas.sum(2, keepdim=True))
+
+
+@torch.no_grad()
+def _adam(
+    problem: Problem, ensemble: Ensemble, step_sizes: Tensor, state: list[Tensor], rows: Tensor
+) -> None:
+    gradients = [torch.empty_like(stack) for stack in ensemble.stacks]
+    blocks = ensemble.as_blocks(gradients)
+    for block, deltas, inputs, gain in _backpropagate(problem, ensemble, rows, 1.0):
+        weights, biases = blocks[block]
+        weights.baddbmm_(deltas, inputs.mT, beta=0, alpha=gain)
+        torch.sum(deltas, 2, keepdim=True, out=biases)
+    adam_step(state, gradients, step_sizes)
 
 
 @torch.no_grad()

@@ -19,7 +19,8 @@ from replication.training import optimisers
 from replication.training.compiled import activations, epoch
 from replication.training.compiled.passes import Buffers, Network
 from replication.training.compiled.products import WIDE
-from replication.training.engine import Engine, value_and_derivative
+from replication.training.derivatives import value_and_derivative
+from replication.training.engine import Engine
 from replication.training.problem import Problem
 
 LANES = 32  # numbers in the longest of `vectors.py`'s vectors
