@@ -1,6 +1,7 @@
 """Run the benchmarks, print their ratios and write build/bench.json."""
 
 import json
+import time
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -39,13 +40,14 @@ def main(
     """Run the named groups, or all. Search and sharing use the device; the rest, the CPU."""
     for group in groups or []:
         require_one_of("group", group, GROUPS)
-    target, results = resolve_device(device), []
+    target, results, start = resolve_device(device), [], time.perf_counter()
     print(f"torch {torch.__version__} on {device_name(target)}; higher ratios are better")
     for case, ratio, goal, detail in outcomes(groups or list(GROUPS), target):
         verdict = "met" if ratio >= goal else "MISSED"
         print(f"{case:46}{ratio:9.2f}  target {goal:<7.4g}{verdict:8}{detail}", flush=True)
-        results.append({"case": case, "ratio": ratio, "target": goal})
+        results.append({"case": case, "ratio": ratio, "target": goal, "detail": detail})
     files.write_atomically(files.BUILD / "bench.json", json.dumps(results, indent=2) + "\n")
+    print(f"{(time.perf_counter() - start) / 60:.1f} minutes in all")
 
 
 if __name__ == "__main__":

@@ -5,9 +5,10 @@ import io
 import tempfile
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 
-from benchmarks.harness import Outcome, timed
+from benchmarks.harness import Outcome, require_agreement, timed
 from benchmarks.signatures import in_new_process, time_signature
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
@@ -21,7 +22,11 @@ def _time_tasks(count: int) -> float:
     """Tasks that do nothing leave only the cost of scheduling and storing them."""
     tasks = [Task("trivial", 1, _trivial, {"number": number}) for number in range(count)]
     with tempfile.TemporaryDirectory() as store, contextlib.redirect_stderr(io.StringIO()):
-        return timed(lambda: Run("smoke", store=store, device="cpu", jobs=1).compute(tasks))[0]
+        seconds, rows = timed(
+            lambda: Run("smoke", store=store, device="cpu", jobs=1).compute(tasks)
+        )
+    require_agreement(f"{count} tasks", abs(rows.square - np.arange(count) ** 2).max(), 0)
+    return seconds
 
 
 def _time_images(count: int) -> float:

@@ -7,7 +7,7 @@ from functools import partial
 
 import torch
 
-from benchmarks.baselines import plain_search
+from benchmarks.baselines import PlainRun, plain_run, plain_search
 from benchmarks.harness import Outcome, require_agreement, timed
 from replication.datasets.classification import Subset
 from replication.networks.architecture import parameter_count
@@ -15,18 +15,16 @@ from replication.networks.mlp import MLP
 from replication.networks.sampler import sample_architecture
 from replication.numerics import generator
 from replication.studies.nlc.training import epoch_flops
-from replication.training.engine import OperatorEngine
-from replication.training.ensemble import layers_of
-from replication.training.fused import kernel_for
-from replication.training.problem import Problem, pose
+from replication.training.choice import choose_engine
+from replication.training.problem import Problem, classification_error, make_problem
 from replication.training.replay import own_stream
 from replication.training.schedule import Schedule
-from replication.training.search import StoppingRule, first_step_size, search_step_size
-from replication.training.trainer import Cohort, MakeEngine, best_engine, train
+from replication.training.search import Search, StoppingRule, first_step_size, search_step_size
 
 WAVES = Subset("waveform", 3000, 1000).stand_in()
 RULE = StoppingRule(patience=4)
 SHORT = Schedule(first_patience=4, later_patience=2, divisions=3, most_epochs=10)
+ERROR_TOLERANCE = 0.05  # as for a recorded test error: float32 runs drift apart by rounding alone
 
 
 def sample(count: int, parameters: int, schedule: Schedule, device: torch.device) -> list[Problem]:
@@ -35,61 +33,78 @@ def sample(count: int, parameters: int, schedule: Schedule, device: torch.device
         rng = generator("benchmark", number)
         architecture = sample_architecture(rng)
         network = MLP(architecture, architecture.widths_for_budget(40, 3, parameters), rng)
-        problems.append(pose(network, WAVES.train, WAVES.validation, schedule, device=device))
+        problems.append(
+            make_problem(network, WAVES.train, WAVES.validation, schedule, device=device)
+        )
     return problems
 
 
-def check(case: str, problem: Problem) -> None:
-    """Compare one step in float64. Over many, a chaotic network drifts apart by rounding alone."""
+def check_a_step(case: str, problem: Problem, batched: bool = False) -> None:
+    """In float64, where even a chaotic network must agree. This also gets compiling done."""
+    choose_engine(problem, batched).start(problem, runs=1).train_epoch(0, [0.0])
     batch, device = WAVES.train.take(range(250)), problem.train.inputs.device
-    exact = pose(problem.network, batch, batch, SHORT, dtype=torch.float64, device=device)
-    network, step = exact.network, first_step_size(exact)
+    exact = make_problem(problem.network, batch, batch, SHORT, dtype=torch.float64, device=device)
+    step_size = first_step_size(exact)
     with own_stream(device):
-        cohort = Cohort.start(exact, runs=1)
-        cohort.step_sizes.fill_(step)
-        cohort.engine.train_epoch(0)
-
-    exact.loss(network(exact.train.inputs), exact.train.labels).backward()
-    pairs = zip(layers_of(cohort.state), network.linears, strict=True)
-    ours = torch.cat(
-        [(weights[0] - each.weight.detach()).flatten() for (weights, _), each in pairs]
-    )
-    plain = torch.cat([-step * each.weight.grad.flatten() for each in network.linears])
+        engine = choose_engine(exact, batched).start(exact, runs=1)
+        before = engine.unpack(engine.state, 0)
+        engine.train_epoch(0, [step_size])
+        ours = before - engine.unpack(engine.state, 0)
+    plain = step_size * exact.gradient(exact.network, exact.epoch_order(0))
     require_agreement(case, float((ours - plain).norm() / plain.norm()), 1e-4)
 
 
+def check_search(case: str, problem: Problem, search: Search, plain: PlainRun) -> None:
+    """The plain loop reaches the search's error, and so do the weights that the search returns."""
+    trained, error = search.best.network(problem.network), search.best.progress.error
+    found = classification_error(trained, problem.validation, problem.schedule.batch_size)
+    require_agreement(case, max(abs(error - plain.error), abs(error - found)), ERROR_TOLERANCE)
+
+
 def small_networks(device: torch.device) -> Iterator[Outcome]:
-    case, ours, plain, graphs = "search, 20,000 parameters", 0.0, 0.0, 0.0
+    """On a CPU, also with the batched engine, which trains a reader's own activation."""
+    case = "search, 20,000 parameters"
+    variants = {case: (False, 10)}
+    if device.type == "cpu":
+        variants[f"{case}, batched engine"] = (True, 3)
+    seconds, epochs = (
+        dict.fromkeys(["plain", *variants], 0.0),
+        dict.fromkeys(["plain", *variants], 0),
+    )
     torch.optim.SGD([torch.zeros(1)])  # its first use imports the compiler, which takes seconds
     for problem in sample(8, 20_000, SHORT, device):
-        check(case, problem)
-        ours += timed(partial(search_step_size, problem, RULE))[0]
-        plain += timed(partial(plain_search, problem, RULE))[0]
-        if device.type == "cuda":
-            trainer = partial(train, engine=OperatorEngine)
-            graphs += timed(partial(search_step_size, problem, RULE, trainer=trainer))[0]
-    yield Outcome(case, plain / ours, 4, f"{ours:.1f} s against {plain:.1f} s")
-    if graphs:
-        detail = f"{graphs:.1f} s against {plain:.1f} s"
-        yield Outcome(f"{case}, CUDA graphs only", plain / graphs, 4, detail)
+        elapsed, runs = timed(partial(plain_search, problem, RULE))
+        seconds["plain"] += elapsed
+        epochs["plain"] += sum(run.epochs for run in runs)
+        for name, (batched, _) in variants.items():
+            check_a_step(name, problem, batched)
+            elapsed, search = timed(partial(search_step_size, problem, RULE, batched=batched))
+            check_search(name, problem, search, min(runs, key=lambda run: run.error))
+            seconds[name] += elapsed
+            epochs[name] += sum(run.progress.epochs for run in search.runs)
+
+    for name, (_, target) in variants.items():
+        ours, plain = (
+            f"{seconds[each]:.1f} s for {epochs[each]} epochs" for each in (name, "plain")
+        )
+        yield Outcome(name, seconds["plain"] / seconds[name], target, f"{ours} against {plain}")
 
 
 def shared_gpu(device: torch.device) -> Iterator[Outcome]:
-    """Many searches at once, which is what the fused kernel is for."""
+    """Many searches at once, each on its own thread and stream."""
     problems, jobs = sample(24, 50_000, replace(SHORT, most_epochs=40), device), 12
+    case = f"{jobs} jobs on one GPU, against 1 job"
 
-    def seconds(engine: MakeEngine, jobs: int) -> float:
-        search = partial(search_step_size, rule=RULE, trainer=partial(train, engine=engine))
+    def search_all(jobs: int) -> list[float]:
         with ThreadPoolExecutor(jobs) as threads:
-            return timed(lambda: list(threads.map(search, problems)))[0]
+            searches = threads.map(partial(search_step_size, rule=RULE), problems)
+            return [search.best.progress.error for search in searches]
 
-    check("sharing", problems[0])
-    kernel_for(problems[0])  # compiled before the clock starts
-    fused = seconds(best_engine, jobs)
-    for rival, engine, count in (("CUDA graphs", OperatorEngine, jobs), ("1 job", best_engine, 1)):
-        other = seconds(engine, count)
-        detail = f"{fused:.1f} s against {other:.1f} s"
-        yield Outcome(f"{jobs} jobs on one GPU, against {rival}", other / fused, 1, detail)
+    check_a_step(case, problems[0])
+    (shared, errors), (alone, expected) = (timed(partial(search_all, each)) for each in (jobs, 1))
+    difference = max(abs(ours - theirs) for ours, theirs in zip(errors, expected, strict=True))
+    require_agreement(case, difference, ERROR_TOLERANCE)
+    yield Outcome(case, alone / shared, 1, f"{shared:.1f} s against {alone:.1f} s")
 
 
 def large_networks(device: torch.device) -> Iterator[Outcome]:
@@ -97,13 +112,14 @@ def large_networks(device: torch.device) -> Iterator[Outcome]:
     case, flops, seconds = "search, 1,000,000 parameters", 0, 0.0
     schedule = SHORT if device.type == "cuda" else replace(SHORT, most_epochs=2)
     for problem in sample(4, 1_000_000, schedule, device):
-        check(case, problem)
+        check_a_step(case, problem)
         elapsed, search = timed(partial(search_step_size, problem, RULE))
+        check_search(case, problem, search, plain_run(problem, search.best.progress.step_size))
         flops += search.epochs * epoch_flops(parameter_count(problem.network.widths), 3000, 1000)
         seconds += elapsed
 
-    side = 8192 if device.type == "cuda" else 2048
+    side, target = (8192, 0.4) if device.type == "cuda" else (2048, 0.75)
     matrix = torch.randn(side, side, device=device)
     peak = 2 * side**3 / timed(lambda: matrix @ matrix, repeats=5)[0]
     detail = f"{flops / seconds / 1e9:,.0f} of the matmul rate's {peak / 1e9:,.0f} GFLOP/s"
-    yield Outcome(case, flops / seconds / peak, 0.6, detail)
+    yield Outcome(case, flops / seconds / peak, target, detail)

@@ -1,5 +1,6 @@
 """Whole signatures against bare forward passes. The weights are untrained, which costs the same."""
 
+import math
 import resource
 import sys
 from collections.abc import Callable, Iterator
@@ -7,9 +8,11 @@ from typing import Any
 
 import loky
 import torch
+from torch import Tensor, nn
 
+from benchmarks.baselines import dense_affinity
 from benchmarks.harness import Outcome, require_agreement, timed
-from replication import nonlinearity_coefficient, nonlinearity_signature
+from replication import affinity_score, nonlinearity_coefficient, nonlinearity_signature
 from replication.networks.zoo import load_model
 
 MODELS = {"ResNet-50": "torchvision:resnet50", "ViT-B/16": "timm:vit_base_patch16_224"}
@@ -32,16 +35,37 @@ def _with_peak(function: Callable[..., Any], *arguments: object) -> tuple[Any, f
 
 def time_signature(name: str, count: int, with_baseline: bool = False) -> tuple[float, float]:
     model, images = load_model(name, pretrained=False).module, torch.randn(count, 3, 224, 224)
-    outputs: list[torch.Tensor] = []
-    model.register_forward_hook(lambda _, __, output: outputs.append(output))
-    ours = timed(lambda: nonlinearity_signature(model, images, BATCH))[0]
+    ours, signature = timed(lambda: nonlinearity_signature(model, images, BATCH))
+    require_agreement(f"{name}, scores that are missing", signature.affinity.isna().sum(), 0)
     if not with_baseline:
         return ours, 0.0
-    watched = torch.cat(outputs)[:count]  # a trial on two images follows them
+
+    activations = [each for each in model.modules() if isinstance(each, nn.ReLU | nn.GELU)]
+    first, last = _watch(activations[0]), _watch(activations[-1])
     with torch.no_grad():
-        bare, expected = timed(lambda: torch.cat([model(batch) for batch in images.split(BATCH)]))
-    require_agreement(name, float((watched - expected).norm() / expected.norm()), 1e-5)
+        bare = timed(lambda: [model(batch) for batch in images.split(BATCH)])[0]
+    calls = len(last) * BATCH // count  # a residual block calls its one ReLU three times
+    for row, pooled in ((0, first), (-1, last[calls - 1 :: calls])):
+        expected = _score(torch.cat(pooled), activations[row])
+        require_agreement(name, abs(signature.affinity.iloc[row] - expected), 1e-6)
     return ours, bare
+
+
+def _watch(activation: nn.Module) -> list[Tensor]:
+    """A list that gains the input of each call, averaged over pixels or tokens."""
+    pooled: list[Tensor] = []
+
+    def keep(_: nn.Module, inputs: tuple[Tensor]) -> None:
+        pooled.append(inputs[0].mean((2, 3) if inputs[0].ndim == 4 else 1))
+
+    activation.register_forward_pre_hook(keep)
+    return pooled
+
+
+def _score(x: Tensor, activation: nn.Module) -> float:
+    """The dense baseline takes minutes when d ≫ n. There the affinity case checks our score."""
+    x, y = x.double(), activation.forward(x.double())
+    return (dense_affinity if x.shape[1] <= len(x) else affinity_score)(x.numpy(), y.numpy())
 
 
 def whole_signatures() -> Iterator[Outcome]:
@@ -53,15 +77,17 @@ def whole_signatures() -> Iterator[Outcome]:
         yield Outcome(f"signature of {title}, memory", MEMORY_LIMIT / peak, 1, detail)
 
 
-def _measure_nlc(name: str) -> None:
+def _measure_nlc(name: str) -> float:
     model = load_model(name, pretrained=False).module
-    nonlinearity_coefficient(model, torch.randn(50, 3, 224, 224))
+    return nonlinearity_coefficient(model, torch.randn(50, 3, 224, 224)).nlc
 
 
 def nlc_memory() -> Iterator[Outcome]:
     """At the default batch size. More images add only their own pixels, and minutes."""
     for title, name in MODELS.items():
-        peak = in_new_process(_measure_nlc, name)[1]
+        nlc, peak = in_new_process(_measure_nlc, name)
+        if not 0 < nlc < math.inf:
+            raise SystemExit(f"the NLC of {title} is {nlc}")
         yield Outcome(
             f"NLC of {title}, memory", 4e9 / peak, 1, f"{peak / 1e9:.2f} GB of the 4 allowed"
         )

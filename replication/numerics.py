@@ -67,14 +67,19 @@ def batches(samples: Tensor, batch_size: int) -> tuple[Tensor, ...]:
 
 @contextmanager
 def tf32(enabled: bool) -> Iterator[None]:
-    """Allow or forbid CUDA's 10-bit float32 products, which convolutions use by default."""
+    """Allow or forbid CUDA's 10-bit float32 products, which cuDNN uses by default."""
     cudnn: Any = torch.backends.cudnn
-    backends = (torch.backends.cuda.matmul, cudnn.conv)
+    backends = (cudnn, cudnn.conv, cudnn.rnn, torch.backends.cuda.matmul)
+
+    def choose(precisions: list[str]) -> None:
+        # `cudnn.flags` reads this older switch, and raises if the newer ones contradict it.
+        cudnn.allow_tf32 = precisions[1] == "tf32"
+        for backend, precision in zip(backends, precisions, strict=True):
+            backend.fp32_precision = precision
+
     before = [backend.fp32_precision for backend in backends]
-    for backend in backends:
-        backend.fp32_precision = "tf32" if enabled else "ieee"
+    choose(["tf32" if enabled else "ieee"] * len(backends))
     try:
         yield
     finally:
-        for backend, precision in zip(backends, before, strict=True):
-            backend.fp32_precision = precision
+        choose(before)

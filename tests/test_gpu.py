@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -115,6 +116,15 @@ def test_the_small_zoo_trains_and_starts_from_the_cpus_weights(tmp_path):
     runs = [Run("smoke", store=tmp_path / each, device=each, jobs=1) for each in ("cpu", "cuda")]
     expected, found = (small_zoo.results(run, "untrained").affinity.tolist() for run in runs)
     assert found == pytest.approx(expected, abs=1e-3, nan_ok=True)
+
+    on_cpu, on_gpu = (small_zoo.results(run, "trained") for run in runs)
+    assert on_gpu.affinity.tolist() == pytest.approx(
+        on_cpu.affinity.tolist(), abs=0.02, nan_ok=True
+    )
+    assert on_gpu.accuracy.tolist() == pytest.approx(on_cpu.accuracy.tolist(), abs=0.1)
+    # A model that the GPU left untrained would be nearer the untrained scores.
+    ours, theirs = (rows[rows.batch == 0].affinity.to_numpy() for rows in (on_gpu, on_cpu))
+    assert np.nanmean(abs(ours - theirs)) < np.nanmean(abs(ours - expected)) / 2
 
 
 def test_tf32_training_is_stored_apart(tmp_path):

@@ -34,7 +34,9 @@ class BatchedEngine(Engine):
         # Plain functions, not methods: a reference cycle would keep finished graphs alive.
         shared = problem, ensemble, self.step_sizes
         adam = problem.optimiser == "Adam"
-        self.step = Replay(partial(_adam, *shared, state) if adam else partial(_sgd, *shared), state)
+        self.step = Replay(
+            partial(_adam, *shared, state) if adam else partial(_sgd, *shared), state
+        )
         self.predict = Replay(partial(_predict, problem, ensemble, self.outputs), [self.outputs])
 
     def takes_whole_stacks(self) -> bool:

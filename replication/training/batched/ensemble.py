@@ -43,7 +43,7 @@ class BlockGradient(NamedTuple):
 
 
 class _Saved(NamedTuple):
-    """What the backward pass needs of a layer. `x` is its input, which the activation made of `s`."""
+    """What the backward pass needs of a layer. The activation made its input `x` of `s`."""
 
     s: Tensor
     x: Tensor
@@ -75,7 +75,7 @@ class Ensemble:
         self.tape: list[_Saved] = []
 
     def as_blocks(self, stacks: list[Tensor]) -> list[tuple[Tensor, Tensor]]:
-        """Views of each block's weights (layers · runs, out, in) and biases (layers · runs, out, 1)."""
+        """Views of each block's weights (layers · runs, out, in) and biases."""
         return [
             block
             for weights, biases in zip(stacks[::2], stacks[1::2], strict=True)

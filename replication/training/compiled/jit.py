@@ -1,6 +1,7 @@
 """How the kernels are compiled, and how their machine code is kept between processes."""
 
 import hashlib
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ summing_kernel = numba.njit(fastmath={"contract", "reassoc"}, no_cpython_wrapper
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
+_NO_CACHE = "every process compiles the trainer anew: set NUMBA_CACHE_DIR to a writable folder"
 
 
 def entry_point(function: Callable[..., None]) -> Callable[..., None]:
@@ -30,7 +32,12 @@ def entry_point(function: Callable[..., None]) -> Callable[..., None]:
     """
     # Numba watches only the function's own file, but it names the cache after the function.
     function.__qualname__ += f"_{_DIGEST}"
-    compiled = numba.njit(cache=True, nogil=True, fastmath={"contract"}, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, fastmath={"contract"}, **_OPTIONS)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        warnings.warn(_NO_CACHE, stacklevel=1)
+        return compiled
     lock, ready = FileLock(Path(compiled.stats.cache_path, "compiling.lock")), set()
 
     def call(*arguments: Any) -> None:
