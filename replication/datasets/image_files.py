@@ -3,19 +3,23 @@
 import hashlib
 import io
 import os
-import unicodedata
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from replication.datasets import stand_ins
+from replication.datasets.image_folders import image_folder, is_validation, list_images
 from replication.datasets.locations import Locations
+from replication.datasets.pixels import decode
 from replication.errors import BadInput
 
-SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff"}
+NAMED_BY = "REPLICATION_IMAGENET"
+FEWEST_PHOTOGRAPHS = 8  # the smallest batch of any profile; fewer loose images are strays
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,10 @@ class ImageFiles:
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(b"".join(self.files.values())).hexdigest()[:16]
+        digest = hashlib.sha256()
+        for content in self.files.values():
+            digest.update(content)
+        return digest.hexdigest()[:16]
 
     def images(self) -> Iterator[Image.Image]:
         return (decode(name, content) for name, content in self.files.items())
@@ -55,17 +62,27 @@ class ImageNetBatch:
         """From `DATA`, or else from Imagenette's validation split, or `Unavailable`."""
         start, stop = self.batch * self.count, (self.batch + 1) * self.count
 
-        def find(root: Path) -> ImageFiles | None:
-            folder = image_folder(root)
-            paths = list_images(folder)
+        def take(folder: Path, root: Path, named: bool = False) -> ImageFiles | None:
+            paths = _listing(folder, _stamp(folder))
             if len(paths) < stop:
-                if paths and root == locations.data:
+                _listing.cache_clear()  # the user, or a download, may be about to add some
+                strays = folder == root and len(paths) < FEWEST_PHOTOGRAPHS
+                if named or (root == locations.data and not strays):
                     raise BadInput(f"{folder} holds {len(paths):,} images; {stop:,} are needed")
                 return None
+            advice = "" if named or is_validation(folder) else "; no validation split was found"
+            _say_once(f"Photographs are from {folder}, which holds {len(paths):,}{advice}.")
             files = {str(path.relative_to(folder)): path.read_bytes() for path in paths[start:stop]}
-            return ImageFiles(
-                folder.name if folder == root else str(folder.relative_to(root)), files
-            )
+            inside = folder != root and folder.is_relative_to(root)
+            return ImageFiles(str(folder.relative_to(root)) if inside else folder.name, files)
+
+        def find(root: Path) -> ImageFiles | None:
+            if name := os.environ.get(NAMED_BY):
+                folder = (locations.data or Path()) / Path(name).expanduser()
+                if not folder.is_dir():
+                    raise BadInput(f"{NAMED_BY} is not a folder: {folder}")
+                return take(folder, root, named=True)
+            return take(image_folder(root), root)
 
         return locations.obtain("imagenette", "a folder of photographs", find)
 
@@ -74,34 +91,16 @@ class ImageNetBatch:
         return ImageFiles.from_pixels("crops of two photos (stand-in for ImageNet)", crops)
 
 
-def image_folder(root: Path) -> Path:
-    """A subfolder named like ImageNet, or else `root` itself; its `val` folder, if it has one."""
-    folders = sorted(path for path in root.glob("*") if path.is_dir())
-    named = (path for path in folders if path.name.lower().startswith(("imagenet", "ilsvrc")))
-    folder = next(named, root)
-    return folder / "val" if (folder / "val").is_dir() else folder
+@lru_cache(maxsize=2)
+def _listing(folder: Path, stamp: int) -> list[Path]:
+    """Kept, since ImageNet is asked for in a hundred batches."""
+    return list_images(folder)
 
 
-def list_images(folder: Path) -> list[Path]:
-    """Every image below `folder`, sorted by a digest of its name, which mixes the classes."""
-    paths = []
-    for parent, children, names in os.walk(folder, followlinks=True):
-        children[:] = [child for child in children if not child.startswith((".", "__MACOSX"))]
-        paths += [Path(parent, name) for name in names if not name.startswith(".")]
-
-    def digest(path: Path) -> tuple[bytes, Path]:
-        name = unicodedata.normalize("NFC", path.name)
-        return hashlib.sha256(os.fsencode(name)).digest(), path
-
-    return sorted((path for path in paths if path.suffix.lower() in SUFFIXES), key=digest)
+def _stamp(folder: Path) -> int:
+    return folder.stat().st_mtime_ns if folder.is_dir() else 0
 
 
-def decode(name: str, content: bytes) -> Image.Image:
-    """An upright RGB image, whatever its colour mode."""
-    try:
-        image = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
-        if image.mode.startswith("I;16"):  # converting these directly would clip them to white
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        return (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
-    except (OSError, SyntaxError) as error:
-        raise BadInput(f"{name} is not a whole image: {error}") from error
+@cache
+def _say_once(text: str) -> None:
+    print(text, file=sys.stderr)
