@@ -1,9 +1,12 @@
 """The options that several commands share."""
 
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from replication.errors import BadInput
 
 Profile = Annotated[str, typer.Option(help="smoke, quick, standard or paper.")]
 Data = Annotated[
@@ -20,4 +23,18 @@ Label = Annotated[
     str | None,
     typer.Option(help="A column's name or number, an array of the .npz, or an .npy file."),
 ]
+Drop = Annotated[
+    list[str] | None,
+    typer.Option(help="A table's columns to leave out, by name or number, with commas."),
+]
+Inputs = Annotated[str | None, typer.Option(help="The array of inputs in an .npz.")]
 Out = Annotated[Path, typer.Option(help="The folder to write to.")]
+
+
+def require_writable(folder: Path) -> None:
+    """Make `folder`, and find out before the work whether its results can be kept there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise BadInput(f"cannot write to {folder}: {error.strerror}") from error

@@ -1,12 +1,29 @@
 """The command that repeats Figure 2 on a user's own data."""
 
-import sys
+import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from replication.cli.options import Device, Jobs, Json, Label, Out, Profile, Seed, Store
+from replication.cli.options import (
+    Device,
+    Drop,
+    Inputs,
+    Jobs,
+    Json,
+    Label,
+    Out,
+    Profile,
+    Seed,
+    Store,
+    require_writable,
+)
+
+MOST_ARCHITECTURES = 10_000  # forty times the paper's sample
+MOST_PARAMETERS = 100_000_000  # a hundred times the paper's budget
+COLUMNS = ["depth", "activation", "normalisation", "skip_strength", "nlc", "dbc", "test_error"]
 
 
 def study(
@@ -14,7 +31,7 @@ def study(
     label: Label = None,
     out: Out = Path(),
     architectures: Annotated[
-        int | None, typer.Option(min=1, help="Default: the profile's.")
+        int | None, typer.Option(min=1, max=MOST_ARCHITECTURES, help="Default: the profile's.")
     ] = None,
     profile: Profile = "quick",
     store: Store = None,
@@ -22,37 +39,58 @@ def study(
     jobs: Jobs = None,
     seed: Seed = 0,
     as_json: Json = False,
+    drop: Drop = None,
+    inputs: Inputs = None,
+    parameter_count: Annotated[
+        int | None,
+        typer.Option(min=1, max=MOST_PARAMETERS, help="Of each network. Default: the profile's."),
+    ] = None,
 ) -> None:
     """Figure 2 for your own classification data, as study.csv, .png and .pdf. Resumable."""
+    require_writable(out)
+
     from replication.cli.printing import plain_table, print_json
-    from replication.datasets.user_data import OwnData, read_examples
-    from replication.estimates import bootstrap, spearman
+    from replication.datasets.user_data import OwnData
+    from replication.estimates import Estimate, bootstrap, spearman
     from replication.plots.nlc_training import nlc_against_error
     from replication.runtime.exhibits import save_figure
+    from replication.runtime.profiles import get_profile
     from replication.runtime.run import Run
     from replication.studies.nlc import own_data
 
-    run = Run(profile, store=store, out=out, device=device, jobs=jobs, seed=seed, fresh=True)
-    for note in read_examples(data, label).notes:
-        print(note, file=sys.stderr)
-    source = OwnData(str(data.resolve()), label, seed)
+    scale = get_profile(profile)
+    scale = replace(scale, parameters=parameter_count or scale.parameters)
+    run = Run(scale, store=store, out=out, device=device, jobs=jobs, seed=seed, fresh=True)
+    source = OwnData(str(data.resolve()), label, seed, tuple(drop or ()), inputs)
     dataset = run.sources.load(source)
-    out.mkdir(parents=True, exist_ok=True)
-    networks = own_data.results(run, source, architectures or run.profile.architectures["waveform"])
+    networks = own_data.results(run, source, architectures or scale.architectures["waveform"])
 
-    detail = f"{len(networks)} networks of {run.profile.parameters:,} parameters"
+    detail = f"{len(networks)} networks of {scale.parameters:,} parameters"
     save_figure(run, "study", nlc_against_error(networks), networks, detail)
-    correlation = bootstrap(spearman, networks.nlc, networks.test_error)
+    chance, trained = float(networks.chance_error.iloc[0]), int((~networks.at_chance).sum())
+    if trained:
+        correlation = bootstrap(spearman, networks.nlc, networks.test_error)
+        best = networks.nsmallest(5, "validation_error")[COLUMNS]
+        ranking = (
+            f"The best by validation error:\n{plain_table(best)}\n\n"
+            f"Rank correlation of NLC and test error, with its 95% interval: {correlation}"
+        )
+    else:
+        correlation = Estimate(math.nan, -math.inf, math.inf, len(networks))
+        ranking = "So there is no ranking: it would order noise."
+
     if as_json:
-        shape = {"features": dataset.features, "classes": dataset.classes}
-        print_json(shape | {"rank_correlation": correlation._asdict(), "networks": networks})
+        summary = {"features": dataset.features, "classes": dataset.classes}
+        outcome = {"chance_error": chance, "trained": trained}
+        print_json(
+            summary | outcome | {"rank_correlation": correlation._asdict(), "networks": networks}
+        )
         return
-    best = networks.nsmallest(5, "validation_error")
-    columns = ["depth", "activation", "normalisation", "skip_strength", "nlc", "dbc", "test_error"]
     print(
         f"{dataset.label}: {dataset.features} features, {dataset.classes} classes, {detail}",
-        f"The best by validation error:\n{plain_table(best[columns])}",
-        f"Rank correlation of NLC and test error, with its 95% interval: {correlation}",
+        f"The chance error, of always guessing the commonest class, is {chance:.3f}. "
+        f"{trained or 'None'} of the networks did clearly better.",
+        ranking,
         f"Wrote {out / 'study'}.csv, .png and .pdf",
         sep="\n\n",
     )

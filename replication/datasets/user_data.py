@@ -1,22 +1,26 @@
 """A user's own data: a table, NumPy arrays, or a folder of images."""
 
-from dataclasses import dataclass
+import sys
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from replication.datasets.archives import choose_arrays
+from replication.datasets.columns import is_missing, number
 from replication.datasets.dataset import Dataset, Split, fingerprint
 from replication.datasets.formats import read_npy, read_npz
 from replication.datasets.locations import Locations
 from replication.datasets.preprocessing import standardise_features
-from replication.datasets.tables import read_table
+from replication.datasets.tables import listing, read_table
 from replication.errors import BadInput, Unavailable
 from replication.numerics import generator
 
-INPUT_NAMES = ("x", "inputs", "features", "data", "images", "x_train", "x_test", "arr_0")
-LABEL_NAMES = ("y", "labels", "label", "target", "targets", "y_train", "y_test", "arr_1")
 FEWEST_ROWS = 50
+TINY_CLASS = 10  # examples; each of the two smaller splits expects a fifth of them
 
 
 class Examples(NamedTuple):
@@ -28,27 +32,47 @@ class Examples(NamedTuple):
     notes: list[str]
 
     def class_numbers(self) -> np.ndarray | None:
-        """Labels as a model's outputs: whole numbers as they were saved, others in sorted order."""
-        if self.labels is None or not all(map(str.isdecimal, self.classes)):
+        """Labels as a model's outputs: whole numbers, such as 2 or 2.0, as they were saved.
+
+        Other labels are numbered in sorted order.
+        """
+        values = list(map(number, self.classes))
+        if self.labels is None or not all(value >= 0 and value.is_integer() for value in values):
             return self.labels
-        return np.array(list(map(int, self.classes)))[self.labels]
+        return np.array(values, np.int64)[self.labels]
 
 
-def read_examples(path: Path, label: str | None = None) -> Examples:
-    """`label` names a table's column, an array of an `.npz`, or an `.npy` file of labels."""
+def read_examples(
+    path: Path, label: str | None = None, drop: Sequence[str] = (), inputs: str | None = None
+) -> Examples:
+    """`label` names a table's column, an array of an `.npz`, or an `.npy` file of labels.
+
+    `drop` names a table's columns to leave out, and `inputs` the array of inputs in an `.npz`.
+    """
     if not path.is_file():
         raise BadInput(f"{path} is not a file")
-    if path.suffix.lower() not in (".npy", ".npz"):
-        table = read_table(path, label)
-        return Examples(table.features, table.labels, table.classes, table.notes)
+    suffix = path.suffix.lower()
+    if inputs and suffix != ".npz":
+        raise BadInput(f"--inputs names an array of an .npz, which {path} is not")
+    if suffix not in (".npy", ".npz"):
+        table = read_table(path, label, drop)
+        return _with_census(Examples(table.features, table.labels, table.classes, table.notes))
+    if drop:
+        raise BadInput(f"--drop names columns of a table, which {path} is not")
+    return _with_census(_read_arrays(path, label, inputs))
 
-    notes: list[str] = []
-    labels = None
+
+def _read_arrays(path: Path, label: str | None, name: str | None) -> Examples:
+    notes, labels = [], None
     if label and label.lower().endswith(".npy"):
         labels, label = read_npy(Path(label)), None
     if path.suffix.lower() == ".npz":
-        inputs, found, notes = _choose_arrays(path, label)
-        labels = found if labels is None else labels
+        arrays = read_npz(path)
+        x, y = choose_arrays(path, arrays, name, label)
+        inputs, note = arrays[x], f"The inputs are the array {x}"
+        if y and labels is None:
+            labels, note = arrays[y], f"{note}, and the labels are {y}"
+        notes.append(f"{note}.")
     elif label:
         raise BadInput(f"{path} is a single array, so its labels must be another .npy file")
     else:
@@ -63,25 +87,19 @@ def read_examples(path: Path, label: str | None = None) -> Examples:
     return Examples(inputs, *_classes(path, labels, len(inputs)), notes)
 
 
-def _choose_arrays(
-    path: Path, label: str | None
-) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
-    arrays = read_npz(path)
-    names = {name.casefold(): name for name in arrays}
-    listing = f"its arrays are {', '.join(arrays)}"
-    y = next(
-        (names[each] for each in ([label.casefold()] if label else LABEL_NAMES) if each in names),
-        None,
-    )
-    if label and y is None:
-        raise BadInput(f"{path} has no array {label!r}; {listing}")
-    others = [name for name in arrays if name != y]
-    x = next((names[each] for each in INPUT_NAMES if names.get(each) in others), None)
-    if x is None and len(others) != 1:
-        raise BadInput(f"{path} needs an array named one of {', '.join(INPUT_NAMES)}; {listing}")
-    x = x or others[0]
-    note = f"The inputs are the array {x}" + (f", and the labels are {y}." if y else ".")
-    return arrays[x], arrays[y] if y else None, [note]
+def _with_census(examples: Examples) -> Examples:
+    """Note the classes with their counts, and warn of those that may be mistakes."""
+    if examples.labels is None or not examples.classes:
+        return examples
+    counts = dict(zip(examples.classes, np.bincount(examples.labels).tolist(), strict=True))
+    entries = {name: f"{name!r} ({count:,})" for name, count in counts.items()}
+    bound = min(TINY_CLASS, max(counts.values()) / 4)
+    if tiny := [entries[name] for name, count in counts.items() if count < bound]:
+        warnings.warn(f"very few examples, perhaps misspelt: {listing(tiny)}", stacklevel=2)
+    for name in filter(is_missing, counts):
+        warnings.warn(f"{name!r} is taken as a class, not as a missing label", stacklevel=2)
+    census = f"The classes are {listing(list(entries.values()))}."
+    return examples._replace(notes=[*examples.notes, census])
 
 
 def _classes(path: Path, labels: np.ndarray, count: int) -> tuple[np.ndarray, list[str]]:
@@ -90,7 +108,7 @@ def _classes(path: Path, labels: np.ndarray, count: int) -> tuple[np.ndarray, li
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise BadInput(f"{path} has a missing label at index {np.argmin(np.isfinite(labels))}")
     classes, positions = np.unique(labels.ravel(), return_inverse=True)
-    return positions, [str(each).removesuffix(".0") for each in classes]
+    return positions, [name.removesuffix(".0") for name in classes.astype(str).tolist()]
 
 
 @dataclass(frozen=True)
@@ -100,10 +118,14 @@ class OwnData:
     path: str
     label: str | None
     seed: int = 0
+    drop: tuple[str, ...] = field(default=(), metadata={"optional": True})
+    inputs: str | None = field(default=None, metadata={"optional": True})
 
     def load(self, locations: Locations) -> Dataset:
         path = Path(self.path)
-        inputs, labels, classes, _ = read_examples(path, self.label)
+        inputs, labels, classes, notes = read_examples(path, self.label, self.drop, self.inputs)
+        for note in notes:
+            print(note, file=sys.stderr)
         if labels is None:
             raise BadInput(f"{path} has no labels; name them with --label")
         if len(labels) < FEWEST_ROWS:
@@ -117,7 +139,7 @@ class OwnData:
                 "row of totals, or is the label column a measurement?"
             )
 
-        raw = Split.from_arrays(inputs.reshape(len(inputs), -1).astype(float), labels)
+        raw = Split.from_arrays(inputs.reshape(len(inputs), -1).astype(float, copy=False), labels)
         features = standardise_features(raw.inputs).float()
         if not features.any():
             raise BadInput(f"every feature of {path} is constant")

@@ -1,5 +1,7 @@
 """A table as people really save it gives the clean table's values, or a message with the cause."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from replication.datasets.tables import read_table
@@ -12,10 +14,10 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 @pytest.fixture
 def read(tmp_path):
-    def write_and_read(content, label="Espèce"):
+    def write_and_read(content, label="Espèce", drop=()):
         path = tmp_path / "table.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, label)
+        return read_table(path, label, drop)
 
     return write_and_read
 
@@ -84,3 +86,42 @@ def test_a_constant_column_is_kept_and_named(read):
 def test_the_cause_is_named(read, content, message):
     with pytest.raises(BadInput, match=message):
         read(content)
+
+
+PEOPLE = "name,id,tall,age,y\nAda,7,True,36,a\nBo,3,FALSE,41,b\nCy,5,true,29,a\n"
+
+
+def test_columns_are_left_out_as_the_error_advises_and_truth_is_a_number(read):
+    with pytest.raises(BadInput, match=r"'Ada' is not a plain number.*--drop 'name'"):
+        read(PEOPLE, "y")
+    for drop in (["name,ID"], ["1", "id"]):
+        assert read(PEOPLE, "y", drop).features.tolist() == [[1, 36], [0, 41], [1, 29]]
+    with pytest.raises(BadInput, match="both the label and left out"):
+        read(PEOPLE, "y", ["name,y"])
+
+
+def test_a_column_that_counts_the_rows_is_warned_of(read):
+    rows = "".join(f"{1000 + n},{n * 7 % 5},{n // 10}\n" for n in range(20))
+    with pytest.warns(UserWarning, match="'id' only counts the rows") as said:
+        read("id,x,y\n" + rows, "y")
+    assert len(said) == 1
+
+
+def test_na_is_a_class_among_names_and_missing_among_numbers(read):
+    assert read("x,y\n1,EU\n2,NA\n", "y").classes == ["EU", "NA"]
+    with pytest.raises(BadInput, match=r"row 3.*'NA' is a missing value"):
+        read("x,y\n1,0\n2,NA\n", "y")
+
+
+@pytest.mark.parametrize("shape", [(3000, 4), (3, 7000)])
+@pytest.mark.parametrize("ragged", [False, True])
+def test_long_and_wide_tables_are_read_to_the_bit(read, shape, ragged):
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal(shape) * 10.0 ** rng.integers(-30, 30, shape)
+    text = pd.DataFrame(values).add_prefix("f").to_csv(index=False)
+    assert np.array_equal(read(text.rstrip() + "," * ragged, None).features, values)
+
+
+def test_a_fault_far_down_is_named_by_its_line(read):
+    with pytest.raises(BadInput, match="row 5003, column 'b': 'x'"):
+        read("a,b\n\n" + "1,2\n" * 5000 + "1,x\n", None)

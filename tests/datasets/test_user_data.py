@@ -63,3 +63,46 @@ def test_what_cannot_be_studied_is_named(tmp_path, arrays, message):
     np.savez(tmp_path / "a.npz", **arrays)
     with pytest.raises(BadInput, match=message):
         OwnData(str(tmp_path / "a.npz"), None).load(Locations())
+
+
+KERAS = {"x_train": X, "y_train": Y, "x_test": X[:30] + 1, "y_test": Y[:30]}
+
+
+@pytest.mark.parametrize(
+    ("arrays", "options", "chosen"),
+    [
+        (KERAS, {}, "x_train, and the labels are y_train"),
+        (KERAS, {"label": "y_test"}, "x_test, and the labels are y_test"),
+        (KERAS, {"inputs": "x_test"}, "x_test, and the labels are y_test"),
+        (
+            {"train_images": X, "train_labels": Y, "val_images": X, "val_labels": Y},
+            {"label": "val_labels"},
+            "val_images, and the labels are val_labels",
+        ),
+        ({"a": X, "b": X, "c": Y}, {"inputs": "b", "label": "c"}, "b, and the labels are c"),
+    ],
+)
+def test_inputs_and_labels_come_from_one_split(tmp_path, arrays, options, chosen):
+    np.savez(tmp_path / "a.npz", **arrays)
+    examples = read_examples(tmp_path / "a.npz", **options)
+    assert examples.notes[0] == f"The inputs are the array {chosen}."
+    assert np.array_equal(examples.inputs, arrays[chosen.partition(",")[0]])
+
+
+def test_labels_are_never_paired_with_another_splits_inputs(tmp_path):
+    np.savez(tmp_path / "a.npz", x_train=X, y_test=Y)
+    with pytest.raises(BadInput, match="--inputs"):
+        read_examples(tmp_path / "a.npz", "y_test")
+
+
+@pytest.mark.parametrize("spelling", ["%d", "%.1f", "%.18e"])
+def test_whole_labels_are_class_numbers_however_they_are_spelt(tmp_path, spelling):
+    np.savetxt(tmp_path / "t.csv", np.column_stack([X, Y]), ["%.5f"] * 4 + [spelling], ",")
+    assert read_examples(tmp_path / "t.csv", "5").class_numbers().tolist() == Y.tolist()
+
+
+def test_the_classes_are_counted_and_a_tiny_one_is_warned_of(tmp_path):
+    np.savez(tmp_path / "a.npz", x=X, y=["cat"] * 30 + ["dog"] * 28 + ["dgo"] * 2)
+    with pytest.warns(UserWarning, match=r"misspelt: 'dgo' \(2\)$"):
+        notes = read_examples(tmp_path / "a.npz").notes
+    assert notes[-1] == "The classes are 'cat' (30), 'dgo' (2), 'dog' (28)."

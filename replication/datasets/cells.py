@@ -1,0 +1,120 @@
+"""Delimited text, cut into cells. What the cells mean is for `tables`."""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from replication.errors import BadInput
+
+HEAD_ROWS = 200  # enough to tell the delimiter, the titles and the header
+BLOCK_ROWS = 2000  # held as Python strings at one time
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """UTF-8 `content`, of which the first `skipped` lines are passed over."""
+
+    content: bytes
+    delimiter: str
+    skipped: int = 0
+
+    @classmethod
+    def read(cls, path: Path) -> "Sheet":
+        """Commas are tried last, since they may also be decimal marks."""
+        content = decode_text(path.read_bytes()).encode()
+        for delimiter in "\t;,":
+            with suppress(csv.Error):  # under the wrong delimiter, a wide row is one huge cell
+                head = list(islice((sheet := cls(content, delimiter)).rows(), HEAD_ROWS))
+                if 2 * sum(len(row.cells) > 1 for row in head) > len(head):
+                    return sheet
+        raise BadInput(
+            "it has no rows of two or more columns, separated by comma, semicolon or tab"
+        )
+
+    def below(self, row: Row) -> "Sheet":
+        return replace(self, skipped=row.line)
+
+    def rows(self) -> Iterator[Row]:
+        """The rows that are not blank, each with the line on which it ends."""
+        lines = islice(self._lines(), self.skipped, None)
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield Row(self.skipped + reader.line_num, cells)
+
+    def head(self) -> list[Row]:
+        return [Row(line, list(map(tidy, cells))) for line, cells in islice(self.rows(), HEAD_ROWS)]
+
+    def line_of(self, row: int) -> int:
+        return next(islice(self.rows(), row, None)).line
+
+    def columns(self, fewest: int) -> list[pa.ChunkedArray]:
+        """The cells of `rows`, stripped, by column. Short rows are filled with empty cells."""
+        # Arrow is many times faster, but knows neither ragged rows nor a space before a quote.
+        if b' "' not in self.content:
+            with suppress(pa.ArrowInvalid):
+                return self._even_columns(fewest)
+        return self._ragged_columns(fewest)
+
+    def _lines(self) -> Iterator[str]:
+        return io.TextIOWrapper(io.BytesIO(self.content), "utf-8", newline="")
+
+    def _even_columns(self, fewest: int) -> list[pa.ChunkedArray]:
+        start = sum(len(line.encode()) for line in islice(self._lines(), self.skipped))
+        width = max([fewest, *(len(row.cells) for row in islice(self.rows(), 1))])
+        names = list(map(str, range(width)))
+        columns = pyarrow.csv.read_csv(
+            pa.py_buffer(self.content)[start:],
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**23, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ).columns
+        for number, cells in enumerate(columns):  # in place, so that there is never a second copy
+            columns[number] = pc.utf8_trim_whitespace(cells)
+        filled = reduce(pc.or_, (pc.not_equal(cells, "") for cells in columns))
+        return columns if pc.all(filled).as_py() else [cells.filter(filled) for cells in columns]
+
+    def _ragged_columns(self, fewest: int) -> list[pa.ChunkedArray]:
+        rows, blocks = self.rows(), []
+        while block := [row.cells for row in islice(rows, BLOCK_ROWS)]:
+            by_column = zip_longest(*block, fillvalue="")
+            blocks.append([pc.utf8_trim_whitespace(pa.array(cells)) for cells in by_column])
+        width = max([fewest, *map(len, blocks)])
+        for arrays in blocks:
+            arrays += [pa.repeat("", len(arrays[0]))] * (width - len(arrays))
+        return [
+            pa.chunked_array([arrays[column] for arrays in blocks], pa.string())
+            for column in range(width)
+        ]
+
+
+def decode_text(content: bytes) -> str:
+    """UTF-16 by its mark, else UTF-8, else Windows' Western code page."""
+    if content[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        return content.decode("utf-16", errors="replace")
+    if b"\0" in content:
+        raise BadInput("it is not a text table; save it as CSV")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", errors="replace")
+
+
+def tidy(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell).replace("−", "-").strip()

@@ -1,0 +1,146 @@
+"""Columns of cells as features or as labels, or else the first cell that is at fault."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from replication.datasets.cells import Sheet, tidy
+from replication.errors import BadInput
+
+NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+THOUSANDS = r"^[+−-]?[1-9]\d{0,2},\d{3}$"
+TRUTH = {"false": 0.0, "true": 1.0}
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
+ALSO_NAMES = {"na", "null", "-"}  # North America, the null class, the opposite of +
+
+
+class Column(NamedTuple):
+    name: str
+    cells: pa.ChunkedArray
+
+    def distinct(self) -> tuple[list[str], np.ndarray]:
+        """The different cells in the order of first use, and each row's position among them."""
+        encoded = self.cells.combine_chunks().dictionary_encode()
+        return list(map(tidy, encoded.dictionary.to_pylist())), encoded.indices.to_numpy()
+
+    def where(self, test: Callable[[str], bool]) -> np.ndarray:
+        cells, positions = self.distinct()
+        return np.array(list(map(test, cells)))[positions]
+
+    def holds(self, mark: str) -> np.ndarray:
+        return pc.match_substring(self.cells, mark).to_numpy()
+
+
+def number(cell: str) -> float:
+    """The value of a number, with either decimal mark, or of True or False. Otherwise NaN."""
+    if NUMBER.fullmatch(cell):
+        return float(cell.replace(",", "."))
+    return TRUTH.get(cell.casefold(), math.nan)
+
+
+def is_number(cell: str) -> bool:
+    return not math.isnan(number(cell))
+
+
+def is_missing(cell: str) -> bool:
+    return cell.casefold() in MISSING
+
+
+def as_features(sheet: Sheet, columns: list[Column]) -> np.ndarray:
+    """(rows, columns) of finite numbers."""
+    features = np.empty((len(columns[0].cells), len(columns)))
+    unread, with_commas = [], []
+    for position, column in enumerate(columns):
+        has_commas = column.holds(",").any()
+        features[:, position] = values = _values(column, has_commas)
+        if not np.isfinite(values).all():
+            unread.append(column)
+        if has_commas:
+            with_commas.append(column)
+
+    if unread:
+        _refuse_unread(sheet, unread)
+    if with_commas:
+        _refuse_unclear_marks(sheet, columns, with_commas)
+    return features
+
+
+def as_labels(sheet: Sheet, column: Column) -> tuple[np.ndarray, list[str]]:
+    """Positions among the sorted classes. Letter case, and 1 against 1.0, make no difference."""
+    cells, positions = column.distinct()
+    numeric = all(is_number(cell) or is_missing(cell) for cell in cells)
+    missing = MISSING if numeric else MISSING - ALSO_NAMES
+    for position, cell in enumerate(cells):
+        if cell.casefold() in missing:
+            line = sheet.line_of(int(np.argmax(positions == position)))
+            raise BadInput(
+                f"row {line}, column {column.name!r}: the label {cell!r} is a missing value"
+            )
+    keys = np.array([number(cell) if numeric else cell.casefold() for cell in cells])
+    _, examples, classes = np.unique(keys, return_index=True, return_inverse=True)
+    return classes[positions], [cells[example] for example in examples]
+
+
+def _values(column: Column, has_commas: bool) -> np.ndarray:
+    """Arrow reads the usual numbers, to the bit as Python does. The rest are read one by one."""
+    cells = pc.replace_substring(column.cells, ",", ".") if has_commas else column.cells
+    try:
+        return cells.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        distinct, positions = column.distinct()
+        return np.array(list(map(number, distinct)))[positions]
+
+
+def _refuse_unread(sheet: Sheet, columns: list[Column]) -> None:
+    def where(test: Callable[[str], bool]) -> list[np.ndarray]:
+        return [column.where(test) for column in columns]
+
+    missing = where(is_missing)
+    text = where(lambda cell: not is_number(cell) and not is_missing(cell))
+    # A column that is no feature at all is to be left out, whatever its other faults.
+    useless = [
+        column.name
+        for column, gaps, words in zip(columns, missing, text, strict=True)
+        if np.mean(gaps | words) > 0.5
+    ]
+    advice = f"; leave columns out with --drop {','.join(useless[:20])!r}" if useless else ""
+    _refuse(sheet, columns, missing, "is a missing value", advice)
+    _refuse(sheet, columns, text, "is not a plain number", advice or "; --drop leaves a column out")
+    _refuse(sheet, columns, where(lambda cell: math.isinf(number(cell))), "is too large")
+
+
+def _refuse_unclear_marks(sheet: Sheet, columns: list[Column], with_commas: list[Column]) -> None:
+    def count(marked: Iterable[np.ndarray]) -> int:
+        return sum(int(each.sum()) for each in marked)
+
+    points = [column.holds(".") for column in columns]
+    if count(points):
+        commas = [column.holds(",") for column in columns]
+        rarer = min(commas, points, key=count)
+        _refuse(sheet, columns, rarer, "has another decimal mark than the other numbers")
+    if sheet.delimiter != ";" and all(map(_may_be_thousands, with_commas)):
+        fault = "may have a decimal comma or a thousands separator; write it without"
+        _refuse(sheet, with_commas, [column.holds(",") for column in with_commas], fault)
+
+
+def _may_be_thousands(column: Column) -> bool:
+    cells = column.cells.filter(column.holds(","))
+    return pc.all(pc.match_substring_regex(cells, THOUSANDS)).as_py()
+
+
+def _refuse(
+    sheet: Sheet, columns: list[Column], marked: list[np.ndarray], fault: str, advice: str = ""
+) -> None:
+    """Name the first of the `marked` cells, if there is one."""
+    faults = np.column_stack(marked)
+    if count := int(faults.sum()):
+        row, position = divmod(int(faults.argmax()), len(columns))
+        name, cells = columns[position]
+        place, cell = f"row {sheet.line_of(row)}, column {name!r}", tidy(cells[row].as_py())
+        more = f" (and {count - 1:,} more cells)" if count > 1 else ""
+        raise BadInput(f"{place}: {cell[:40]!r} {fault}{more}{advice}")
