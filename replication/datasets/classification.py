@@ -61,7 +61,8 @@ class Subset:
             return raw if len(raw.train) >= fitted and len(raw.test) >= self.test else None
 
         wanted = f"{entry.title} ({fitted:,} training and {self.test:,} test examples)"
-        return self._prepare(locations.obtain(self.name, wanted, find), entry.title)
+        remote = "cifar100 test" if self.name == "cifar100" and not fitted else self.name
+        return self._prepare(locations.obtain(remote, wanted, find), entry.title)
 
     def stand_in(self) -> Dataset:
         """Other data in its place, with as many examples as there are, up to those asked for."""

@@ -1,12 +1,14 @@
 """Readers of the file formats that the data sets come in. None of them unpickles anything."""
 
 import gzip
+import io
 import pickletools
 import zipfile
 import zlib
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from replication.errors import BadInput
 
@@ -75,3 +77,13 @@ def read_cifar_batch(path: Path, label_key: str) -> tuple[np.ndarray, np.ndarray
     flat = np.frombuffer(pixels, np.uint8)
     rows = flat.reshape(CIFAR_PIXELS, -1).T if column_major else flat
     return rows.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), np.array(labels)
+
+
+def read_image_parquet(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Images (n, height, width, 3) and labels (n,) from the Hugging Face Hub's copy of CIFAR."""
+    import pyarrow.parquet
+
+    table = pyarrow.parquet.read_table(path)
+    files = (io.BytesIO(cell["bytes"].as_py()) for cell in table["img"])
+    images = np.stack([np.asarray(Image.open(file).convert("RGB")) for file in files])
+    return images, table["fine_label" if "fine_label" in table.schema.names else "label"].to_numpy()

@@ -1,14 +1,20 @@
 """The order in which places are searched for data."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from replication.datasets.download import REMOTES, download
-from replication.errors import Unavailable
+from replication.datasets.download import download_set
+from replication.errors import BadInput, Unavailable
 
 T = TypeVar("T")
+
+SHARED_FAILURES = "REPLICATION_FAILED_DOWNLOADS"
 
 
 @dataclass(frozen=True)
@@ -18,21 +24,51 @@ class Locations:
     data: Path | None = None
     downloads: Path | None = None
     online: bool = True
+    _failures: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     def obtain(self, remote: str, wanted: str, find: Callable[[Path], T | None]) -> T:
         """What `find` finds first, downloading `remote` if it finds nothing on disk."""
-        for folder in filter(None, (self.data, self.downloads)):
-            if (found := find(folder)) is not None:
+        if self.data and (found := find(self.data)) is not None:
+            return found
+        try:
+            if self.downloads and (found := find(self.downloads)) is not None:
                 return found
+        except BadInput as error:
+            if not self.online:
+                raise
+            print(f"Downloading again, because {error}", file=sys.stderr)
 
         missing = f"{wanted} not found in {self.data or 'DATA, which is not set'}"
         if self.downloads is None or not self.online:
             raise Unavailable(f"{missing}, and downloads are off")
-        try:
-            for file in REMOTES[remote]:
-                download(file, self.downloads)
-        except Unavailable as error:
-            raise Unavailable(f"{missing}, and {error}") from error
+        if failure := self._download(remote, self.downloads):
+            raise Unavailable(f"{missing}, and {failure}")
         if (found := find(self.downloads)) is None:
             raise Unavailable(f"{missing}, and the official download does not hold that many")
         return found
+
+    def _download(self, remote: str, folder: Path) -> str:
+        """Why it failed, if it did. A run tries once, so as not to mix real data and stand-in."""
+        shared = os.environ.get(SHARED_FAILURES)
+        note = Path(shared, remote) if shared else None
+        if note and note.is_file():
+            return note.read_text("utf-8")
+        if remote not in self._failures:
+            try:
+                download_set(remote, folder)
+            except Unavailable as error:
+                self._failures[remote] = str(error)
+                if note:
+                    note.write_text(str(error), "utf-8")
+        return self._failures.get(remote, "")
+
+
+@contextmanager
+def downloads_tried_once() -> Iterator[None]:
+    """Within this, a download that fails in one run or child process has failed for them all."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ[SHARED_FAILURES] = folder
+        try:
+            yield
+        finally:
+            del os.environ[SHARED_FAILURES]

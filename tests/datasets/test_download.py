@@ -1,26 +1,98 @@
 """Downloads, against a server on the loopback interface."""
 
+import gzip
 import hashlib
 import io
+import pickle
 import tarfile
 import threading
 import time
+import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
+import huggingface_hub
+import numpy as np
+import pandas as pd
 import pytest
+import torch
+from huggingface_hub import constants, file_download
 from PIL import Image
 
-from replication.datasets import download as downloads
-from replication.datasets.download import Remote, download
+from replication.datasets.classification import Subset
+from replication.datasets.download import download
 from replication.datasets.image_files import ImageNetBatch
-from replication.datasets.locations import Locations
-from replication.errors import Unavailable
+from replication.datasets.locations import Locations, downloads_tried_once
+from replication.datasets.remotes import REMOTES, SECOND_CHOICES, Remote
+from replication.datasets.small_images import SmallImages
+from replication.errors import BadInput, Unavailable
+from replication.networks.downloads import fetch_checkpoint, fetching
 
 BODY = b"0123456789" * 1000
+RNG = np.random.default_rng(0)
+IMAGES, LABELS = RNG.integers(256, size=(30, 32, 32, 3), dtype=np.uint8), RNG.integers(10, size=30)
 
 
-def md5(content):
-    return f"md5:{hashlib.md5(content).hexdigest()}"
+class Handler(BaseHTTPRequestHandler):
+    """Serves `server.files`. Each request uses up one of `server.faults`, if any are left."""
+
+    def do_GET(self):
+        start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-"))
+        self.server.starts.append(start)
+        fault = self.server.faults.pop(0) if self.server.faults else None
+        whole = self.server.files.get(self.path)
+        if fault == "silent":
+            time.sleep(0.3)
+        elif whole is None or fault == "forbidden":
+            self.send_error(403)
+        elif start >= len(whole):
+            self.send_error(416)
+        else:
+            body = whole[start:]
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Content-Range", f"bytes {start}-{len(whole) - 1}/{len(whole)}")
+            self.end_headers()
+            spoilt = {"cut": body[: len(body) * 9 // 10], "empty": b"", "altered": body[::-1]}
+            self.wfile.write(spoilt.get(fault, body))
+
+    def do_CONNECT(self):
+        self.send_error(403)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """Every data set's hosts are replaced by this one."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 10)
+    monkeypatch.setattr(constants, "DOWNLOAD_CHUNK_SIZE", 1000)
+    monkeypatch.setattr(file_download, "time", SimpleNamespace(sleep=lambda _: None))
+    huggingface_hub.close_session()
+
+    def serve(name, content, checked=None, **fields):
+        http.files[f"/{name}"] = content
+        checksum = f"md5:{hashlib.md5(checked or content).hexdigest()}"
+        return Remote(f"{http.url}/{name}", checksum, **fields)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
+        http.files, http.faults, http.starts, http.serve = {}, [], [], serve
+        http.url = f"http://127.0.0.1:{http.server_port}"
+        for hosts in (REMOTES, SECOND_CHOICES):
+            for name in hosts:
+                monkeypatch.setitem(hosts, name, [Remote(f"{http.url}/absent", "md5:0")])
+        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        yield http
+        http.shutdown()
+    huggingface_hub.close_session()
+
+
+def shown(folder):
+    return sorted(path.name for path in folder.glob("[!.]*"))
 
 
 def unix_compressed(content):
@@ -29,72 +101,185 @@ def unix_compressed(content):
     return b"\x1f\x9d\x90" + codes.to_bytes((9 * len(content) + 7) // 8, "little")
 
 
-def archive_of_photographs():
+def tarred(files):
     with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as archive:
-        for name in ("val/n01/a.png", "val/n02/b.png", "train/n01/c.png"):
-            Image.new("RGB", (4, 4)).save(image := io.BytesIO(), "PNG")
-            member = tarfile.TarInfo(f"imagenette2-320/{name}")
-            member.size = image.tell()
-            archive.addfile(member, io.BytesIO(image.getvalue()))
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
     return packed.getvalue()
 
 
-FILES = {"/table.Z": unix_compressed(b"1,2,3\n"), "/photos.tgz": archive_of_photographs()}
+def png(pixels):
+    Image.fromarray(pixels).save(content := io.BytesIO(), "PNG")
+    return content.getvalue()
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.requests += 1
-        if self.path == "/silent":
-            time.sleep(1)
-            return
-        body = FILES.get(self.path, BODY)
-        self.send_response(403 if self.path == "/forbidden" else 200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write({"/cut": body[:500], "/altered": body[::-1]}.get(self.path, body))
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
-        http.requests, http.url = 0, f"http://127.0.0.1:{http.server_port}"
-        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
-        yield http
-        http.shutdown()
-
-
-def test_a_file_is_fetched_once_with_a_progress_bar(server, tmp_path, capsys):
+def test_a_file_is_fetched_once(server, tmp_path):
     for _ in range(2):
-        assert download(Remote(f"{server.url}/file", md5(BODY)), tmp_path).read_bytes() == BODY
-    assert server.requests == 1
-    assert "100%" in capsys.readouterr().err
+        assert download(server.serve("file", BODY), tmp_path).read_bytes() == BODY
+    assert server.starts == [0]
+
+
+def test_a_cut_at_90_percent_goes_on_from_there(server, tmp_path):
+    server.faults = ["cut"]
+    assert download(server.serve("file", BODY), tmp_path).read_bytes() == BODY
+    assert server.starts == [0, 9000]
+
+
+def test_so_does_the_next_run(server, tmp_path):
+    remote, server.faults = server.serve("file", BODY), ["cut", "forbidden"]
+    with pytest.raises(Unavailable):
+        download(remote, tmp_path)
+    assert download(remote, tmp_path).read_bytes() == BODY
+    assert server.starts == [0, 9000, 9000]
 
 
 @pytest.mark.parametrize(
-    ("path", "cause"),
-    [("forbidden", "403"), ("cut", "IncompleteRead"), ("altered", "hash"), ("silent", "timed out")],
+    ("fault", "cause"),
+    [("forbidden", "403"), ("empty", "closed"), ("altered", "hash"), ("silent", "timed out")],
 )
-def test_a_failure_names_its_cause_and_leaves_no_file(server, tmp_path, monkeypatch, path, cause):
-    monkeypatch.setattr(downloads, "TIMEOUT", 0.2 if path == "silent" else 10)
+def test_a_failure_names_its_cause_and_leaves_no_file(server, tmp_path, monkeypatch, fault, cause):
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 0.05 if fault == "silent" else 10)
+    remote, server.faults = server.serve("file", BODY), [fault] * 20
     with pytest.raises(Unavailable, match=cause):
-        download(Remote(f"{server.url}/{path}", md5(BODY)), tmp_path)
-    assert list(tmp_path.iterdir()) == []
+        download(remote, tmp_path)
+    assert shown(tmp_path) == []
+    server.faults.clear()
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 10)
+    assert download(remote, tmp_path).read_bytes() == BODY
 
 
-def test_a_unix_compressed_file_is_checked_by_its_contents(server, tmp_path):
-    path = download(Remote(f"{server.url}/table.Z", md5(b"1,2,3\n")), tmp_path)
-    assert (path.name, path.read_bytes()) == ("table", b"1,2,3\n")
+def test_ucis_two_forms_are_checked_by_their_contents(server, tmp_path):
+    table = b"1,2,3\n"
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("table.Z", unix_compressed(table))
+    legacy = server.serve("table.Z", unix_compressed(table), table)
+    current = server.serve("all.zip", packed.getvalue(), table, member="table.Z")
+    for folder, remote in enumerate([legacy, current]):
+        path = download(remote, tmp_path / str(folder))
+        assert (path.name, path.read_bytes()) == ("table", table)
+    with pytest.raises(Unavailable, match="not a zip archive"):
+        download(replace(legacy, member="table.Z"), tmp_path)
 
 
 def test_imagenette_is_the_download_when_data_has_no_photographs(server, tmp_path, monkeypatch):
-    remote = Remote(f"{server.url}/photos.tgz", md5(FILES["/photos.tgz"]))
-    monkeypatch.setitem(downloads.REMOTES, "imagenette", [remote])
+    monkeypatch.delattr(tarfile.TarFile, "extractall")  # whose `filter` older Pythons lack
+    names = ("val/n01/a.png", "val/n02/b.png", "train/n01/c.png")
+    content = tarred({f"imagenette2-320/{name}": png(IMAGES[0]) for name in names})
+    REMOTES["imagenette"] = [server.serve("photos.tgz", content)]
     (data := tmp_path / "data").mkdir()
+    (data / "preview.png").write_bytes(png(IMAGES[1]))
     album = ImageNetBatch(2).load(Locations(data, tmp_path / "downloads"))
     assert (album.label, sorted(album.files)) == ("imagenette2-320/val", ["n01/a.png", "n02/b.png"])
-    assert list(data.iterdir()) == []
+    assert shown(data) == ["preview.png"]
+
+
+def test_an_archive_writes_nothing_outside_its_folder(server, tmp_path):
+    with pytest.raises(Unavailable, match="outside itself"):
+        download(server.serve("a.tgz", tarred({"../../../x": BODY})), tmp_path / "downloads")
+    assert shown(tmp_path) == ["downloads"]
+
+
+def on_the_hub(server, name, label, **splits):
+    def parquet(rows):
+        files = [{"bytes": png(image), "path": None} for image in IMAGES[rows]]
+        return pd.DataFrame({"img": files, label: LABELS[rows]}).to_parquet()
+
+    return [
+        server.serve(f"{split}-00000-of-00001.parquet", parquet(rows), folder=name)
+        for split, rows in splits.items()
+    ]
+
+
+def at_toronto(server):
+    names = [*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"]
+    rows = IMAGES.transpose(0, 3, 1, 2).reshape(6, 5, -1)
+    batches = {
+        f"cifar-10-batches-py/{name}": pickle.dumps({"data": x, "labels": y.tolist()})
+        for name, x, y in zip(names, rows, LABELS.reshape(6, 5), strict=True)
+    }
+    return [server.serve("cifar-10-python.tar.gz", tarred(batches))]
+
+
+def test_cifar_is_the_same_from_the_hub_from_toronto_and_in_any_order(server, tmp_path, capsys):
+    request, shuffled = SmallImages("cifar10", 25, test=5), RNG.permutation(25)
+    arrays = {"x_train": IMAGES[shuffled], "y_train": LABELS[shuffled]}
+    np.savez(tmp_path / "cifar10.npz", **arrays, x_test=IMAGES[25:], y_test=LABELS[25:])
+    expected = request.load(Locations(tmp_path)).fingerprint
+
+    SECOND_CHOICES["cifar10"] = at_toronto(server)
+    assert request.load(Locations(None, tmp_path / "second")).fingerprint == expected
+    assert "Trying another address" in capsys.readouterr().err
+    REMOTES["cifar10"] = on_the_hub(server, "cifar10", "label", train=slice(25), test=slice(25, 30))
+    assert request.load(Locations(None, tmp_path / "first")).fingerprint == expected
+    assert shown(tmp_path / "first") == ["cifar10", "cifar10.npz"]
+
+
+def test_only_the_test_images_of_cifar_100_are_fetched(server, tmp_path):
+    REMOTES["cifar100 test"] = on_the_hub(server, "cifar100", "fine_label", test=slice(30))
+    data = SmallImages("cifar100", 0, test=30).load(Locations(None, tmp_path))
+    assert sorted(data.test.labels.tolist()) == sorted(LABELS)
+
+
+def test_a_gallery_never_mixes_a_data_set_with_its_stand_in(server, tmp_path):
+    def load(locations):
+        return SmallImages("cifar10", 5).load(locations)
+
+    with downloads_tried_once():
+        with pytest.raises(Unavailable, match="403"):
+            load(first := Locations(None, tmp_path))
+        REMOTES["cifar10"] = at_toronto(server)  # the host is back
+        with pytest.raises(Unavailable, match="403"):
+            load(Locations(None, tmp_path))
+    with pytest.raises(Unavailable, match="403"):
+        load(first)
+    assert load(Locations(None, tmp_path)).label == "CIFAR-10"
+
+
+def test_a_cut_mnist_file_is_fetched_again_unless_it_is_the_users(server, tmp_path):
+    def idx(array):
+        shape = np.array(array.shape, ">u4").tobytes()
+        return gzip.compress(bytes([0, 0, 8, array.ndim]) + shape + array.astype("u1").tobytes())
+
+    contents = {"images-idx3": idx(IMAGES[:, :28, :28, 0]), "labels-idx1": idx(LABELS)}
+    REMOTES["mnist"] = [
+        server.serve(f"{split}-{kind}-ubyte.gz", content)
+        for split in ("train", "t10k")
+        for kind, content in contents.items()
+    ]
+    request = Subset("mnist", 10)
+    whole = request.load(Locations(None, tmp_path)).fingerprint
+    (tmp_path / "train-images-idx3-ubyte.gz").write_bytes(contents["images-idx3"][:-99])
+    np.savez(tmp_path / "cifar10.npz", x_test=IMAGES, y_test=LABELS)
+
+    with pytest.raises(BadInput, match=r"train-images.*not a whole idx file"):
+        request.load(Locations(tmp_path))
+    assert len(SmallImages("cifar10", 0, test=3).load(Locations(tmp_path)).test) == 3
+    assert request.load(Locations(None, tmp_path)).fingerprint == whole
+
+
+def test_a_cut_checkpoint_is_replaced_where_torchvision_finds_it(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    torch.save({"weight": torch.ones(900)}, saved := io.BytesIO())
+    name = f"net-{hashlib.sha256(saved.getvalue()).hexdigest()[:8]}.pth"
+    url = server.serve(name, saved.getvalue()).url
+    (cache := tmp_path / "hub" / "checkpoints").mkdir(parents=True)
+    (cache / name).write_bytes(saved.getvalue()[:500])
+
+    fetch_checkpoint(url)
+    assert torch.hub.load_state_dict_from_url(url, weights_only=True)["weight"].sum() == 900
+    assert server.starts == [0]
+
+
+@pytest.mark.parametrize("cause", ["timed out", "403"])
+def test_the_hub_clients_timeouts_and_proxy_errors_mean_unavailable(server, cause):
+    server.faults = ["silent"]
+    client = type(huggingface_hub.get_session())
+    if cause == "403":  # the server, as a proxy, refuses a tunnel to itself
+        session, url = client(proxy=server.url), server.url.replace("http", "https")
+    else:
+        session, url = client(timeout=0.05), server.url
+    refused = pytest.raises(Unavailable, match=f"hf:net cannot be downloaded: .*{cause}")
+    with session, refused, fetching("hf:net"):
+        session.get(url)
