@@ -11,7 +11,10 @@ CAVEAT = (
 
 def read_against_rules(result: Nonlinearity) -> list[str]:
     if not result.resolved:
-        return ["The output is constant to within rounding, or not finite, so the NLC is unknown."]
+        return [
+            f"The output is constant to within {result.precision} rounding, or not finite, so the "
+            "NLC is unknown."
+        ]
 
     if result.nlc + 2 * result.nlc_error < 1:
         size = "below 1. Correlated inputs or training can do that; see the covariance-weighted NLC"
@@ -22,7 +25,7 @@ def read_against_rules(result: Nonlinearity) -> list[str]:
     bias = "below the 300 past which the paper's networks did not train"
     if result.dbc > EXCESSIVE_DBC:
         bias = "past the 300 beyond which the paper's networks did not train"
-    skips = "try them first, if the model has none" if result.nlc > 2 else "this one is not high"
+    skips = "try them, or replication.dilute" if result.nlc > 2 else "this one is not high"
     return [
         f"Rule 1 (complexity): the NLC is {size}.",
         f"Rule 2 (bias): the DBC is {bias}.",

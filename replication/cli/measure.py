@@ -1,12 +1,14 @@
 """Commands that measure a user's own model."""
 
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from replication.cli.options import Device, Json, Label, Out
+from replication.cli.options import Device, Drop, Inputs, Json, Label, Out
+from replication.errors import BadInput
 
 if TYPE_CHECKING:
     from replication.metrics.nlc import Nonlinearity
@@ -17,32 +19,51 @@ Model = Annotated[
 Weights = Annotated[Path | None, typer.Option(help="A state dict: safetensors or torch.save.")]
 Untrained = Annotated[bool, typer.Option("--untrained", help="A zoo model with random weights.")]
 Count = Annotated[int, typer.Option(min=2, help="The most examples to use.")]
+Texts = Annotated[Path | None, typer.Option(help="For an hf: model: a UTF-8 file, a text a line.")]
+MaxTokens = Annotated[int, typer.Option(min=2, help="Longer texts are cut to this.")]
+Size = Annotated[int | None, typer.Option(min=1, help="Resize images to this many pixels a side.")]
+TrainMode = Annotated[
+    bool, typer.Option("--train-mode", help="Batch statistics and dropout, as in training.")
+]
 
 
 def signature(
     model: Model,
-    images: Annotated[Path, typer.Option(help="A folder of images, flat or by class.")],
+    images: Annotated[
+        Path | None, typer.Option(help="A folder of images, flat or by class.")
+    ] = None,
+    texts: Texts = None,
     out: Out = Path(),
     weights: Weights = None,
     untrained: Untrained = False,
+    train_mode: TrainMode = False,
     count: Count = 256,
+    size: Size = None,
+    max_tokens: MaxTokens = 128,
     order: Annotated[str, typer.Option(help="'pool first' or 'activate first'.")] = "pool first",
     axis: Annotated[
         str, typer.Option(help="What to average: positions, channels or trailing.")
     ] = "positions",
+    channel_axis: Annotated[
+        int | None, typer.Option(help="For the rows whose channels were guessed.")
+    ] = None,
     criteria: Annotated[
         bool, typer.Option("--criteria", help="Add five rivals and a floor.")
+    ] = False,
+    authors_criteria: Annotated[
+        bool, typer.Option("--authors-criteria", help="The same, by the authors' formulas.")
     ] = False,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """The affinity score of each activation of a model, as signature.csv, .png and .pdf."""
-    from replication.cli.loading import load_images
+    source = _the_one(images=images, texts=texts)
+
+    from replication.cli.loading import Request, load_images, load_texts
     from replication.cli.printing import plain_table, print_json, progress_of
     from replication.metrics.affinity import check_sample_count
     from replication.metrics.pooling import Convention
     from replication.metrics.signature import nonlinearity_signature
-    from replication.networks.own import load_any_model
     from replication.plots.signatures import signatures
     from replication.runtime.devices import resolve_device
     from replication.runtime.exhibits import save_picture, write_table_csv
@@ -51,37 +72,52 @@ def signature(
     convention = Convention(order, axis)
     target = resolve_device(device)
     out.mkdir(parents=True, exist_ok=True)
-    loaded = load_any_model(model, weights, untrained)
-    inputs = load_images(images, loaded, count)
-    with progress_of(loaded.module, "signature", len(inputs)):
+    request = Request(model, weights, untrained, count, size, max_tokens)
+    loaded = (load_texts if texts else load_images)(source, request)
+    with progress_of(loaded.module, "signature", loaded.count):
         table = nonlinearity_signature(
-            loaded.module.to(target), inputs, order=order, axis=axis, criteria=criteria
+            loaded.module.to(target).train(train_mode),
+            loaded.inputs,
+            order=order,
+            axis=axis,
+            criteria="authors" if authors_criteria else criteria,
+            channel_axis=channel_axis,
         )
 
-    caption = f"{loaded.label} · {images.resolve().name} · {len(inputs):,} images"
+    caption = f"{loaded.label} · {source.resolve().name} · {loaded.count:,} {loaded.kind}"
+    if train_mode:
+        caption += " · train mode"
     if convention != Convention():
         caption += f" · {order}, averaging {axis}"
     write_table_csv(out / "signature.csv", table)
     save_picture(out / "signature", signatures(table.assign(model=loaded.label)), caption)
     if as_json:
-        print_json({"model": loaded.label, "images": len(inputs), "signature": table})
+        print_json({"model": loaded.label, loaded.kind: loaded.count, "signature": table})
     else:
         print(f"{caption}\n\n{plain_table(table)}\n\nWrote {out / 'signature'}.csv, .png and .pdf")
 
 
 def nlc(
     model: Model,
-    data: Annotated[Path, typer.Option(help="A table, .npz or .npy file, or folder of images.")],
+    data: Annotated[
+        Path | None, typer.Option(help="A table, .npz or .npy file, or folder of images.")
+    ] = None,
+    texts: Texts = None,
     label: Label = None,
+    probe: Annotated[
+        bool, typer.Option("--probe", help="Use a Gaussian probe, even if there are labels.")
+    ] = False,
+    drop: Drop = None,
+    inputs: Inputs = None,
     weights: Weights = None,
     untrained: Untrained = False,
-    train_mode: Annotated[
-        bool, typer.Option("--train-mode", help="Batch statistics and dropout, as in training.")
-    ] = False,
+    train_mode: TrainMode = False,
     covariance_weighted: Annotated[
         bool, typer.Option("--covariance-weighted", help="1 for any affine map; suits images.")
     ] = False,
     count: Count = 250,
+    size: Size = None,
+    max_tokens: MaxTokens = 128,
     batch_size: Annotated[int, typer.Option(min=1, help="Samples in a batch.")] = 250,
     memory: Annotated[float, typer.Option(min=0, help="GB for activations.")] = 1.0,
     out: Annotated[Path | None, typer.Option(help="Also write the layers' table here.")] = None,
@@ -89,12 +125,15 @@ def nlc(
     as_json: Json = False,
 ) -> None:
     """A model's NLC, GSC and DBC, the NLC layer by layer, and what the paper's rules say."""
+    source = _the_one(data=data, texts=texts)
+    if texts and label:
+        raise BadInput("--label is for tables and arrays; texts take a random probe")
+
     from replication.claims.reading import read_against_rules
-    from replication.cli.loading import load_inputs
+    from replication.cli.loading import Request, load_data, load_texts
     from replication.cli.printing import plain_table, print_json, progress_of
-    from replication.metrics.activation_nlc import nlc_by_activation
-    from replication.metrics.nlc import measure_nonlinearity
-    from replication.networks.own import load_any_model
+    from replication.metrics.activation_nlc import nlc_by_layer
+    from replication.metrics.nlc import BadLabels, measure_nonlinearity
     from replication.plots.tables import four_digits
     from replication.runtime.devices import resolve_device
     from replication.runtime.exhibits import save_table
@@ -102,36 +141,58 @@ def nlc(
     target = resolve_device(device)
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    loaded = load_any_model(model, weights, untrained)
-    inputs, labels = load_inputs(data, label, loaded, count)
+    request = Request(model, weights, untrained, count, size, max_tokens)
+    loaded = (
+        load_texts(source, request)
+        if texts
+        else load_data(source, request, label, drop or (), inputs)
+    )
     module, limit = loaded.module.to(target).train(train_mode), 1e9 * memory
+    labels = None if probe else loaded.labels
     passes = 2 + 2 * (labels is not None) + covariance_weighted
-    with progress_of(module, "NLC", passes * len(inputs)):
+    with progress_of(module, "NLC", passes * loaded.count):
+        try:
+            layers = nlc_by_layer(module, loaded.inputs, labels, batch_size, memory=limit)
+        except BadLabels:
+            if label:
+                raise
+            unused = "the file's labels are not numbers of the model's outputs"
+            warnings.warn(f"{unused}, so a Gaussian probe is used instead", stacklevel=1)
+            layers = nlc_by_layer(module, loaded.inputs, labels := None, batch_size, memory=limit)
         result = measure_nonlinearity(
-            module, inputs, labels, batch_size, covariance_weighted, limit
+            module, loaded.inputs, labels, batch_size, covariance_weighted, limit
         )
-        layers = nlc_by_activation(module, inputs, labels, batch_size, limit)
 
     method = [
-        f"{len(inputs):,} examples",
+        f"{loaded.count:,} {loaded.kind}",
         "Gaussian probe" if labels is None else "loss gradient",
         "train mode" if train_mode else "eval mode",
-        f"batch statistics over {size}"
-        if (size := result.batch_statistics)
+        f"batch statistics over {over}"
+        if (over := result.batch_statistics)
         else "no batch statistics",
     ]
-    caption = " · ".join([loaded.label, data.resolve().name, *method])
+    if result.precision != "float64":
+        method.append(f"in {result.precision}")
+    caption = " · ".join([loaded.label, source.resolve().name, *method])
     if out:
         save_table(out / "nlc_layers", layers.set_index("layer"), caption, four_digits)
     reading = read_against_rules(result)
     if as_json:
-        summary = {"model": loaded.label, "examples": len(inputs), **asdict(result)}
+        summary = {"model": loaded.label, "examples": loaded.count, **asdict(result)}
         summary |= {"covariance_weighted": covariance_weighted, "method": method[1:]}
         print_json(summary | {"layers": layers, "reading": reading})
     else:
-        by_layer = f"The plain NLC from each activation to the output:\n{plain_table(layers)}"
+        title = "The plain NLC from each activation to the output, and each one's own factor"
+        by_layer = f"{title}:\n{plain_table(layers)}"
         sections = [by_layer if len(layers) else "The model called no known activation.", caption]
         print(*sections, _headline(result, covariance_weighted), "\n".join(reading), sep="\n\n")
+
+
+def _the_one(**sources: Path | None) -> Path:
+    given = [path for path in sources.values() if path]
+    if len(given) != 1:
+        raise BadInput(f"give either {' or '.join(f'--{name}' for name in sources)}")
+    return given[0]
 
 
 def _headline(result: "Nonlinearity", covariance_weighted: bool) -> str:

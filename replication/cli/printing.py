@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
-from torch import Tensor, nn
+from torch import nn
 from tqdm import tqdm
 
+from replication.metrics.inputs import tensors_in
 from replication.plots.tables import four_digits
 
 
@@ -33,8 +34,8 @@ def progress_of(module: nn.Module, description: str, total: int) -> Iterator[Non
     """A bar that moves as samples pass through `module` or a copy of it."""
     with tqdm(total=total, desc=description, unit=" samples", leave=False, delay=1) as bar:
 
-        def advance(_: nn.Module, arguments: tuple[Tensor, ...], __: object) -> None:
-            bar.update(min(len(arguments[0]), total - bar.n))
+        def advance(_: nn.Module, __: object, output: object) -> None:
+            bar.update(min(len(next(tensors_in(output), ())), total - bar.n))
 
-        with module.register_forward_hook(advance):
+        with nn.Module.register_forward_hook(module, advance):  # a scripted module hides its own
             yield

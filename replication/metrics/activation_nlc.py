@@ -1,94 +1,160 @@
 """The NLC layer by layer, for any model: from the output of each activation to the model's."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
 
 from replication.errors import BadInput
-from replication.metrics.capture import Site, watch_activations
+from replication.metrics.arguments import Arguments, Inputs
+from replication.metrics.capture import Call, Watcher
+from replication.metrics.elementwise import Function
 from replication.metrics.inputs import Samples
-from replication.metrics.nlc import LARGEST_RESOLVED_DBC, choose_probe, spread
+from replication.metrics.layouts import Layout
+from replication.metrics.models import warn_of_idle_batchnorm
+from replication.metrics.moments import Moments, merged, partial_nlc, without_padding
+from replication.metrics.nlc import check_labels_match, choose_probe, largest_resolved_dbc
 from replication.metrics.passes import MEMORY, passes_through
 
-COLUMNS = ["layer", "activation", "module", "nlc", "dbc", "flag"]
+COLUMNS = ["layer", "activation", "module", "nlc", "factor", "dbc", "flag"]
+
+
+def nlc_by_layer(
+    model: nn.Module,
+    inputs: Inputs,
+    labels: Samples | None = None,
+    batch_size: int = 250,
+    *,
+    memory: float = MEMORY,
+) -> pd.DataFrame:
+    """Where the NLC comes from: a row for each activation call, as in `nonlinearity_signature`.
+
+        nlc     NLC(l, L) = (Q‖g_l‖ / Q‖g_L‖) · Q S f_l / Q S f_L, from the activation's output on
+        factor  the same ratio across the activation alone, from its input to its output
+        dbc     DBC(l), of its output
+        flag    "", or why there is no value
+
+    In a network without skips, the factors of the activations and of the layers between them
+    multiply to the NLC. Inside a residual branch g_l is that branch's share of the gradient, so
+    `nlc` may be below 1. The arguments are those of `nonlinearity_coefficient`.
+
+    >>> nlc_by_layer(nn.Sequential(nn.ReLU()), torch.randn(2000, 100)).factor.round(1).tolist()
+    [1.2]
+    """
+    check_labels_match(inputs, labels)
+    watchers: list[Watcher] = []
+
+    @contextmanager
+    def watch(batch: Arguments) -> Iterator[None]:
+        watchers[:] = [Watcher(batch, partial(_Signal, len(batch)), _Signal.link)]
+        with watchers[0].watching(passes.model_map.model, passes.model_map.name):
+            yield
+
+    layers: list[_Layer] = []
+    last, probe_squares = None, 0.0
+    with passes_through(model, inputs, batch_size, memory, copies=2) as passes:
+        probe = choose_probe(passes, labels)
+        for rows in passes.rows:
+            output, squares, _ = passes.backward(rows, probe, watch)
+            calls = watchers[0].calls
+            if last is None:
+                layers = [_Layer(call) for call in calls]
+            if [call.site for call in calls] != [layer.call.site for layer in layers]:
+                raise BadInput("the model's activations vary by batch")
+            for layer, call in zip(layers, calls, strict=True):
+                layer.add(call.measured)
+            last = merged(last, Moments.of(output, passes.model_map.real_outputs(rows)))
+            probe_squares += float(squares.sum())
+    watchers[0].warn_of_unseen()
+    warn_of_idle_batchnorm(model)
+
+    assert last is not None
+    most_bias = largest_resolved_dbc(passes.model_map.dtype)
+    table = [
+        {"layer": number, **vars(layer.call.site), **layer.summary(last, probe_squares, most_bias)}
+        for number, layer in enumerate(layers, start=1)
+    ]
+    return pd.DataFrame(table, columns=COLUMNS)
+
+
+class _Signal:
+    """A tensor on one batch. If it is an activation's output, the gradient that arrives is
+    measured here, and again after the activation, without any that a skip connection adds."""
+
+    before: "_Signal"
+
+    def __init__(self, count: int, signal: Tensor, layout: Layout, is_output: bool):
+        self.layout, self.flag = layout, "no gradient"
+        self.values = None if is_output else signal.detach().clone()
+        self.function: Function | None = None
+        self.squares, self.input_squares = 0.0, 0.0
+
+        unfolded = layout.unfold(signal.detach())
+        if unfolded.shape[:1] != (count,):
+            self.flag = "first axis is not the batch"
+        elif layout.hides_padding(unfolded):
+            self.flag = "padding"
+        else:
+            self.real = layout.real_entries(unfolded)
+            self.moments = Moments.of(unfolded, self.real)
+            if signal.requires_grad:
+                signal.register_hook(self.receive)
+
+    @staticmethod
+    def link(function: Function, before: "_Signal", after: "_Signal") -> "_Signal":
+        after.function, after.before = function, before
+        return after
+
+    def receive(self, gradient: Tensor | None) -> None:
+        if self.function is None or self.before.values is None or gradient is None:
+            return
+        with torch.enable_grad():
+            x = self.before.values.requires_grad_()
+            y = self.function(x)
+            earlier = torch.autograd.grad(y, x, gradient)[0] if y.requires_grad else 0 * gradient
+        self.squares, self.input_squares = (
+            float(without_padding(self.layout.unfold(each), self.real).square().sum())
+            for each in (gradient, earlier)
+        )
+        self.flag = ""
+
+    def release(self) -> None:
+        """Functions and their notes refer to each other, which would hold a batch too long."""
+        self.function = self.values = self.before.values = None
 
 
 @dataclass
 class _Layer:
-    """Sums over the batches so far. The mean and the squared deviations merge by Chan's rule."""
+    """Sums over the batches so far."""
 
-    site: Site
-    count: int = 0
-    mean: Tensor = field(default_factory=lambda: torch.zeros(()))
-    deviations: float = 0.0
-    gradient: float = 0.0
-    batch_first: bool = True
+    call: Call
+    before: Moments | None = None
+    after: Moments | None = None
+    squares: float = 0.0
+    input_squares: float = 0.0
+    flag: str = ""
 
-    def add_signal(self, signal: Tensor, rows: int) -> None:
-        self.batch_first &= signal.shape[:1] == (rows,)
-        if self.batch_first:
-            mean, total = signal.mean(0), self.count + rows
-            between = float((mean - self.mean).square().sum()) * self.count * rows / total
-            self.deviations += float((signal - mean).square().sum()) + between
-            self.mean, self.count = self.mean + (mean - self.mean) * (rows / total), total
+    def add(self, signal: _Signal) -> None:
+        signal.release()
+        self.flag = self.flag or signal.flag
+        if not self.flag:
+            self.before = merged(self.before, signal.before.moments)
+            self.after = merged(self.after, signal.moments)
+            self.squares += signal.squares
+            self.input_squares += signal.input_squares
 
-    def add_gradient(self, gradient: Tensor) -> None:
-        self.gradient += float(gradient.square().sum())
-
-    def summary(self, probe_squares: float, output_spread: Tensor) -> dict[str, object]:
-        if not self.batch_first:
-            return {"flag": "first axis is not the batch"}
-        variance = self.deviations / (self.count * self.mean.numel())
-        dbc = float((1 + self.mean.square().mean() / variance).sqrt())
-        if variance == 0 or dbc > LARGEST_RESOLVED_DBC:
+    def summary(self, last: Moments, probe_squares: float, most_bias: float) -> dict[str, object]:
+        if self.flag or self.before is None or self.after is None:
+            return {"flag": self.flag}
+        dbc = float(self.after.size / self.after.spread)
+        if self.after.spread == 0 or dbc > most_bias:
             return {"flag": "constant"}
-        nlc = float(math.sqrt(self.gradient * variance) / (probe_squares**0.5 * output_spread))
-        return (
-            {"nlc": nlc, "dbc": dbc, "flag": ""} if math.isfinite(nlc) else {"flag": "not finite"}
-        )
-
-
-def nlc_by_activation(
-    model: nn.Module,
-    inputs: Samples,
-    labels: Samples | None = None,
-    batch_size: int = 250,
-    memory: float = MEMORY,
-) -> pd.DataFrame:
-    """NLC(l, L) = (Q‖g_l‖ / Q‖g_L‖) · Q S f_l / Q S f_L and DBC(l), after each activation call.
-
-    Inside a residual branch g_l is that branch's share of the gradient, so the NLC may be below 1.
-    """
-    layers: list[_Layer] = []
-    outputs: list[Tensor] = []
-    calls, probe_squares = 0, 0.0
-
-    def record(site: Site, signal: Tensor) -> None:
-        nonlocal calls
-        if not outputs:
-            layers.append(_Layer(site))
-        if calls >= len(layers) or layers[calls].site != site:
-            raise BadInput("the model's activations vary by batch")
-        layers[calls].add_signal(signal.detach(), len(rows))
-        if signal.requires_grad:
-            signal.register_hook(layers[calls].add_gradient)
-        calls += 1
-
-    with passes_through(model, inputs, batch_size, memory) as passes:
-        probe = choose_probe(passes, labels)
-        for rows in passes.rows:
-            calls = 0
-            with watch_activations(passes.model, after=record):
-                output, squares, _ = passes.backward(rows, probe)
-            outputs.append(output)
-            probe_squares += float(squares.sum())
-
-    output_spread = spread(torch.cat(outputs))
-    table = [
-        {"layer": number, **vars(layer.site), **layer.summary(probe_squares, output_spread)}
-        for number, layer in enumerate(layers, start=1)
-    ]
-    return pd.DataFrame(table, columns=COLUMNS)
+        nlc = partial_nlc(self.after, last, self.squares, probe_squares)
+        factor = partial_nlc(self.before, self.after, self.input_squares, self.squares)
+        values = {"nlc": nlc, "factor": factor, "dbc": dbc, "flag": ""}
+        return values if math.isfinite(nlc) else {"flag": "not finite"}

@@ -4,7 +4,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from replication.metrics.nlc import loss_gradient, spread
+from replication.metrics.moments import Moments, partial_nlc
+from replication.metrics.nlc import class_numbers, loss_gradient
 from replication.networks.mlp import MLP
 from replication.numerics import batches, gaussian_like, generator, quadratic_mean
 
@@ -28,12 +29,12 @@ def layerwise_metrics(
     signals = [[signal for _, signal in operations] for operations in passes]
 
     output = torch.cat([batch[-1] for batch in signals]).detach()
-    probe = (
-        gaussian_like(output, generator("probe"))
-        if labels is None
-        else loss_gradient(output, labels)
-    )
-    probe = probe / quadratic_mean(output)
+    last = Moments.of(output)
+    if labels is None:
+        probe = gaussian_like(output, generator("probe"))
+    else:
+        probe = loss_gradient(output / last.size, class_numbers(labels, *output.shape))
+    probe = probe / last.size
     gradients = [
         torch.autograd.grad(batch[-1], batch, batch_probe)
         for batch, batch_probe in zip(signals, batches(probe, batch_size), strict=True)
@@ -43,14 +44,17 @@ def layerwise_metrics(
     for step, name in enumerate(names):
         f = torch.cat([batch[step] for batch in signals]).detach()
         g = torch.cat([batch[step] for batch in gradients])
+        here = Moments.of(f)
         rows.append(
             {
                 "step": step,
                 "operation": name,
                 "width": f.shape[1],
-                "nlc": float(g.norm() / probe.norm() * spread(f) / spread(output)),
+                "nlc": partial_nlc(
+                    here, last, float(g.square().sum()), float(probe.square().sum())
+                ),
                 "gvcs": float(quadratic_mean(g)),
-                "correlation": float(1 - (spread(f) / quadratic_mean(f)) ** 2),
+                "correlation": float(1 - (here.spread / here.size) ** 2),
             }
         )
     return pd.DataFrame(rows)

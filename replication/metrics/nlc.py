@@ -6,21 +6,30 @@ output; g_L is a gradient at the output and g₀ = Jᵀg_L is the same gradient 
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.data import DataLoader
 
 from replication.errors import BadInput
+from replication.metrics.arguments import Inputs
 from replication.metrics.inputs import Samples, as_samples
-from replication.metrics.passes import MEMORY, Passes, passes_through, row_squares
-from replication.numerics import centre, generator, quadratic_mean
+from replication.metrics.models import warn_of_idle_batchnorm
+from replication.metrics.moments import Moments, merged, row_squares, without_padding
+from replication.metrics.passes import MEMORY, Passes, Probe, passes_through
+from replication.numerics import gaussian_like, generator
 
 # Past this DBC, fewer than four of float64's sixteen digits describe how the output varies.
 LARGEST_RESOLVED_DBC = 1e12
+
+
+class BadLabels(BadInput):
+    """Labels that are not the numbers of the model's outputs."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,8 @@ class Nonlinearity:
     """NLC(0, L), GSC(0, L) and DBC(L), with their standard errors over the inputs.
 
     If `resolved` is false, the NLC and DBC are unreliable. `batch_statistics` is the number of
-    samples that the model took statistics over, or 0 if it treats each sample alone.
+    samples that the model took statistics over, or 0 if it treats each sample alone. `precision`
+    is "float64", unless the model cannot run in it.
     """
 
     nlc: float
@@ -39,22 +49,26 @@ class Nonlinearity:
     gsc_error: float
     dbc_error: float
     batch_statistics: int
+    precision: str = "float64"
 
 
 def nonlinearity_coefficient(
     model: nn.Module,
-    inputs: Samples,
+    inputs: Inputs,
     labels: Samples | None = None,
     batch_size: int = 250,
     *,
     covariance_weighted: bool = False,
     memory: float = MEMORY,
 ) -> Nonlinearity:
-    """Measure how non-linear `model` is on `inputs` (n, ...), in float64.
+    """Measure how non-linear `model` is on `inputs`, in float64.
 
         GSC = (Q‖g₀‖ / Q‖g_L‖) · Q f₀ / Q f_L
         DBC = Q f_L / Q S f_L
         NLC = (Q‖g₀‖ / Q‖g_L‖) · Q S f₀ / Q S f_L
+
+    `inputs` is a tensor (n, ...), a tuple of the model's arguments, a tokenizer's batch, or a
+    loader. For token ids f₀ is their embeddings. Padding is left out of every mean.
 
     With class `labels` (n,), g_L is the gradient of the output-scaled cross-entropy, as in the
     paper. Without, it is a seeded Gaussian probe, for which Q‖g₀‖ / Q‖g_L‖ estimates
@@ -66,12 +80,16 @@ def nonlinearity_coefficient(
     A copy of the model is measured, in the mode that it is in. In train mode batchnorm uses the
     statistics of each batch, and the gradient passes through them. Batches are split until their
     activations fit in `memory` bytes, with a warning if that changes such statistics.
+
+    >>> round(nonlinearity_coefficient(nn.ReLU(), torch.randn(2000, 100)).nlc, 1)
+    1.2
     """
     result = measure_nonlinearity(model, inputs, labels, batch_size, covariance_weighted, memory)
+    warn_of_idle_batchnorm(model)
     if not result.resolved:
         warnings.warn(
-            "the NLC is unresolved: the model's output is constant to within float64 rounding, "
-            "or it or its gradient is not finite",
+            f"the NLC is unresolved: the model's output is constant to within {result.precision} "
+            "rounding, or it or its gradient is not finite",
             RuntimeWarning,
             stacklevel=2,
         )
@@ -80,28 +98,31 @@ def nonlinearity_coefficient(
 
 def measure_nonlinearity(
     model: nn.Module,
-    inputs: Samples,
+    inputs: Inputs,
     labels: Samples | None = None,
     batch_size: int = 250,
     covariance_weighted: bool = False,
     memory: float = MEMORY,
 ) -> Nonlinearity:
-    """`nonlinearity_coefficient` without the warning, for callers that read `resolved`."""
-    if isinstance(inputs, DataLoader) and labels is not None:
-        raise BadInput("a DataLoader may shuffle, so to use labels pass the inputs as a tensor")
-
+    """`nonlinearity_coefficient` without its warnings, for callers that read `resolved`."""
+    check_labels_match(inputs, labels)
     with passes_through(model, inputs, batch_size, memory) as passes:
-        probe = choose_probe(passes, labels)
-        parts = zip(*(passes.backward(rows, probe) for rows in passes.rows), strict=True)
-        output, g_last, g_first = map(torch.cat, parts)
-        mean = _input_mean(passes)
-        weighted = _along_the_data(passes, mean) if covariance_weighted else None
+        model_map, probe = passes.model_map, choose_probe(passes, labels)
+        gradients, f = [], None
+        for rows in passes.rows:
+            output, *squares = passes.backward(rows, probe)
+            gradients.append(torch.stack(squares))
+            f = merged(f, Moments.of(output, model_map.real_outputs(rows)))
+        assert f is not None
+        signals = (Moments.of(model_map.signal(r), model_map.real_inputs(r)) for r in passes.rows)
+        x = reduce(add, signals)
 
-    # Each is a value for each sample, whose mean is the square of a factor in the formulas.
-    x_size = torch.cat([row_squares(passes.batch(rows)) for rows in passes.rows])
-    x_spread = torch.cat([row_squares(passes.batch(rows) - mean) for rows in passes.rows])
-    f_size, f_spread = row_squares(output), row_squares(centre(output))
-    g_first = g_first * output.shape[1] / mean.numel()  # Q is per component, not per vector
+        # Each is a value for each sample, whose mean is the square of a factor in the formulas.
+        g_last, g_first = torch.cat(gradients, 1)
+        x_size, x_spread = _by_sample(passes, model_map.signal, model_map.real_inputs, x)
+        f_size, f_spread = _by_sample(passes, passes.output, model_map.real_outputs, f)
+        weighted = _along_the_data(passes, x) if covariance_weighted else None
+    g_first = g_first * f.entries / x.entries  # Q is per component, not per vector
 
     gsc, gsc_error = _root_ratio([g_first, x_size], [g_last, f_size])
     dbc, dbc_error = _root_ratio([f_size], [f_spread])
@@ -109,50 +130,93 @@ def measure_nonlinearity(
         nlc, nlc_error = _root_ratio([g_first, x_spread], [g_last, f_spread])
     else:
         nlc, nlc_error = _root_ratio([weighted], [f_spread])
-    resolved = math.isfinite(nlc) and dbc < LARGEST_RESOLVED_DBC
+    resolved = math.isfinite(nlc) and dbc < largest_resolved_dbc(model_map.dtype)
     statistics = len(passes.rows[0]) if passes.couples_samples else 0
-    return Nonlinearity(nlc, gsc, dbc, resolved, nlc_error, gsc_error, dbc_error, statistics)
+    errors, precision = (nlc_error, gsc_error, dbc_error), str(model_map.dtype).split(".")[1]
+    return Nonlinearity(nlc, gsc, dbc, resolved, *errors, statistics, precision)
 
 
-def spread(signal: Tensor) -> Tensor:
-    """Q_j S f(j): the quadratic mean, over components, of their standard deviations."""
-    return quadratic_mean(centre(signal))
+def largest_resolved_dbc(dtype: torch.dtype) -> float:
+    return LARGEST_RESOLVED_DBC * torch.finfo(torch.float64).eps / torch.finfo(dtype).eps
 
 
-def choose_probe(passes: Passes, labels: Samples | None) -> Tensor | np.random.Generator:
-    """The loss's g_L, or without `labels` the stream that a Gaussian one is drawn from."""
-    return generator("probe") if labels is None else loss_gradient(passes.outputs(), labels)
+def check_labels_match(inputs: Inputs, labels: Samples | None) -> None:
+    if isinstance(inputs, DataLoader) and labels is not None:
+        raise BadInput("a DataLoader may shuffle, so to use labels pass the inputs as a tensor")
 
 
-def loss_gradient(output: Tensor, labels: Samples) -> Tensor:
-    """g_L (n, d_L) of the output-scaled cross-entropy, up to a factor that every ratio cancels."""
-    count, classes = output.shape
-    y = as_samples(labels, "labels").to(output.device)
+def choose_probe(passes: Passes, labels: Samples | None) -> Probe:
+    """The loss's g_L, or without `labels` a Gaussian one. Neither depends on the batches."""
+    model_map, stream = passes.model_map, generator("probe")
+
+    def gaussian(rows: Tensor, output: Tensor) -> Tensor:
+        if (real := model_map.real_outputs(rows)) is None:
+            return gaussian_like(output, stream)
+        return torch.zeros_like(output).masked_scatter(real, gaussian_like(output[real], stream))
+
+    if labels is None:
+        return gaussian
+    if model_map.output_axis is not None:
+        raise BadLabels(
+            "labels need one output for each sample, and this model's is for each token"
+        )
+    y = class_numbers(labels, len(model_map.arguments), model_map.output_shape.numel())
+    size = reduce(add, (Moments.of(passes.output(rows)) for rows in passes.rows)).size
+    return lambda rows, output: loss_gradient(output / size, y[rows])
+
+
+def class_numbers(labels: Samples, count: int, classes: int) -> Tensor:
+    y = as_samples(labels, "labels").cpu()
     if y.shape not in ((count,), (count, 1)):
-        raise BadInput(f"{count} inputs need {count} labels, not shape {tuple(y.shape)}")
+        raise BadLabels(f"{count} inputs need {count} labels, not shape {tuple(y.shape)}")
     if classes < 2 or (y != y.long()).any() or y.min() < 0 or y.max() >= classes:
-        raise BadInput(
+        raise BadLabels(
             f"labels must be class numbers below the model's {classes} outputs (2 or more); "
             "leave them out to use a random probe"
         )
-    return (output / quadratic_mean(output)).softmax(1) - F.one_hot(y.long().flatten(), classes)
+    return y.long().flatten()
 
 
-def _input_mean(passes: Passes) -> Tensor:
-    origin = passes.batch(passes.rows[0][:1])[0]
-    total = torch.stack([(passes.batch(rows) - origin).sum(0) for rows in passes.rows]).sum(0)
-    return origin + total / len(passes.inputs)
+def loss_gradient(scaled: Tensor, labels: Tensor) -> Tensor:
+    """g_L (n, d_L) of the cross-entropy of f_L / Q f_L, up to a factor that every ratio cancels."""
+    return scaled.softmax(1) - F.one_hot(labels.to(scaled.device), scaled.shape[1])
 
 
-def _along_the_data(passes: Passes, mean: Tensor) -> Tensor:
+def _by_sample(
+    passes: Passes,
+    signal_of: Callable[[Tensor], Tensor],
+    real_of: Callable[[Tensor], Tensor | None],
+    moments: Moments,
+) -> Tensor:
+    """‖f‖² and ‖f − E f‖² of each sample, as (2, n)."""
+    parts = []
+    for rows in passes.rows:
+        signal, real = signal_of(rows), real_of(rows)
+        squares = (row_squares(each, real) for each in (signal, moments.centre(signal)))
+        parts.append(torch.stack(list(squares)))
+    return torch.cat(parts, 1)
+
+
+def _along_the_data(passes: Passes, inputs: Moments) -> Tensor:
     """‖J u‖², with the centred inputs, shuffled, as the directions u. Their covariance is exactly
-    Cov_x, so an affine map has no sampling error. The result is in the order of the directions."""
-    order = torch.from_numpy(generator("directions").permutation(len(passes.inputs)))
-    order = order.to(passes.inputs.device)
-    slopes = (
-        passes.derivative_along(rows, passes.batch(order[rows]) - mean) for rows in passes.rows
-    )
-    return torch.cat([row_squares(slope) for slope in slopes])[order.argsort()]
+    Cov_x, so an affine map has no sampling error. The result is in the order of the directions.
+
+    A padded sample needs a direction that covers its tokens, so it takes the next in length.
+    """
+    model_map, mask = passes.model_map, passes.model_map.arguments.mask
+    order = torch.from_numpy(generator("directions").permutation(len(model_map.arguments)))
+    if mask is not None:
+        by_length = order[mask.sum(1).cpu()[order].argsort(stable=True)]
+        order[by_length] = torch.cat([by_length[1:], by_length[-2:-1]])
+
+    squares = []
+    for rows in passes.rows:
+        directions = inputs.centre(model_map.signal(order[rows]))
+        for each in (rows, order[rows]):
+            directions = without_padding(directions, model_map.real_inputs(each))
+        slopes = passes.derivative_along(rows, directions)
+        squares.append(row_squares(slopes, model_map.real_outputs(rows)))
+    return torch.cat(squares)[order.argsort()]
 
 
 def _root_ratio(above: list[Tensor], below: list[Tensor]) -> tuple[float, float]:

@@ -1,87 +1,106 @@
-"""Sending inputs through a float64 model, and gradients back, within a bound on memory."""
+"""Sending inputs through a model, and gradients back, within a bound on memory."""
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from replication.errors import BadInput
-from replication.metrics.inputs import Samples, as_samples, check_batch_size
-from replication.metrics.models import float64_twin, own_randomness, prediction
+from replication.metrics.arguments import Inputs
+from replication.metrics.inputs import check_batch_size
+from replication.metrics.kernels import storage_of
+from replication.metrics.model_map import ModelMap, Watch
+from replication.metrics.models import ModelFailed, Prepared, prepared
+from replication.metrics.moments import row_squares
+from replication.networks.randomness import GLOBAL_STATE
 from replication.numerics import batches, gaussian_like, generator
 
-MEMORY = 1e9  # bytes of activations that one backward pass may keep, by default
+MEMORY = 1e9  # bytes that one backward pass may keep, by default
 TRIAL_SIZE = 4
+WORKING_COPIES = 8  # of a batch's input and output: probes, gradients and centred values
+SHARE_FOR_OUTPUTS = 0.1  # of the memory. If they all fit, no pass has to be repeated
+
+Probe = Callable[[Tensor, Tensor], Tensor]  # g_L, from the rows and their f_L
 
 
 @dataclass(frozen=True)
 class Passes:
-    """A model and its inputs, in batches of `rows`. Each batch always meets the same dropout."""
+    """A model and its inputs, in batches of `rows`."""
 
-    model: nn.Module
-    inputs: Tensor
-    device: torch.device
+    model_map: ModelMap
     rows: tuple[Tensor, ...]
     couples_samples: bool
-
-    def batch(self, rows: Tensor) -> Tensor:
-        return self.inputs[rows].to(self.device).double()
+    keeps_outputs: bool
+    _outputs: dict[int, Tensor] = field(default_factory=dict)
 
     @torch.no_grad()
-    def outputs(self) -> Tensor:
-        """f_L (n, d_L)."""
-        return torch.cat([self.forward(self.batch(rows), rows) for rows in self.rows])
+    def output(self, rows: Tensor) -> Tensor:
+        """f_L of one of the batches."""
+        if int(rows[0]) in self._outputs:
+            return self._outputs[int(rows[0])]
+        return self._kept(rows, self.model_map(self.model_map.signal(rows), rows))
 
-    def forward(self, batch: Tensor, rows: Tensor) -> Tensor:
-        with own_randomness(self.device, seed=int(rows[0])):
-            return prediction(self.model, batch)
-
-    def backward(self, rows: Tensor, probe: Tensor | np.random.Generator) -> tuple[Tensor, ...]:
-        """f_L, ‖g_L‖² and ‖g₀‖² for each of `rows`. g_L is from `probe` (n, d_L), or is drawn."""
-        batch = self.batch(rows).requires_grad_()
-        output = self.forward(batch, rows)
-        seed = probe[rows] if isinstance(probe, Tensor) else gaussian_like(output, probe)
-        return output.detach(), row_squares(seed), row_squares(_gradient(output, batch, seed))
+    def backward(
+        self, rows: Tensor, probe: Probe, watch: Watch | None = None
+    ) -> tuple[Tensor, ...]:
+        """f_L, ‖g_L‖² and ‖g₀‖² for each of `rows`."""
+        signal = self.model_map.signal(rows).requires_grad_()
+        output = self.model_map(signal, rows, watch)
+        seed = probe(rows, output.detach())
+        gradient = self.model_map.gradient(output, signal, seed, rows)
+        squares = row_squares(gradient, self.model_map.real_inputs(rows))
+        return self._kept(rows, output.detach()), row_squares(seed), squares
 
     def derivative_along(self, rows: Tensor, directions: Tensor) -> Tensor:
-        """J·u for each of `rows`, in forward mode, which the fused attention kernels lack."""
-        fast_path = torch.backends.mha.get_fastpath_enabled()
-        torch.backends.mha.set_fastpath_enabled(False)
+        """J·u for each of `rows`."""
+        signal = self.model_map.signal(rows)
+        directions = directions.to(signal.dtype)
         try:
-            with forward_ad.dual_level(), sdpa_kernel(SDPBackend.MATH), warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "`torch.jit.script`")  # forward mode's own set-up
-                output = self.forward(forward_ad.make_dual(self.batch(rows), directions), rows)
+            with _forward_mode():
+                output = self.model_map(forward_ad.make_dual(signal, directions), rows)
                 tangent = forward_ad.unpack_dual(output).tangent
-        finally:
-            torch.backends.mha.set_fastpath_enabled(fast_path)
-        return torch.zeros_like(output) if tangent is None else tangent
+            return torch.zeros_like(output) if tangent is None else tangent.detach()
+        except ModelFailed:  # it ran before, so some part lacks a forward-mode derivative
+            message = "the model has no forward-mode derivative, so central differences stand in"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        step = torch.finfo(signal.dtype).eps ** 0.4
+        with torch.no_grad():
+            ahead, behind = (self.model_map(signal + h * directions, rows) for h in (step, -step))
+        return (ahead - behind) / (2 * step)
+
+    def _kept(self, rows: Tensor, output: Tensor) -> Tensor:
+        if self.keeps_outputs:
+            self._outputs[int(rows[0])] = output.clone()  # it may be a view of something large
+        return output
 
 
 @contextmanager
 def passes_through(
-    model: nn.Module, inputs: Samples, batch_size: int, memory: float = MEMORY
+    model: nn.Module, inputs: Inputs, batch_size: int, memory: float = MEMORY, copies: int = 1
 ) -> Iterator[Passes]:
     """Passes through a copy of `model`, in batches that are cut down to fit in `memory` bytes.
 
     That changes nothing unless the model couples the samples of a batch, as batchnorm does in
-    train mode. Then it changes the statistics, and there is a warning.
+    train mode. Then it changes the statistics, and there is a warning. A caller that keeps
+    `copies` of the activations gets smaller batches for that, where it changes nothing.
     """
     check_batch_size(batch_size)
-    x = as_samples(inputs, "inputs")
-    if all(torch.equal(row, x[0]) for row in x):
-        raise BadInput("the inputs are all the same, so they have no spread to compare with")
+    with prepared(model, inputs, TRIAL_SIZE) as ready, torch.enable_grad():
+        signals = [ready.arguments.tensors[name] for name in ready.arguments.signals]
+        if all(torch.equal(row, each[0]) for each in signals for row in each):
+            raise BadInput("the inputs are all the same, so they have no spread to compare with")
 
-    with float64_twin(model, x) as (twin, device):
-        couples, bytes_each = _try_out(twin, x[:TRIAL_SIZE].to(device, copy=True).double())
-        wanted = len(batches(x, batch_size)[0])
-        size = max(int(min(wanted, memory / bytes_each)), 3 if couples else 1)
+        everyone = torch.arange(len(ready.arguments))
+        model_map, couples, bytes_each = _widest(ready, everyone[:TRIAL_SIZE])
+        wanted = len(batches(everyone, batch_size)[0])
+        fitting = memory / bytes_each / (1 if couples else copies)
+        size = max(int(min(wanted, fitting)), 3 if couples else 1)
         if couples and size < wanted:
             warnings.warn(
                 f"the model uses batch statistics, and a batch of {wanted} would need "
@@ -90,37 +109,53 @@ def passes_through(
                 RuntimeWarning,
                 stacklevel=5,
             )
-        rows = batches(torch.arange(len(x), device=x.device), size if size < wanted else batch_size)
-        yield Passes(twin, x, device, rows, couples)
+        keeps = 8 * len(everyone) * model_map.output_shape.numel() <= SHARE_FOR_OUTPUTS * memory
+        yield Passes(
+            model_map, batches(everyone, size if size < wanted else batch_size), couples, keeps
+        )
 
 
-def _try_out(model: nn.Module, batch: Tensor) -> tuple[bool, float]:
-    """Whether one sample's output depends on the others, and the bytes kept for each sample."""
-    weights = {each.untyped_storage().data_ptr() for each in model.parameters()}
+def _widest(ready: Prepared, trial: Tensor) -> tuple[ModelMap, bool, float]:
+    try:
+        return _tried_out(ModelMap(ready, torch.float64, trial), trial)
+    except ModelFailed as error:
+        found = _tried_out(ModelMap(ready, torch.float32, trial), trial)
+        message = f"the NLC is measured in float32, since in float64 {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=6)
+        return found
+
+
+def _tried_out(model_map: ModelMap, rows: Tensor) -> tuple[ModelMap, bool, float]:
+    """With whether one sample's output depends on the others, and the bytes for each sample."""
+    weights = {storage_of(each) for each in model_map.model.parameters()} | {0}
     kept: dict[int, int] = {}
 
     def note(saved: Tensor) -> Tensor:
-        storage = saved.untyped_storage()
-        if storage.data_ptr() not in weights:
-            kept[storage.data_ptr()] = storage.nbytes()
+        if storage_of(saved) not in weights:
+            kept[storage_of(saved)] = saved.untyped_storage().nbytes()
         return saved.detach()
 
-    batch.requires_grad_()
-    noting = torch.autograd.graph.saved_tensors_hooks(note, lambda saved: saved)
-    with noting, own_randomness(batch.device):
-        output = prediction(model, batch)
+    signal = model_map.signal(rows).requires_grad_()
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda saved: saved):
+        output = model_map(signal, rows)
     first_only = torch.zeros_like(output)
     first_only[0] = gaussian_like(output[0], generator("trial"))
-    couples = bool(_gradient(output, batch, first_only)[1:].nan_to_num().any())
-    return couples, math.ceil((sum(kept.values()) + batch.nbytes) / len(batch))
+    couples = bool(model_map.gradient(output, signal, first_only, rows)[1:].nan_to_num().any())
+    if model_map.precision and not model_map.precision.needed:
+        model_map.precision = None
+    working = WORKING_COPIES * (signal.nbytes + output.nbytes)
+    return model_map, couples, math.ceil((sum(kept.values()) + working) / len(rows))
 
 
-def _gradient(output: Tensor, batch: Tensor, seed: Tensor) -> Tensor:
-    if not output.requires_grad:
-        raise BadInput("no gradient leads from the model's output to its input")
-    return torch.autograd.grad(output, batch, seed)[0]
-
-
-def row_squares(values: Tensor) -> Tensor:
-    """‖row‖² (n,), for values (n, ...)."""
-    return values.reshape(len(values), -1).square().sum(1)
+@contextmanager
+def _forward_mode() -> Iterator[None]:
+    """PyTorch has one level of it in a process, and the fused attention kernels lack it."""
+    with GLOBAL_STATE, forward_ad.dual_level(), sdpa_kernel(SDPBackend.MATH):
+        fast_path = torch.backends.mha.get_fastpath_enabled()
+        torch.backends.mha.set_fastpath_enabled(False)
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "`torch.jit.script`")  # forward mode's own set-up
+                yield
+        finally:
+            torch.backends.mha.set_fastpath_enabled(fast_path)

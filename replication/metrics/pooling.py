@@ -48,11 +48,17 @@ CONVENTIONS = {
 }
 
 
-def pool(signal: Tensor, axes: tuple[int, ...]) -> Tensor:
-    """r(X): the float64 mean over `axes`, with what is left flattened to (n, d)."""
-    signal = torch.atleast_1d(signal).to(float64_device(signal.device))
+def pool(signal: Tensor, axes: tuple[int, ...], real: Tensor | None = None) -> Tensor:
+    """r(X): the float64 mean over `axes`, which are kept with size 1.
+
+    `real` broadcasts with `signal`, and is false at the padding, which is left out.
+    """
+    signal = signal.to(float64_device(signal.device))
     if not axes:
         return signal.to(torch.float64, copy=True)
+    if real is not None:
+        real = real.to(signal.device)
+        return pool(signal.where(real, 0), axes) / pool(real, axes)
     # A float64 mean copies its input first, which is cheap only for pieces that stay in the cache.
     pieces = signal.split(max(1, 2**18 // signal[0].numel())) if signal.is_cpu else [signal]
-    return torch.cat([piece.mean(axes, dtype=torch.float64) for piece in pieces]).flatten(1)
+    return torch.cat([piece.mean(axes, keepdim=True, dtype=torch.float64) for piece in pieces])

@@ -1,65 +1,122 @@
 """A user's model, named on the command line: one from the zoo, or `package.module:factory`."""
 
 import importlib
-import pickle
+import math
 import sys
-from collections.abc import Mapping
+import warnings
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
-from torch import Tensor, nn
+from torch import nn
 
 from replication.errors import BadInput
+from replication.networks.checkpoints import (
+    Checkpoint,
+    load_whole,
+    read_checkpoint,
+    resize_heads,
+    state_for,
+)
+from replication.networks.randomness import own_randomness
+from replication.networks.text_models import TextModel, load_text_model
 from replication.networks.zoo import LOADERS, ImageModel, load_model
+
+
+def is_factory(name: str) -> bool:
+    return name.partition(":")[0] not in LOADERS
 
 
 def load_any_model(name: str, weights: Path | None = None, untrained: bool = False) -> ImageModel:
     """The model in eval mode. A factory's model gets ImageNet's usual preprocessing for images."""
-    if name.partition(":")[0] in LOADERS:
-        model = load_model(name, pretrained=not (untrained or weights))
-    else:
+    checkpoint = None if weights is None else read_checkpoint(weights)
+    if is_factory(name):
         from torchvision.models import ResNet18_Weights
 
-        model = ImageModel(
-            name, _call_factory(name).eval(), ResNet18_Weights.DEFAULT.transforms(), True
-        )
-    if weights is None:
+        usual = ResNet18_Weights.DEFAULT.transforms()
+        model = ImageModel(name, _call_factory(name).eval(), usual, True)
+    else:
+        model = load_model(name, pretrained=not (untrained or weights))
+    if weights is None or checkpoint is None:
         return model
-    try:
-        model.module.load_state_dict(read_weights(weights))
-    except RuntimeError as error:
-        raise BadInput(f"{weights} does not fit {name}: {str(error)[:400]}") from error
-    return replace(model, pretrained=True)
+    if name.startswith("torchvision:"):
+        model = _torchvision_variant(model, checkpoint, weights.name)
+    return replace(model, module=_with_weights(model, checkpoint, weights), pretrained=True)
 
 
-def read_weights(path: Path) -> Mapping[str, Tensor]:
-    """A state dict from safetensors, or from `torch.save` if it holds nothing but tensors."""
-    if not path.is_file():
-        raise BadInput(f"{path} is not a file")
+def load_any_text_model(
+    name: str, weights: Path | None = None, untrained: bool = False
+) -> TextModel:
+    checkpoint = None if weights is None else read_checkpoint(weights)
+    model = load_text_model(name, pretrained=not (untrained or weights))
+    if weights is None or checkpoint is None:
+        return model
+    return replace(model, module=_with_weights(model, checkpoint, weights), pretrained=True)
+
+
+def _with_weights(model: ImageModel | TextModel, checkpoint: Checkpoint, path: Path) -> nn.Module:
+    module, source = model.module, f"{path} does not fit {model.name}"
+    state = state_for(module, checkpoint, source)
+    if not is_factory(model.name):
+        resize_heads(module, state)
     try:
-        if path.suffix.lower() == ".safetensors":
-            return load_file(path)
-        state = torch.load(path, map_location="cpu", weights_only=True)
-    except (
-        SafetensorError,
-        pickle.UnpicklingError,
-        RuntimeError,
-        EOFError,
-        KeyError,
-        IndexError,
-    ) as error:
-        raise BadInput(
-            f"{path} is damaged, or holds pickled objects, which are never loaded; save "
-            "model.state_dict() with safetensors or torch.save"
-        ) from error
-    if not isinstance(state, Mapping):
-        raise BadInput(f"{path} holds a {type(state).__name__}, not a state dict")
-    # Training checkpoints keep the weights under one of these names.
-    nested = (state.get(key) for key in ("state_dict", "model_state_dict", "model"))
-    return next((each for each in nested if isinstance(each, Mapping)), state)
+        load_whole(module, state, source)
+    except BadInput:
+        if not model.name.startswith("hf:") or (renamed := _as_published(module, state)) is None:
+            raise
+        return renamed
+    return module
+
+
+def _as_published(module: Any, state: dict[str, Any]) -> nn.Module | None:
+    """transformers saves some weights under older names than its modules have, and only its own
+    loader knows them. None unless all of them fit."""
+    for key in ("classifier.weight", "score.weight"):
+        if key in state:
+            module.config.num_labels = len(state[key])
+    loaded, report = type(module).from_pretrained(
+        None,
+        config=module.config,
+        state_dict=state,
+        dtype=module.dtype,
+        output_loading_info=True,
+        ignore_mismatched_sizes=True,
+    )
+    return None if any(report.values()) else loaded.eval()
+
+
+def _torchvision_variant(model: ImageModel, checkpoint: Checkpoint, file: str) -> ImageModel:
+    """torchvision builds some models differently for its weights than without them."""
+    from torchvision import models
+
+    name, options = model.name.partition(":")[2], dict[str, Any]()
+    published = list(models.get_model_weights(name))
+    if name in ("googlenet", "inception_v3"):
+        has_branches = any("aux1." in key or "AuxLogits." in key for _, key in checkpoint)
+        options = {"transform_input": True, "aux_logits": has_branches, "init_weights": False}
+        warnings.warn(
+            f"{name} is built with transform_input=True, as torchvision's weights and those tuned "
+            "from them need; for weights trained without it, use a factory",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    places = [value for (_, key), value in checkpoint.items() if key.endswith(".pos_embedding")]
+    if name.startswith("vit_") and places:
+        side = math.isqrt(places[0].shape[1] - 1) * int(name.rpartition("_")[2])
+        options = {"image_size": side} if side != model.module.image_size else {}
+        published = [each for each in published if each.transforms.keywords["crop_size"] == side]
+
+    # Each published file has a preprocessing of its own.
+    named = [each for each in published if each.url.endswith(f"/{file}")]
+    if named or ("image_size" in options and published):
+        model = replace(model, preprocess=(named or published)[0].transforms())
+    elif side := options.get("image_size", 0):
+        usual = models.get_model_weights(name).DEFAULT
+        model = replace(model, preprocess=usual.transforms(crop_size=side, resize_size=side))
+    if not options:
+        return model
+    with own_randomness():
+        return replace(model, module=models.get_model(name, **options).eval())
 
 
 def _call_factory(name: str) -> nn.Module:
@@ -69,8 +126,7 @@ def _call_factory(name: str) -> nn.Module:
         raise BadInput(f"{name!r} is not of the form {forms}")
     sys.path.append(str(Path.cwd()))  # which an installed command does not search by itself
     try:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
+        with own_randomness():
             model = getattr(importlib.import_module(module_name), factory)()
     except Exception as error:  # it is the user's code, and may raise anything
         raise BadInput(f"calling {name}() failed: {type(error).__name__}: {error}") from error

@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from replication.errors import require_one_of
+from replication.networks.randomness import own_randomness
 
 CLASSES = 10
 WIDTHS = (24, 24, 48, 96)  # of the stem and the stages
@@ -38,7 +39,7 @@ class SmallModel:
 
     def build(self, seed: int) -> nn.Module:
         """Untrained and in eval mode, with weights that depend on `seed` alone."""
-        with torch.random.fork_rng(devices=[]):
+        with own_randomness():
             module = BUILDERS[self.family](self.blocks)
         _initialise(module, torch.Generator().manual_seed(seed))
         return module.eval()

@@ -5,31 +5,29 @@ The three libraries take seconds to import, so each is imported only when it is 
 
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from http.client import HTTPException
 from typing import Any
 
-import torch
 from PIL.Image import Image
 from torch import Tensor, nn
 
 from replication.errors import BadInput, Unavailable, require_one_of
+from replication.networks.randomness import own_randomness
 
 Preprocess = Callable[[Image], Tensor]
 Loaded = tuple[nn.Module, Preprocess, float]
 
 
-@dataclass(frozen=True)
-class ImageModel:
-    """A module in eval mode, with the preprocessing that its weights were trained under."""
+class NamedModel:
+    """What footers and records say of a model."""
 
     name: str
     module: nn.Module
-    preprocess: Preprocess
     pretrained: bool
-    accuracy: float = math.nan  # top-1 on ImageNet, if the weights' own metadata gives it
 
     @property
     def label(self) -> str:
@@ -47,20 +45,35 @@ class ImageModel:
         return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
 
 
+@dataclass(frozen=True)
+class ImageModel(NamedModel):
+    """A module in eval mode, with the preprocessing that its weights were trained under."""
+
+    name: str
+    module: nn.Module
+    preprocess: Preprocess
+    pretrained: bool
+    accuracy: float = math.nan  # top-1 on ImageNet, if the weights' own metadata gives it
+
+
 def load_model(name: str, pretrained: bool = True, seed: int = 0) -> ImageModel:
     """Load `library:model`, or raise `Unavailable`. `seed` draws untrained weights."""
     library, _, model = name.partition(":")
     if not model:
         raise BadInput(f"{name!r} is not of the form torchvision:NAME, timm:NAME or hf:REPO")
     require_one_of("model library", library, LOADERS)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        try:
-            module, preprocess, accuracy = LOADERS[library](model, pretrained)
-        except (OSError, HTTPException) as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise Unavailable(f"{name} cannot be downloaded: {cause}") from error
+    with own_randomness(seed), downloading(name):
+        module, preprocess, accuracy = LOADERS[library](model, pretrained)
     return ImageModel(name, module.eval(), preprocess, pretrained, accuracy)
+
+
+@contextmanager
+def downloading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, HTTPException) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise Unavailable(f"{name} cannot be downloaded: {cause}") from error
 
 
 def _from_torchvision(name: str, pretrained: bool) -> Loaded:
@@ -95,6 +108,8 @@ def _from_hub(repository: str, pretrained: bool) -> Loaded:
     import transformers
 
     config = transformers.AutoConfig.from_pretrained(repository)
+    if hasattr(config, "vocab_size") and not hasattr(config, "vision_config"):
+        raise BadInput(f"hf:{repository} is not a model of images; for text, use --texts")
     classifies = any(name.endswith("ImageClassification") for name in config.architectures or [])
     kind = transformers.AutoModelForImageClassification if classifies else transformers.AutoModel
     if pretrained:

@@ -1,6 +1,6 @@
 """Non-linearity signatures: the affinity score against depth."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import cycle
 
 import pandas as pd
@@ -9,9 +9,49 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from replication.errors import BadInput
 from replication.plots.style import GREY, LIGHT_GREY, SCORE_LABEL, SERIES, panels, shared_legend
 
 COLUMNS = 3
+
+
+def plot_signatures(tables: Mapping[str, pd.DataFrame] | pd.DataFrame) -> Figure:
+    """Results of `nonlinearity_signature` on one pair of axes, each under its name.
+
+    Models with different numbers of activations are drawn against their relative depth. A table
+    that has a `floor` shows it as a dotted line, and a cross marks a call without a score.
+    """
+    tables = {"signature": tables} if isinstance(tables, pd.DataFrame) else tables
+    if not isinstance(tables, Mapping) or not tables:
+        raise BadInput("pass a signature, or a dict from names to signatures")
+    for name, table in tables.items():
+        if not isinstance(table, pd.DataFrame) or not {"layer", "affinity"} <= set(table):
+            raise BadInput(f"{name!r} is not a result of nonlinearity_signature")
+
+    figure, ((axes,),) = panels(1, 1, (7, 3.8))
+    relative = len({table.layer.max() for table in tables.values()}) > 1
+    lines = []
+    for number, (table, (colour, marker)) in enumerate(zip(tables.values(), cycle(SERIES))):
+        depth = (table.layer - 1) / max(table.layer.max() - 1, 1) if relative else table.layer
+        style = {"marker": marker, "ls": ("-", "--", "-.")[number // len(SERIES) % 3]}
+        lines += axes.plot(depth, table.affinity, color=colour, lw=1, ms=4, **style)
+        unscored = depth[table.affinity.isna()]
+        axes.plot(unscored, [0] * len(unscored), "x", color=colour, clip_on=False)
+        if "floor" in table:
+            axes.plot(depth, table.floor, color=colour, ls=":", lw=1.3)
+
+    names = [str(name).replace("$", r"\$") for name in tables]  # or it would start a formula
+    if any("floor" in table for table in tables.values()):
+        lines += axes.plot([], color=GREY, ls=":", lw=1.3)
+        names.append("an independent output")
+    if any(table.affinity.isna().any() for table in tables.values()):
+        lines += axes.plot([], "x", color="black")
+        names.append("no score")
+    figure.legend(lines, names, loc="outside upper center", ncols=min(4, len(names)))
+    axes.set(xlabel="relative depth", ylabel=SCORE_LABEL, ylim=(0, 1.03))
+    if not relative:
+        _depth_axis(axes)
+    return figure
 
 
 def signatures(measured: pd.DataFrame) -> Figure:

@@ -87,8 +87,14 @@ def test_every_score_on_the_maps_is_flagged_or_in_range(name):
     for mean in np.linspace(-20, 20, 20):
         for sigma in (2, 1, 0.5, 0.25, 0.1, 0.01):
             x = mean + sigma * noise
-            score = affinity_score(x, COMMON_ACTIVATIONS[name](x))
-            assert math.isnan(score) or 0 <= score <= 1
+            y = COMMON_ACTIVATIONS[name](x)
+            score = affinity_score(x, y)
+            if (y.std(0) > 1e-9 * y.abs().amax(0)).any():
+                assert 0 <= score <= 1
+            elif (y == y[0]).all():
+                assert math.isnan(score)
+            else:  # it varies only in its last digits
+                assert math.isnan(score) or 0 <= score <= 1
 
 
 def test_tensors_arrays_and_lists_agree_and_are_left_alone():

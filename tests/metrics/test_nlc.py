@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from replication import nonlinearity_coefficient
 from replication.errors import BadInput
-from replication.metrics.activation_nlc import nlc_by_activation
+from replication.metrics.activation_nlc import nlc_by_layer
 from replication.metrics.layerwise import layerwise_metrics
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
@@ -195,18 +195,16 @@ def test_splitting_a_batch_that_has_statistics_warns():
         assert nonlinearity_coefficient(model, x, memory=2e4).batch_statistics < 50
 
 
-def test_the_nlc_by_activation_matches_whole_tensors():
+def test_the_nlc_by_layer_matches_whole_tensors():
     model, x, y = network("layer", "ReLU"), noise(90, 6), torch.randint(4, (90,))
     expected = layerwise_metrics(model, x, y).query("operation == 'activation'")
-    found = nlc_by_activation(model, x, y, batch_size=20)
+    found = nlc_by_layer(model, x, y, batch_size=20)
     assert found.nlc.tolist() == pytest.approx(expected.nlc.tolist())
     assert found.dbc.tolist() == pytest.approx(((1 - expected.correlation) ** -0.5).tolist())
 
 
-def test_the_nlc_by_activation_survives_in_place_calls_and_flags_a_dead_layer():
+def test_the_nlc_by_layer_survives_in_place_calls_and_flags_a_dead_layer():
     first, last, x = nn.Linear(4, 5), nn.Linear(5, 2), noise(30, 3, 4)
-    tables = [
-        nlc_by_activation(nn.Sequential(first, nn.SiLU(each), last), x) for each in (False, True)
-    ]
+    tables = [nlc_by_layer(nn.Sequential(first, nn.SiLU(each), last), x) for each in (False, True)]
     assert tables[0].nlc[0] == tables[1].nlc[0] > 0
-    assert nlc_by_activation(nn.ReLU(), -x.abs()).flag.tolist() == ["constant"]
+    assert nlc_by_layer(nn.ReLU(), -x.abs()).flag.tolist() == ["constant"]

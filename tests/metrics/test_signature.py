@@ -91,8 +91,10 @@ class Mixed(nn.Module):
 def test_sees_functional_reused_and_gating_calls_with_their_arguments():
     x = torch.randn(40, 4)
     table = nonlinearity_signature(Mixed(), x)
-    assert table.layer.tolist() == [1, 2, 3, 4, 5, 6]
-    assert " ".join(table.activation) == "leaky_relu leaky_relu gelu prelu sigmoid tanh"
+    assert table.layer.tolist() == [1, 2, 3, 4, 5]
+    assert (
+        " ".join(table.activation) == "leaky_relu leaky_relu gelu prelu custom(sigmoid, tanh, mul)"
+    )
     assert table.affinity[0] == by_hand(x[..., None], 2, nn.LeakyReLU(0.3))
 
 

@@ -1,0 +1,125 @@
+"""Copying a model, so that nothing that a forward pass does can reach the original.
+
+`copy.deepcopy` will not do. It refuses tensors that are kept from an earlier pass, and locks. It
+always copies the weights. And a wrapped `forward` would go on calling the original's.
+"""
+
+import copy
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from types import CellType, FunctionType, MethodType, SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
+from torch.utils.hooks import RemovableHandle
+
+_CODE = (FunctionType, MethodType, partial)
+
+
+def copy_model(model: nn.Module, weights: Callable[[Tensor], Tensor] = Tensor.clone) -> nn.Module:
+    """A copy without parallel or compiled wrappers, whose parameters are `weights(original)`.
+
+    Modules, tensors and their containers are copied. Other attributes are shared.
+    """
+    with torch.inference_mode(False), torch.no_grad():
+        return _Copier(weights).copy(model)
+
+
+def unwrapped(model: nn.Module) -> nn.Module:
+    while True:
+        if type(model) in (nn.DataParallel, nn.parallel.DistributedDataParallel):
+            model = model.get_submodule("module")
+        elif "_orig_mod" in model._modules:  # torch.compile
+            model = model.get_submodule("_orig_mod")
+        else:
+            return model
+
+
+class _Copier:
+    def __init__(self, weights: Callable[[Tensor], Tensor]):
+        self.weights = weights
+        self.copies: dict[int, Any] = {}
+
+    def copy(self, value: Any) -> Any:
+        if id(value) not in self.copies:
+            self.copies[id(value)] = self._new(value)
+        return self.copies[id(value)]
+
+    def _new(self, value: Any) -> Any:
+        if is_lazy(value) and isinstance(value, Tensor):
+            return type(value)(value.requires_grad, value.device, value.dtype)  # type: ignore[call-overload]
+        if isinstance(value, nn.Parameter):
+            return nn.Parameter(self.weights(value.detach()), value.requires_grad)
+        if isinstance(value, Tensor):
+            return value.detach().clone()
+        if isinstance(value, torch.jit.ScriptModule | RemovableHandle):
+            return copy.deepcopy(value, self.copies)
+        if isinstance(value, nn.Module) and unwrapped(value) is not value:
+            return self.copy(unwrapped(value))
+        if isinstance(value, nn.Module | SimpleNamespace):
+            new = self.copies[id(value)] = type(value).__new__(type(value))
+            vars(new).update({name: self.copy(item) for name, item in vars(value).items()})
+            vars(new).pop("_compiled_call_impl", None)
+            return new
+        if isinstance(value, _CODE):
+            return self._rebound(value)
+        return self._container(value)
+
+    def _container(self, value: Any) -> Any:
+        if type(value) is tuple:
+            return tuple(map(self.copy, value))
+        if not isinstance(value, dict | list | set | deque):
+            return value
+        new = self.copies[id(value)] = copy.copy(value)
+        if not isinstance(value, set):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                if self.copy(item) is not item:
+                    new[key] = self.copy(item)
+        return new
+
+    def _rebound(self, code: Any) -> Any:
+        """A method, partial or closure that refers to the copy where it did to the original."""
+        if isinstance(code, MethodType):
+            return MethodType(self.copy(code.__func__), self._reference(code.__self__))
+        if isinstance(code, partial):
+            keywords = {name: self._reference(each) for name, each in code.keywords.items()}
+            return partial(self.copy(code.func), *map(self._reference, code.args), **keywords)
+
+        self.copies[id(code)] = code  # in case it calls itself
+        cells = tuple(map(self._cell, code.__closure__ or ()))
+        defaults = tuple(map(self._reference, code.__defaults__ or ()))
+        named = {
+            k: v for k in code.__code__.co_names if _is_model_part(v := code.__globals__.get(k))
+        }
+        before = (*(code.__closure__ or ()), *(code.__defaults__ or ()))
+        if not named and all(
+            new is old for new, old in zip((*cells, *defaults), before, strict=True)
+        ):
+            return code
+        scope = code.__globals__
+        if named:  # as in a notebook, where the wrapped method is a global variable
+            scope = scope | {name: self.copy(value) for name, value in named.items()}
+        function = FunctionType(code.__code__, scope, code.__name__, defaults, cells)
+        function.__kwdefaults__ = code.__kwdefaults__
+        vars(function).update(vars(code))
+        return function
+
+    def _cell(self, cell: CellType) -> CellType:
+        try:
+            content = cell.cell_contents
+        except ValueError:  # a variable that is not assigned yet
+            return cell
+        new = self._reference(content)
+        return cell if new is content else CellType(new)
+
+    def _reference(self, value: Any) -> Any:
+        """What code refers to is copied only if it may be part of the model. A list that a
+        user's hook fills, say, stays theirs."""
+        return self.copy(value) if isinstance(value, (nn.Module, nn.Parameter, *_CODE)) else value
+
+
+def _is_model_part(value: Any) -> bool:
+    return isinstance(value.__self__ if isinstance(value, MethodType) else value, nn.Module)
