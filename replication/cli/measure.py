@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from replication.cli.options import Device, Drop, Inputs, Json, Label, Out
+from replication.cli.options import Device, Drop, Inputs, Json, Label, Out, require_writable
 from replication.errors import BadInput
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def signature(
     check_sample_count(count)
     convention = Convention(order, axis)
     target = resolve_device(device)
-    out.mkdir(parents=True, exist_ok=True)
+    require_writable(out)
     request = Request(model, weights, untrained, count, size, max_tokens)
     loaded = (load_texts if texts else load_images)(source, request)
     with progress_of(loaded.module, "signature", loaded.count):
@@ -140,7 +140,7 @@ def nlc(
 
     target = resolve_device(device)
     if out:
-        out.mkdir(parents=True, exist_ok=True)
+        require_writable(out)
     request = Request(model, weights, untrained, count, size, max_tokens)
     loaded = (
         load_texts(source, request)
