@@ -11,7 +11,8 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor, nn
 
-from replication.datasets.image_files import decode, list_images
+from replication.datasets.image_folders import list_images
+from replication.datasets.pixels import decode
 from replication.datasets.user_data import read_examples
 from replication.errors import BadInput
 from replication.metrics.models import ModelFailed, prepared

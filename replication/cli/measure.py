@@ -21,7 +21,9 @@ Untrained = Annotated[bool, typer.Option("--untrained", help="A zoo model with r
 Count = Annotated[int, typer.Option(min=2, help="The most examples to use.")]
 Texts = Annotated[Path | None, typer.Option(help="For an hf: model: a UTF-8 file, a text a line.")]
 MaxTokens = Annotated[int, typer.Option(min=2, help="Longer texts are cut to this.")]
-Size = Annotated[int | None, typer.Option(min=1, help="Resize images to this many pixels a side.")]
+Size = Annotated[
+    int | None, typer.Option(min=1, max=4096, help="Resize images to this many pixels a side.")
+]
 TrainMode = Annotated[
     bool, typer.Option("--train-mode", help="Batch statistics and dropout, as in training.")
 ]

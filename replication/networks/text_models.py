@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from replication.errors import BadInput
+from replication.networks.downloads import fetching
 from replication.networks.randomness import own_randomness
-from replication.networks.zoo import NamedModel, downloading
+from replication.networks.zoo import NamedModel
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def load_text_model(name: str, pretrained: bool = True, seed: int = 0) -> TextMo
         raise BadInput(f"texts need a tokenizer, so the model must be hf:REPO, not {name!r}")
     import transformers
 
-    with own_randomness(seed), downloading(name):
+    with own_randomness(seed), fetching(name):
         config = transformers.AutoConfig.from_pretrained(repository)
         if not hasattr(config.get_text_config(), "vocab_size"):
             raise BadInput(f"{name} is not a model of text")

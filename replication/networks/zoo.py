@@ -5,17 +5,16 @@ The three libraries take seconds to import, so each is imported only when it is 
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from http.client import HTTPException
 from typing import Any
 
 from PIL.Image import Image
 from torch import Tensor, nn
 
 from replication.errors import BadInput, Unavailable, require_one_of
+from replication.networks.downloads import fetch_checkpoint, fetching
 from replication.networks.randomness import own_randomness
 
 Preprocess = Callable[[Image], Tensor]
@@ -62,18 +61,9 @@ def load_model(name: str, pretrained: bool = True, seed: int = 0) -> ImageModel:
     if not model:
         raise BadInput(f"{name!r} is not of the form torchvision:NAME, timm:NAME or hf:REPO")
     require_one_of("model library", library, LOADERS)
-    with own_randomness(seed), downloading(name):
+    with own_randomness(seed), fetching(name):
         module, preprocess, accuracy = LOADERS[library](model, pretrained)
     return ImageModel(name, module.eval(), preprocess, pretrained, accuracy)
-
-
-@contextmanager
-def downloading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, HTTPException) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise Unavailable(f"{name} cannot be downloaded: {cause}") from error
 
 
 def _from_torchvision(name: str, pretrained: bool) -> Loaded:
@@ -83,6 +73,7 @@ def _from_torchvision(name: str, pretrained: bool) -> Loaded:
     weights = models.get_model_weights(name).DEFAULT
     if pretrained:
         top1 = weights.meta["_metrics"]["ImageNet-1K"]["acc@1"]
+        fetch_checkpoint(weights.url)
         return models.get_model(name, weights=weights), weights.transforms(), top1 / 100
     module = models.get_model(name)
     # A ViT's weights may be for larger images than the bare architecture takes.

@@ -47,6 +47,7 @@ def test_each_family_gives_a_complete_signature(name):
 def test_accuracy_comes_from_the_weights_own_metadata(monkeypatch):
     state = torchvision.models.shufflenet_v2_x0_5().state_dict()
     monkeypatch.setattr(torchvision.models._api, "load_state_dict_from_url", lambda *_, **__: state)
+    monkeypatch.setattr("replication.networks.zoo.fetch_checkpoint", lambda url: None)
     assert load_model("torchvision:shufflenet_v2_x0_5").accuracy == pytest.approx(0.60552)
     assert math.isnan(load_model("torchvision:shufflenet_v2_x0_5", pretrained=False).accuracy)
 

@@ -2,11 +2,11 @@ from urllib.error import URLError
 
 import pytest
 import torch
-import torchvision
 import transformers
 from PIL import Image
 
 from replication.errors import BadInput, Unavailable
+from replication.networks import zoo
 from replication.networks.zoo import load_model
 
 WHITE = Image.new("RGB", (300, 260), "white")
@@ -49,7 +49,7 @@ def test_a_failed_download_is_never_replaced_quietly(monkeypatch):
     def offline(*_, **__):
         raise URLError("no route")
 
-    monkeypatch.setattr(torchvision.models._api, "load_state_dict_from_url", offline)
+    monkeypatch.setattr(zoo, "fetch_checkpoint", offline)
     with pytest.raises(Unavailable, match=r"squeezenet1_1.*no route"):
         load_model("torchvision:squeezenet1_1")
 
