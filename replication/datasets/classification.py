@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from replication.datasets.dataset import Dataset, Split, fingerprint
 from replication.datasets.layouts import FINDERS, Raw
 from replication.datasets.locations import Locations
 from replication.errors import require_one_of
-from replication.numerics import generator
+from replication.numerics import generator, random_orthogonal
 
 
 class Entry(NamedTuple):
@@ -81,14 +82,17 @@ class Subset:
                 raw.train.take(order[wanted:][: self.test]),
             )
             inputs = torch.cat([fitted.inputs, test.inputs])
-            features = preprocessing.standardise_features(inputs)
+            features = preprocessing.standardise_features(inputs).float()
         else:
             fitted = preprocessing.first_by_digest(raw.train, wanted)
             test = preprocessing.first_by_digest(raw.test, self.test)
-            rows = preprocessing.normalise_images(torch.cat([fitted.inputs, test.inputs]))
-            features = self._reduce(rows, min(entry.dimensions, rows.shape[1]))
+            # One expression, so that each float64 copy is freed before the next is made.
+            features = self._reduce(
+                preprocessing.normalise_images(torch.cat([fitted.inputs, test.inputs])),
+                entry.dimensions,
+            ).float()
 
-        everything = Split(features.float(), torch.cat([fitted.labels, test.labels]))
+        everything = Split(features, torch.cat([fitted.labels, test.labels]))
         shuffled = rng.permutation(len(fitted))
         border = len(fitted) * self.train // max(wanted, 1)
         return Dataset(
@@ -101,9 +105,9 @@ class Subset:
         )
 
     def _reduce(self, rows: torch.Tensor, dimensions: int) -> torch.Tensor:
-        return preprocessing.project(
-            rows, dimensions, generator(self.seed, self.name, "projection")
-        )
+        pixels = rows.shape[1]
+        basis = _basis(self.name, self.seed, pixels, min(dimensions, pixels))
+        return preprocessing.project_onto(rows, basis)
 
 
 @dataclass(frozen=True)
@@ -112,3 +116,9 @@ class UnprojectedSubset(Subset):
 
     def _reduce(self, rows: torch.Tensor, dimensions: int) -> torch.Tensor:
         return rows
+
+
+@lru_cache(maxsize=2)
+def _basis(name: str, seed: int, pixels: int, dimensions: int) -> torch.Tensor:
+    """Kept, since every subset of a data set is projected alike."""
+    return random_orthogonal(pixels, dimensions, generator(seed, name, "projection"))

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -21,6 +22,10 @@ class Split:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @cached_property
+    def by_digest(self) -> np.ndarray:
+        return digest_order(self.inputs)
 
     def take(self, rows: np.ndarray | range) -> "Split":
         """A copy of some rows, which does not keep the others in memory."""
@@ -51,6 +56,15 @@ def fingerprint(*splits: Split) -> str:
     """A digest of the examples, whichever file format they came in."""
     digest = hashlib.sha256()
     for split in splits:
-        digest.update(split.inputs.numpy().tobytes())
-        digest.update(split.labels.numpy().tobytes())
+        digest.update(np.ascontiguousarray(split.inputs).data)
+        digest.update(np.ascontiguousarray(split.labels).data)
     return digest.hexdigest()[:16]
+
+
+def digest_order(images: Tensor) -> np.ndarray:
+    """Row numbers sorted by the SHA-256 of each uint8 image, laid out height × width × RGB.
+
+    The first n are then the same images in the full data set and in any subset made this way.
+    """
+    digests = [hashlib.sha256(image).digest() for image in np.ascontiguousarray(images)]
+    return np.array(sorted(range(len(digests)), key=digests.__getitem__))

@@ -1,16 +1,19 @@
 """Where each data set lies in a folder. A finder returns None if it is not there."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from replication.datasets.dataset import Split
 from replication.datasets.formats import read_cifar_batch, read_idx, read_npz
 from replication.datasets.tables import read_table
 from replication.errors import BadInput
+
+CIFAR_SHAPE = (32, 32, 3)
 
 
 class Raw(NamedTuple):
@@ -18,6 +21,9 @@ class Raw(NamedTuple):
 
     train: Split
     test: Split
+
+
+Reader = Callable[[Sequence[Path], int], Raw]
 
 
 def find_mnist(folder: Path) -> Raw | None:
@@ -28,42 +34,25 @@ def find_mnist(folder: Path) -> Raw | None:
         paths = (place / f"{name}-ubyte{suffix}" for place in places for suffix in ("", ".gz"))
         return next(filter(Path.is_file, paths), None)
 
-    splits = []
-    for part in ("train", "t10k"):
-        images, labels = locate(f"{part}-images-idx3"), locate(f"{part}-labels-idx1")
-        if images is None or labels is None:
-            return None
-        splits.append(_images(images, read_idx(images), read_idx(labels), (28, 28), classes=10))
-    return Raw(*splits)
+    kinds = ("images-idx3", "labels-idx1")
+    located = (locate(f"{part}-{kind}") for part in ("train", "t10k") for kind in kinds)
+    paths = [path for path in located if path]
+    return _read_once(_read_mnist, paths, classes=10) if len(paths) == 4 else None
 
 
 def find_cifar(folder: Path, classes: int) -> Raw | None:
     """torchvision's folder of batches, or else `cifar10.npz` or `cifar100.npz`."""
     if classes == 10:
-        batches, key = folder / "cifar-10-batches-py", "labels"
-        parts = [[f"data_batch_{number}" for number in range(1, 6)], ["test_batch"]]
+        batches = folder / "cifar-10-batches-py"
+        names = [*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"]
     else:
-        batches, key, parts = folder / "cifar-100-python", "fine_labels", [["train"], ["test"]]
-    checked = partial(_images, shape=(32, 32, 3), classes=classes)
-
-    def from_batches(names: list[str]) -> Split:
+        batches, names = folder / "cifar-100-python", ["train", "test"]
+    if batches.is_dir():
         if missing := [name for name in names if not (batches / name).is_file()]:
             raise BadInput(f"{batches} lacks {', '.join(missing)}")
-        arrays = zip(*(read_cifar_batch(batches / name, key) for name in names), strict=True)
-        return checked(batches, *map(np.concatenate, arrays))
-
-    if batches.is_dir():
-        return Raw(*map(from_batches, parts))
-
+        return _read_once(_read_batches, [batches / name for name in names], classes)
     path = folder / f"cifar{classes}.npz"
-    if not path.is_file():
-        return None
-    arrays = read_npz(path)
-    if not {"x_test", "y_test"} <= arrays.keys():
-        raise BadInput(f"{path} needs arrays x_test and y_test, but has {', '.join(arrays)}")
-    x, y = arrays["x_test"], arrays["y_test"]
-    train = checked(path, arrays.get("x_train", x[:0]), arrays.get("y_train", y[:0]))
-    return Raw(train, checked(path, x, y))
+    return _read_once(_read_archive, [path], classes) if path.is_file() else None
 
 
 def find_waveform(folder: Path) -> Raw | None:
@@ -76,6 +65,40 @@ def find_waveform(folder: Path) -> Raw | None:
         raise BadInput(f"{path} has {table.features.shape[1]} columns, not 40 features and a class")
     examples = _labelled(path, table.features[:, :-1], table.features[:, -1], classes=3)
     return Raw(examples, examples.take(range(0)))
+
+
+def _read_once(read: Reader, paths: list[Path], classes: int) -> Raw:
+    """A run takes a dozen subsets of each data set, so its files are read again only if changed."""
+    stamps = tuple((status.st_ctime_ns, status.st_size) for status in map(Path.stat, paths))
+    return _kept(read, tuple(paths), classes, stamps)
+
+
+@lru_cache(maxsize=3)
+def _kept(read: Reader, paths: tuple[Path, ...], classes: int, stamps: object) -> Raw:
+    return read(paths, classes)
+
+
+def _read_mnist(paths: Sequence[Path], classes: int) -> Raw:
+    pairs = (paths[:2], paths[2:])
+    return Raw(*(_images(x, read_idx(x), read_idx(y), (28, 28), classes) for x, y in pairs))
+
+
+def _read_batches(paths: Sequence[Path], classes: int) -> Raw:
+    def joined(batches: Sequence[Path]) -> Split:
+        key = "labels" if classes == 10 else "fine_labels"
+        x, y = zip(*(read_cifar_batch(path, key) for path in batches), strict=True)
+        return _images(paths[0].parent, np.concatenate(x), np.concatenate(y), CIFAR_SHAPE, classes)
+
+    return Raw(joined(paths[:-1]), joined(paths[-1:]))
+
+
+def _read_archive(paths: Sequence[Path], classes: int) -> Raw:
+    arrays = read_npz(path := paths[0])
+    if not {"x_test", "y_test"} <= arrays.keys():
+        raise BadInput(f"{path} needs arrays x_test and y_test, but has {', '.join(arrays)}")
+    x, y = arrays["x_test"], arrays["y_test"]
+    splits = ((arrays.get("x_train", x[:0]), arrays.get("y_train", y[:0])), (x, y))
+    return Raw(*(_images(path, *split, CIFAR_SHAPE, classes) for split in splits))
 
 
 def _images(
@@ -92,7 +115,8 @@ def _labelled(path: Path, inputs: np.ndarray, labels: np.ndarray, classes: int) 
         raise BadInput(f"{path} has {len(inputs)} examples but {labels.size} labels")
     if not np.isin(labels, range(classes)).all():
         raise BadInput(f"{path} has labels that are not class numbers from 0 to {classes - 1}")
-    return Split.from_arrays(inputs, labels.ravel())
+    rows = np.require(inputs, requirements="CW")  # a copy only where PyTorch needs one
+    return Split(torch.from_numpy(rows), torch.from_numpy(labels.ravel().astype(np.int64)))
 
 
 FINDERS: dict[str, Callable[[Path], Raw | None]] = {

@@ -1,10 +1,7 @@
 """The order in which places are searched for data."""
 
-import os
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -13,8 +10,6 @@ from replication.datasets.download import download_set
 from replication.errors import BadInput, Unavailable
 
 T = TypeVar("T")
-
-SHARED_FAILURES = "REPLICATION_FAILED_DOWNLOADS"
 
 
 @dataclass(frozen=True)
@@ -49,26 +44,9 @@ class Locations:
 
     def _download(self, remote: str, folder: Path) -> str:
         """Why it failed, if it did. A run tries once, so as not to mix real data and stand-in."""
-        shared = os.environ.get(SHARED_FAILURES)
-        note = Path(shared, remote) if shared else None
-        if note and note.is_file():
-            return note.read_text("utf-8")
         if remote not in self._failures:
             try:
                 download_set(remote, folder)
             except Unavailable as error:
                 self._failures[remote] = str(error)
-                if note:
-                    note.write_text(str(error), "utf-8")
         return self._failures.get(remote, "")
-
-
-@contextmanager
-def downloads_tried_once() -> Iterator[None]:
-    """Within this, a download that fails in one run or child process has failed for them all."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ[SHARED_FAILURES] = folder
-        try:
-            yield
-        finally:
-            del os.environ[SHARED_FAILURES]

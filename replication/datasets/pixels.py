@@ -1,16 +1,11 @@
-"""From an image file's bytes to a model's input."""
+"""From an image file's bytes to 8-bit RGB pixels."""
 
 import io
-from collections.abc import Callable
 
 import numpy as np
 from PIL import Image, ImageOps
-from torch import Tensor
 
 from replication.errors import BadInput
-
-LARGEST_SIDE = 4096  # of a model's input
-IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def decode(name: str, content: bytes) -> Image.Image:
@@ -25,25 +20,6 @@ def decode(name: str, content: bytes) -> Image.Image:
         raise BadInput(f"{name} is not an image in a format that Pillow reads") from error
     except (OSError, SyntaxError) as error:
         raise BadInput(f"{name} is not a whole image: {error}") from error
-
-
-def preprocessing_at(side: int) -> Callable[[Image.Image], Tensor]:
-    """The central square, resized to (3, side, side) and standardised as ImageNet is.
-
-    An image that already has that size keeps every pixel.
-    """
-    from torchvision import transforms
-
-    if not 1 <= side <= LARGEST_SIDE:
-        raise BadInput(f"the image size must be from 1 to {LARGEST_SIDE} pixels, not {side}")
-    return transforms.Compose(
-        [
-            transforms.Resize(side),
-            transforms.CenterCrop(side),
-            transforms.ToTensor(),
-            transforms.Normalize(IMAGENET_MEAN, IMAGENET_DEVIATION),
-        ]
-    )
 
 
 def _eight_bit(name: str, image: Image.Image) -> Image.Image:

@@ -1,22 +1,12 @@
 """Appendix B.2's preprocessing, and the order in which subsets of images are taken."""
 
-import hashlib
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from replication.datasets.dataset import Split
+from replication.datasets.dataset import digest_order as digest_order
 from replication.numerics import quadratic_mean, random_orthogonal
-
-
-def digest_order(images: Tensor) -> np.ndarray:
-    """Row numbers sorted by the SHA-256 of each uint8 image, laid out height × width × RGB.
-
-    The first n are then the same images in the full data set and in any subset made this way.
-    """
-    digests = [hashlib.sha256(image.tobytes()).digest() for image in images.numpy()]
-    return np.array(sorted(range(len(digests)), key=digests.__getitem__))
 
 
 def standardise_features(table: Tensor) -> Tensor:
@@ -38,8 +28,13 @@ def principal_dimensions(centred: Tensor, share: float = 0.99) -> int:
 
 def project(centred: Tensor, dimensions: int, rng: np.random.Generator) -> Tensor:
     """Steps 4 and 5: a random orthogonal projection, scaled to a quadratic mean of 1."""
-    projected = centred @ random_orthogonal(centred.shape[1], dimensions, rng)
-    return projected / quadratic_mean(projected)
+    return project_onto(centred, random_orthogonal(centred.shape[1], dimensions, rng))
+
+
+def project_onto(centred: Tensor, basis: Tensor) -> Tensor:
+    """`project`, with the (d, dimensions) matrix given."""
+    projected = centred @ basis
+    return projected.div_(quadratic_mean(projected))
 
 
 def _standardise(values: Tensor, axis: int) -> Tensor:
@@ -50,4 +45,4 @@ def _standardise(values: Tensor, axis: int) -> Tensor:
 
 
 def first_by_digest(images: Split, count: int) -> Split:
-    return images.take(digest_order(images.inputs)[:count])
+    return images.take(images.by_digest[:count] if count else range(0))

@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from replication.runtime.files import write_atomically
 
 FORMAT = 1
 FIELDS = {"format", "key", "study", "identity", "result", "cost", "provenance"}
+OBJECTS = ("identity", "result", "cost", "provenance")
 
 Record = dict[str, Any]
 
@@ -30,6 +32,11 @@ class Store:
     def save(self, record: Record) -> None:
         text = json.dumps(_encode(record), allow_nan=False)
         write_atomically(self.path(record["study"], record["key"]), text + "\n")
+
+    def records(self) -> Iterator[Record]:
+        """Every record that is not damaged."""
+        paths = sorted(self.folder.glob("*/*.json"))
+        return filter(None, (self.load(path.parent.name, path.stem) for path in paths))
 
     def load(self, study: str, key: str) -> Record | None:
         """The record, or None. A damaged one is named and set aside, to be computed again."""
@@ -49,15 +56,23 @@ class Store:
 
 
 def _parse(path: Path) -> Record:
-    record = _decode(json.loads(path.read_bytes()))
+    record = json.loads(content := path.read_bytes())
+    if b'NaN"' in content or b'Infinity"' in content:
+        record = _decode(record)
     if not isinstance(record, dict) or not isinstance(record.get("format"), int):
         raise ValueError("it is not a record")
     if record["format"] > FORMAT:
         raise ReplicationError(f"{path} has format {record['format']}; upgrade to read it")
     if missing := FIELDS - record.keys():
         raise ValueError(f"it lacks {', '.join(sorted(missing))}")
-    if record["key"] != path.stem:
+    if (record["study"], record["key"]) != (path.parent.name, path.stem):
         raise ValueError("it belongs to another task")
+    for name in OBJECTS:
+        if not isinstance(record[name], dict):
+            raise ValueError(f"its {name} is {json.dumps(record[name])[:20]}")
+    rows = record["result"].get("rows", [])
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        raise ValueError("its rows are not a table")
     return record
 
 

@@ -23,7 +23,7 @@ from PIL import Image
 from replication.datasets.classification import Subset
 from replication.datasets.download import download
 from replication.datasets.image_files import ImageNetBatch
-from replication.datasets.locations import Locations, downloads_tried_once
+from replication.datasets.locations import Locations
 from replication.datasets.remotes import REMOTES, SECOND_CHOICES, Remote
 from replication.datasets.small_images import SmallImages
 from replication.errors import BadInput, Unavailable
@@ -222,19 +222,13 @@ def test_only_the_test_images_of_cifar_100_are_fetched(server, tmp_path):
     assert sorted(data.test.labels.tolist()) == sorted(LABELS)
 
 
-def test_a_gallery_never_mixes_a_data_set_with_its_stand_in(server, tmp_path):
-    def load(locations):
-        return SmallImages("cifar10", 5).load(locations)
-
-    with downloads_tried_once():
-        with pytest.raises(Unavailable, match="403"):
-            load(first := Locations(None, tmp_path))
-        REMOTES["cifar10"] = at_toronto(server)  # the host is back
-        with pytest.raises(Unavailable, match="403"):
-            load(Locations(None, tmp_path))
+def test_a_run_never_mixes_a_data_set_with_its_stand_in(server, tmp_path):
     with pytest.raises(Unavailable, match="403"):
-        load(first)
-    assert load(Locations(None, tmp_path)).label == "CIFAR-10"
+        SmallImages("cifar10", 5).load(first := Locations(None, tmp_path))
+    REMOTES["cifar10"] = at_toronto(server)  # the host is back
+    with pytest.raises(Unavailable, match="403"):
+        SmallImages("cifar10", 9).load(first)
+    assert SmallImages("cifar10", 9).load(Locations(None, tmp_path)).label == "CIFAR-10"
 
 
 def test_a_cut_mnist_file_is_fetched_again_unless_it_is_the_users(server, tmp_path):

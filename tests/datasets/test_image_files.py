@@ -9,7 +9,7 @@ from PIL import Image
 from replication.datasets import image_files
 from replication.datasets.image_files import ImageNetBatch
 from replication.datasets.locations import Locations
-from replication.datasets.pixels import decode, preprocessing_at
+from replication.datasets.pixels import decode
 from replication.errors import BadInput, Unavailable
 
 
@@ -74,16 +74,6 @@ def test_200_megapixels_are_refused_from_the_header_alone():
     claimed = small.getvalue()[:12] + header + struct.pack(">I", zlib.crc32(header))
     with pytest.raises(BadInput, match="limit of 178 megapixels"):
         decode("huge.png", claimed + small.getvalue()[33:])
-
-
-def test_any_image_size_can_be_asked_for():
-    pixels = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
-    expected = (pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    found = preprocessing_at(32)(Image.fromarray(pixels))
-    np.testing.assert_allclose(found.permute(1, 2, 0), expected, atol=1e-5)
-    assert preprocessing_at(20)(Image.new("RGB", (90, 50))).shape == (3, 20, 20)
-    with pytest.raises(BadInput, match="from 1 to 4096"):
-        preprocessing_at(100_000)
 
 
 def fill(root, *folders, count=2):

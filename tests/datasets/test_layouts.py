@@ -121,3 +121,10 @@ def test_a_bad_waveform_line_is_named(tmp_path, line):
     (tmp_path / "waveform-+noise.data").write_text(f"{LINE}\n{line}\n{LINE}\n")
     with pytest.raises(BadInput, match="row 2"):
         FINDERS["waveform"](tmp_path)
+
+
+def test_files_are_read_once_until_they_change(tmp_path):
+    np.savez(tmp_path / "cifar10.npz", x_test=IMAGES, y_test=LABELS)
+    assert FINDERS["cifar10"](tmp_path) is FINDERS["cifar10"](tmp_path)
+    np.savez(tmp_path / "cifar10.npz", x_test=IMAGES[:5], y_test=LABELS[:5])
+    assert len(FINDERS["cifar10"](tmp_path).test) == 5
