@@ -1,5 +1,6 @@
 """The step-size search, on a fixed sample of architectures and generated waves."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -16,10 +17,13 @@ from replication.networks.sampler import sample_architecture
 from replication.numerics import generator
 from replication.studies.nlc.training import epoch_flops
 from replication.training.choice import choose_engine
+from replication.training.compiled.hybrid import HybridEngine
+from replication.training.engine import Engine
 from replication.training.problem import Problem, classification_error, make_problem
 from replication.training.replay import own_stream
 from replication.training.schedule import Schedule
 from replication.training.search import Search, StoppingRule, first_step_size, search_step_size
+from replication.training.trainer import train
 
 WAVES = Subset("waveform", 3000, 1000).stand_in()
 RULE = StoppingRule(patience=4)
@@ -39,14 +43,18 @@ def sample(count: int, parameters: int, schedule: Schedule, device: torch.device
     return problems
 
 
-def check_a_step(case: str, problem: Problem, batched: bool = False) -> None:
-    """In float64, where even a chaotic network must agree. This also gets compiling done."""
-    choose_engine(problem, batched).start(problem, runs=1).train_epoch(0, [0.0])
+def warm_up(problem: Problem, engine: type[Engine] | None = None) -> None:
+    """Kernels compile once for a machine, so that is not timed."""
+    train(replace(problem, schedule=replace(problem.schedule, most_epochs=1)), [0.0], engine)
+
+
+def check_a_step(case: str, problem: Problem) -> None:
+    """In float64, where even a chaotic network must agree."""
     batch, device = WAVES.train.take(range(250)), problem.train.inputs.device
     exact = make_problem(problem.network, batch, batch, SHORT, dtype=torch.float64, device=device)
     step_size = first_step_size(exact)
     with own_stream(device):
-        engine = choose_engine(exact, batched).start(exact, runs=1)
+        engine = choose_engine(exact).start(exact, runs=1)
         before = engine.unpack(engine.state, 0)
         engine.train_epoch(0, [step_size])
         ours = before - engine.unpack(engine.state, 0)
@@ -62,31 +70,28 @@ def check_search(case: str, problem: Problem, search: Search, plain: PlainRun) -
 
 
 def small_networks(device: torch.device) -> Iterator[Outcome]:
-    """On a CPU, also with the batched engine, which trains a reader's own activation."""
+    """On a CPU, also as a reader's own activation is trained: by the hybrid engine."""
     case = "search, 20,000 parameters"
-    variants = {case: (False, 10)}
+    engines: dict[str, type[Engine] | None] = {case: None}
     if device.type == "cpu":
-        variants[f"{case}, batched engine"] = (True, 3)
-    seconds, epochs = (
-        dict.fromkeys(["plain", *variants], 0.0),
-        dict.fromkeys(["plain", *variants], 0),
-    )
+        engines[f"{case}, any activation"] = HybridEngine
+    seconds, epochs = defaultdict(float), defaultdict(int)
     torch.optim.SGD([torch.zeros(1)])  # its first use imports the compiler, which takes seconds
     for problem in sample(8, 20_000, SHORT, device):
+        check_a_step(case, problem)
         elapsed, runs = timed(partial(plain_search, problem, RULE))
         seconds["plain"] += elapsed
         epochs["plain"] += sum(run.epochs for run in runs)
-        for name, (batched, _) in variants.items():
-            check_a_step(name, problem, batched)
-            elapsed, search = timed(partial(search_step_size, problem, RULE, batched=batched))
+        for name, engine in engines.items():
+            trainer = engine and partial(train, engine=engine)
+            warm_up(problem, engine)
+            elapsed, search = timed(partial(search_step_size, problem, RULE, trainer=trainer))
             check_search(name, problem, search, min(runs, key=lambda run: run.error))
             seconds[name] += elapsed
             epochs[name] += sum(run.progress.epochs for run in search.runs)
 
-    for name, (_, target) in variants.items():
-        ours, plain = (
-            f"{seconds[each]:.1f} s for {epochs[each]} epochs" for each in (name, "plain")
-        )
+    for name, target in zip(engines, (10, 3), strict=False):
+        ours, plain = (f"{seconds[it]:.1f} s for {epochs[it]} epochs" for it in (name, "plain"))
         yield Outcome(name, seconds["plain"] / seconds[name], target, f"{ours} against {plain}")
 
 
@@ -113,6 +118,7 @@ def large_networks(device: torch.device) -> Iterator[Outcome]:
     schedule = SHORT if device.type == "cuda" else replace(SHORT, most_epochs=2)
     for problem in sample(4, 1_000_000, schedule, device):
         check_a_step(case, problem)
+        warm_up(problem)
         elapsed, search = timed(partial(search_step_size, problem, RULE))
         check_search(case, problem, search, plain_run(problem, search.best.progress.step_size))
         flops += search.epochs * epoch_flops(parameter_count(problem.network.widths), 3000, 1000)

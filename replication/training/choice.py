@@ -25,16 +25,18 @@ EXAMPLES = 24  # in the batch of a check
 
 
 def choose_engine(problem: Problem, batched: bool = False) -> type[Engine]:
-    """Compiled on a CPU if it has the activation's formula, and otherwise, or on demand, batched.
+    """On a CPU: compiled if it has the activation's formula, and otherwise hybrid. On any other
+    device, or on demand: batched.
 
     If that engine disagrees with the network, a warning says so, and autograd takes over.
     """
     inputs = problem.train.inputs
     if not batched and inputs.is_cpu and inputs.dtype in (torch.float32, torch.float64):
         from replication.training.compiled.engine import CompiledEngine, find_formula
+        from replication.training.compiled.hybrid import HybridEngine
 
-        if find_formula(problem.network.architecture.activation, inputs.dtype) is not None:
-            return _checked(CompiledEngine, problem)
+        formula = find_formula(problem.network.architecture.activation, inputs.dtype)
+        return _checked(HybridEngine if formula is None else CompiledEngine, problem)
     return _checked(BatchedEngine, problem)
 
 

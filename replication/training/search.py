@@ -51,7 +51,7 @@ class Search:
 
     @property
     def engine(self) -> str:
-        """Its name: "compiled", "batched", or "autograd" for a network that neither computes."""
+        """Its name: "compiled", "hybrid", "batched" or "autograd". See `choose_engine`."""
         return self.best.engine
 
     @property
@@ -71,7 +71,7 @@ def search_step_size(
     """Climb from rung 0. If the lowest rung beats all others, start again from further down.
 
     `lookahead` changes how many runs are trained together, and never which one is chosen.
-    `batched` asks for the batched engine even where the compiled one would do.
+    `batched` asks for the batched engine even on a CPU.
     """
     if lookahead is None:
         lookahead = GPU_LOOKAHEAD if problem.train.inputs.is_cuda else 0

@@ -14,14 +14,14 @@ from replication.numerics import generator
 from replication.training.choice import choose_engine
 from replication.training.compiled.engine import find_formula
 from replication.training.problem import Problem
-from tests.problems import SAMPLED, assert_same_epoch, problem, wired
+from tests.problems import SAMPLED, StackedEngine, assert_same_epoch, problem, wired
 
 pytestmark = pytest.mark.filterwarnings("error:the .* engine does not have")
 DILATIONS = (1 + number / 1000 for number in itertools.count(1))
 
 
-def assert_trains_on(name, task):
-    engine = choose_engine(task)
+def assert_trains_on(name, task, batched=False):
+    engine = choose_engine(task, batched)
     assert engine.name == name
     assert_same_epoch(task, engine)
 
@@ -51,16 +51,27 @@ def test_the_checks_pass_sampled_networks_however_chaotic():
     [
         (torch.tanh, "compiled"),
         (lambda s: torch.where(s > 0, s, 0), "compiled"),
-        (F.gelu, "batched"),
-        (F.relu6, "batched"),
-        (lambda s: s.clamp(0, 1000), "batched"),
-        (lambda s: F.leaky_relu(s, 1e-6), "batched"),
-        (lambda s: s + (s.relu() - s).detach(), "batched"),  # ReLU's values, with a slope of 1
-        (lambda s: (s > 0).to(s.dtype), "batched"),
+        (F.gelu, "hybrid"),
+        (F.relu6, "hybrid"),
+        (lambda s: s.clamp(0, 1000), "hybrid"),
+        (lambda s: F.leaky_relu(s, 1e-6), "hybrid"),
+        (lambda s: s + (s.relu() - s).detach(), "hybrid"),  # ReLU's values, with a slope of 1
+        (lambda s: (s > 0).to(s.dtype), "hybrid"),
     ],
 )
 def test_the_formula_decides_and_not_the_name(function, engine, monkeypatch):
-    assert_trains_on(engine, with_relu_edited_to(function, monkeypatch))
+    task = with_relu_edited_to(function, monkeypatch)
+    assert_trains_on(engine, task)
+    assert_trains_on("batched", task, batched=True)
+    assert_same_epoch(task, StackedEngine)
+
+
+def test_an_activation_that_mixes_neurons_goes_to_autograd(monkeypatch):
+    task = with_relu_edited_to(
+        lambda s: s.relu() - (s.mean(-1, True) if s.ndim else 0) / 2, monkeypatch
+    )
+    with pytest.warns(UserWarning, match="forward pass"):
+        assert_trains_on("autograd", task)
 
 
 @pytest.mark.parametrize("batched", [False, True])

@@ -16,6 +16,7 @@ from replication.numerics import generator
 from replication.training.autograd import AutogradEngine
 from replication.training.batched.engine import BatchedEngine
 from replication.training.compiled.engine import CompiledEngine
+from replication.training.compiled.hybrid import HybridEngine
 from replication.training.problem import classification_error, make_problem, pose
 from replication.training.schedule import Action, Progress, Schedule
 from replication.training.search import first_step_size
@@ -36,7 +37,8 @@ from tests.problems import (
 
 FAST = [CompiledEngine, BatchedEngine, StackedEngine]
 FAST_ENGINES = pytest.mark.parametrize("engine", FAST)
-ALL_ENGINES = pytest.mark.parametrize("engine", [*FAST, AutogradEngine])
+# Each dtype of the hybrid engine is more to compile, and its kernels are the compiled engine's.
+FLOAT64_ENGINES = pytest.mark.parametrize("engine", [*FAST, HybridEngine, AutogradEngine])
 OPTIMISERS = pytest.mark.parametrize("optimiser", ["SGD", "Adam"])
 
 
@@ -48,6 +50,11 @@ def test_an_epoch_of_every_variant_matches_the_plain_loop(name, wiring, optimise
     assert_same_epoch(problem(wired(name, wiring), optimiser), engine)
 
 
+@pytest.mark.parametrize(("name", "wiring"), list(zip(SAMPLED, WIRINGS, strict=True)))
+def test_so_does_the_hybrid_engine(name, wiring):
+    assert_same_epoch(problem(wired(name, wiring)), HybridEngine)
+
+
 @FAST_ENGINES
 @OPTIMISERS
 @pytest.mark.parametrize(("name", "wiring"), list(zip(SAMPLED, WIRINGS, strict=True)))
@@ -55,7 +62,7 @@ def test_float32_matches_it_to_rounding(name, wiring, optimiser, engine):
     assert_same_epoch(problem(wired(name, wiring), optimiser, dtype=torch.float32), engine, 2e-5)
 
 
-@FAST_ENGINES
+@FLOAT64_ENGINES
 @pytest.mark.parametrize(
     ("widths", "wiring"),
     [
@@ -73,7 +80,7 @@ def test_widths_may_be_unequal_and_wider_than_the_batch(widths, wiring, engine):
     assert_same_epoch(task, engine)
 
 
-@ALL_ENGINES
+@FLOAT64_ENGINES
 @OPTIMISERS
 @pytest.mark.parametrize(
     "architecture",
@@ -114,7 +121,7 @@ def test_no_activation_or_normalisation_hides_a_nan(name, wiring, engine):
     assert (run.progress.diverged, run.progress.epochs, run.progress.error) == (True, 1, 1.0)
 
 
-@ALL_ENGINES
+@FAST_ENGINES
 def test_a_diverged_run_stops_early_and_leaves_the_others_alone(engine):
     task = problem(Architecture(5, Activation("ReLU")), dtype=torch.float32)
     first, exploded, last = train(task, [0.05, 1e12, 0.2], engine)
@@ -143,7 +150,7 @@ def descend(task, network, epochs, step_size):
     return network
 
 
-@ALL_ENGINES
+@FLOAT64_ENGINES
 def test_a_run_keeps_its_last_state_and_the_one_before_its_first_rewind(engine):
     task = problem(schedule=replace(SHORT, most_epochs=None))
     (run,) = train(task, [0.1], engine)

@@ -1,1 +1,1 @@
-"""The engine for GPUs and for any activation: all runs as one model, in torch's operators."""
+"""The engine for GPUs: all runs as one model with any activation, in torch's operators."""

@@ -1,4 +1,4 @@
-"""The engine for CPUs: loops that Numba compiles, with BLAS for the matrix products.
+"""The engine for CPUs: loops that Numba compiles, an epoch in one call.
 
 Read `passes.py` first. Importing any module here imports Numba, so only training does.
 """

@@ -1,4 +1,4 @@
-"""Matrix products inside a kernel, by the BLAS that SciPy ships."""
+"""A matrix product inside a kernel, by the BLAS that SciPy ships."""
 
 from typing import Any
 

@@ -30,14 +30,23 @@ class CompiledEngine(Engine):
     """Its weights are one vector: each layer's matrix in turn, with the biases as a last column."""
 
     name = "compiled"
+    compiles_activation = True
 
     def __init__(self, problem: Problem, state: list[Tensor]):
         super().__init__(problem, state)
-        self.network = _describe(problem.network, state[0].dtype)
+        activation, dtype = problem.network.architecture.activation, state[0].dtype
+        formula = find_formula(activation, dtype) if self.compiles_activation else -1
+        if formula is None:
+            raise BadInput(
+                f"the compiled engine has no formula for the activation {activation.name}"
+            )
+        self.network = _describe(problem.network, formula)
         self.train = _examples(problem.train, problem.schedule.batch_size)
         self.validation = _examples(problem.validation, problem.schedule.batch_size)
         largest_batch = max(self.train.borders[1], self.validation.borders[1])
-        self.room = _buffers(problem.network.widths, largest_batch, state[0].dtype)
+        widths = problem.network.widths
+        shares_x = self.compiles_activation and max(widths[1:]) >= WIDE
+        self.room = _buffers(widths, largest_batch, shares_x, dtype)
         self.gradient = state[0].new_zeros(state[0].shape[-1] if len(state) > 1 else 0).numpy()
 
     @staticmethod
@@ -57,24 +66,30 @@ class CompiledEngine(Engine):
 
     def train_epoch(self, number: int, step_sizes: Sequence[float]) -> None:
         examples = self.train._replace(order=self.problem.epoch_order(number).numpy())
-        scale = float(self.problem.output_scale)
+        constants = [
+            float(each) for each in (optimisers.BETA1, optimisers.BETA2, optimisers.EPSILON)
+        ]
         for run, step_size in enumerate(step_sizes):
             weights, *adam = (tensor.numpy()[0, run, 0] for tensor in self.state)
-            arrays = adam or [self.gradient] * 3
-            constants = (optimisers.BETA1, optimisers.BETA2, optimisers.EPSILON)
-            moments = epoch.Moments(self.gradient, *arrays, *map(float, constants))
+            arrays = self.gradient, *(adam or [self.gradient] * 3)
+            step = epoch.Step(
+                float(self.problem.output_scale), float(step_size), *arrays, *constants
+            )
             with _blas().limit(limits=1):
-                epoch.train_epoch(
-                    self.network, self.room, examples, scale, float(step_size), moments, weights
-                )
+                self.train_run(examples, step, weights)
 
     def validation_outputs(self) -> Tensor:
         weights = self.state[0][0, :, 0]
         outputs = weights.new_empty(self.runs, self.network.widths[-1], len(self.validation.order))
-        with _blas().limit(limits=1):
-            for each in zip(weights.numpy(), outputs.numpy(), strict=True):
-                epoch.predict(self.network, self.room, self.validation, *each)
+        for each in zip(weights.numpy(), outputs.numpy(), strict=True):
+            self.predict_run(*each)
         return outputs
+
+    def train_run(self, examples: epoch.Examples, step: epoch.Step, weights: np.ndarray) -> None:
+        epoch.train_epoch(self.network, self.room, examples, step, weights)
+
+    def predict_run(self, weights: np.ndarray, outputs: np.ndarray) -> None:
+        epoch.predict(self.network, self.room, self.validation, weights, outputs)
 
 
 @cache
@@ -102,11 +117,8 @@ def find_formula(activation: Activation, dtype: torch.dtype) -> int | None:
     return None
 
 
-def _describe(network: mlp.MLP, dtype: torch.dtype) -> Network:
+def _describe(network: mlp.MLP, formula: int) -> Network:
     architecture, activation = network.architecture, network.architecture.activation
-    formula = find_formula(activation, dtype)
-    if formula is None:
-        raise BadInput(f"the compiled engine has no formula for the activation {activation.name}")
     projection = network.projection.contiguous().numpy()
     real = projection.dtype.type
     constants = (activation.dilation, activation.shift, *activation.coefficients)
@@ -131,13 +143,13 @@ def _examples(split: Split, batch_size: int) -> epoch.Examples:
     return epoch.Examples(inputs.numpy(), labels.numpy(), order.numpy(), borders)
 
 
-def _buffers(widths: list[int], batch_size: int, dtype: torch.dtype) -> Buffers:
+def _buffers(widths: list[int], batch_size: int, shares_x: bool, dtype: torch.dtype) -> Buffers:
     def ones(*shape: int) -> np.ndarray:
         return torch.ones(shape, dtype=dtype).numpy()  # torch aligns it to a cache line
 
     depth, widest = len(widths) - 1, max(widths[1:])
     columns = LANES * math.ceil(batch_size / LANES)
-    kept = depth if widest < WIDE else 1
+    kept = 1 if shares_x else depth
     return Buffers(
         batch=ones(widths[0] + 1, columns),
         rows=np.zeros(columns, np.uint64),

@@ -1,6 +1,6 @@
 """An epoch of training, and a pass over the validation set, each in one call from Python."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,15 @@ class Examples(NamedTuple):
     borders: np.ndarray
 
 
-class Moments(NamedTuple):
-    """Adam's state and constants. Under SGD the arrays are empty."""
+class Step(NamedTuple):
+    """What turns outputs into an update. Under SGD, Adam's four arrays are empty."""
 
+    output_scale: float
+    size: float
     gradient: np.ndarray
     mean: np.ndarray
     square: np.ndarray
-    steps: np.ndarray  # (1,)
+    count: np.ndarray  # (1,): of steps so far
     beta1: float
     beta2: float
     epsilon: float
@@ -32,26 +34,33 @@ class Moments(NamedTuple):
 
 @entry_point
 def train_epoch(
-    net: Network,
-    room: Buffers,
-    examples: Examples,
-    output_scale: float,
-    step_size: float,
-    moments: Moments,
-    weights: np.ndarray,
+    net: Network, room: Buffers, examples: Examples, step: Step, weights: np.ndarray
 ) -> None:
     for batch in range(len(examples.borders) - 1):
         rows = examples.order[examples.borders[batch] : examples.borders[batch + 1]]
-        _load(examples.inputs, rows, room)
+        load(examples.inputs, rows, room)
         forward(net, weights, room)
-        last, classes = len(room.s) - 1, net.widths[-1]
-        outputs, g = room.s[last, :classes], room.g[last % 2, :classes]
-        _cross_entropy_backward(outputs, examples.labels, rows, output_scale, room, g)
-        if len(moments.gradient):
-            backward(net, weights, room, 1.0, moments.gradient)
-            _adam(moments, step_size, weights)
-        else:  # the products that form SGD's gradient add it straight to the weights
-            backward(net, weights, room, -step_size, weights)
+        learn(net, room, examples.labels, rows, step, weights)
+
+
+@kernel
+def learn(
+    net: Network,
+    room: Buffers,
+    labels: np.ndarray,
+    rows: np.ndarray,
+    step: Step,
+    weights: np.ndarray,
+) -> None:
+    """Take a step, after the forward pass of the batch `rows`."""
+    last, classes = len(room.s) - 1, net.widths[-1]
+    outputs, g = room.s[last, :classes], room.g[last % 2, :classes]
+    _cross_entropy_backward(outputs, labels, rows, step.output_scale, room, g)
+    if len(step.gradient):
+        backward(net, weights, room, 1.0, step.gradient)
+        _adam(step, weights)
+    else:  # the products that form SGD's gradient add it straight to the weights
+        backward(net, weights, room, -step.size, weights)
 
 
 @entry_point
@@ -61,7 +70,7 @@ def predict(
     """Fill `outputs` (classes, examples)."""
     for batch in range(len(examples.borders) - 1):
         rows = examples.order[examples.borders[batch] : examples.borders[batch + 1]]
-        _load(examples.inputs, rows, room)
+        load(examples.inputs, rows, room)
         forward(net, weights, room)
         for i in range(len(outputs)):
             for j in range(len(rows)):
@@ -69,7 +78,7 @@ def predict(
 
 
 @kernel
-def _load(inputs: np.ndarray, rows: np.ndarray, room: Buffers) -> None:
+def load(inputs: np.ndarray, rows: np.ndarray, room: Buffers) -> None:
     """Put a batch in `room`, padded with its last example."""
     for j in range(len(room.used)):
         room.used[j], room.rows[j] = j < len(rows), rows[min(j, len(rows) - 1)]
@@ -107,14 +116,14 @@ def _cross_entropy_backward(
 
 
 @kernel
-def _adam(moments: Moments, step_size: Any, weights: np.ndarray) -> None:
+def _adam(step: Step, weights: np.ndarray) -> None:
     """θ ← θ − η m̂ / (√v̂ + ε). It clears the gradient for the next step."""
     use_widest_vectors()
     real = weights.dtype.type
-    gradient, mean, square, steps, beta1, beta2, epsilon = moments
-    steps[0] += 1
-    rate = real(step_size / (1 - beta1 ** steps[0]))
-    correction = real(1 / np.sqrt(1 - beta2 ** steps[0]))
+    _, size, gradient, mean, square, count, beta1, beta2, epsilon = step
+    count[0] += 1
+    rate = real(size / (1 - beta1 ** count[0]))
+    correction = real(1 / np.sqrt(1 - beta2 ** count[0]))
     for i in range(len(weights)):
         mean[i] += real(1 - beta1) * (gradient[i] - mean[i])
         square[i] = real(beta2) * square[i] + real(1 - beta2) * gradient[i] * gradient[i]

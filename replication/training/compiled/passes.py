@@ -58,26 +58,34 @@ class Buffers(NamedTuple):
 @kernel
 def forward(net: Network, weights: np.ndarray, room: Buffers) -> None:
     """From `room.batch` to the outputs in `room.s[-1]`."""
-    last = len(room.s) - 1
-    for layer in range(last + 1):
-        matrix, z = _matrix(net, weights, layer), room.s[layer, : net.widths[layer + 1]]
-        multiply(matrix, _activate(net, room, layer - 1) if layer else room.batch, z, room.panel)
+    for layer in range(len(room.s)):
+        x = _activate(net, room, layer - 1) if layer else room.batch
+        forward_layer(net, weights, room, layer, x)
 
-        junction = net.skip_strength > 0 and layer % 2 == 0
-        if junction and layer == last:
-            projected = room.g[0, : len(z)]
-            multiply(net.projection, room.skip, projected, room.panel)
-            _add(net.skip_strength, projected, z)
-        elif junction and layer > 0:
-            _add(net.skip_strength, room.skip, z)
-        if junction and net.skips_normalisation:
-            _copy(z, room.skip)
-        if net.has_batchnorm:
-            batchnorm(z, room.used, net.epsilon, room.inverse_sigma[layer])
-        elif net.has_layer_norm:
-            layer_norm(z, room.sums, net.epsilon, room.inverse_sigma[layer])
-        if junction and not net.skips_normalisation:
-            _copy(z, room.skip)
+
+@kernel
+def forward_layer(
+    net: Network, weights: np.ndarray, room: Buffers, layer: int, x: np.ndarray
+) -> None:
+    """From a layer's input `x` to its signal before the activation."""
+    z, last = room.s[layer, : net.widths[layer + 1]], len(room.s) - 1
+    multiply(_matrix(net, weights, layer), x, z, room.panel)
+
+    junction = net.skip_strength > 0 and layer % 2 == 0
+    if junction and layer == last:
+        projected = room.g[0, : len(z)]
+        multiply(net.projection, room.skip, projected, room.panel)
+        _add(net.skip_strength, projected, z)
+    elif junction and layer > 0:
+        _add(net.skip_strength, room.skip, z)
+    if junction and net.skips_normalisation:
+        _copy(z, room.skip)
+    if net.has_batchnorm:
+        batchnorm(z, room.used, net.epsilon, room.inverse_sigma[layer])
+    elif net.has_layer_norm:
+        layer_norm(z, room.sums, net.epsilon, room.inverse_sigma[layer])
+    if junction and not net.skips_normalisation:
+        _copy(z, room.skip)
 
 
 @kernel
