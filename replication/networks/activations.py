@@ -1,17 +1,21 @@
-"""The NLC paper's eight nonlinearities, and appendix A's modifications of them."""
+"""Activation functions by name, and the NLC paper's modifications of them (appendix A)."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from replication.errors import require_one_of
+from replication.errors import BadInput, require_one_of
+from replication.networks.custom_activations import CustomActivation, import_callable
 from replication.numerics import Elementwise, gaussian_mean
 
+# The eight of the NLC paper.
 NONLINEARITIES: dict[str, Elementwise] = {
     "ReLU": torch.relu,
     "SELU": F.selu,
@@ -36,6 +40,53 @@ COMMON_ACTIVATIONS: dict[str, Elementwise] = {
     "hardtanh": F.hardtanh,
 }
 
+# Every name that a setting may use. A new activation takes one entry here.
+ACTIVATIONS: Mapping[str, Elementwise] = MappingProxyType(
+    {
+        "ELU": F.elu,
+        "Mish": F.mish,
+        "softplus": F.softplus,
+        "softsign": F.softsign,
+        "squared ReLU": lambda s: torch.relu(s) ** 2,
+        "sine": torch.sin,
+        **COMMON_ACTIVATIONS,
+        **NONLINEARITIES,
+    }
+)
+
+Nonlinearity = str | CustomActivation  # a name in ACTIVATIONS, or a reader's own
+
+
+def nonlinearity(choice: Any, title: str | None = None) -> Nonlinearity:
+    """From a known name in any case, `module:function`, or a function or module itself.
+
+    A reader's own is called `title`, or by its own name.
+    """
+    if isinstance(choice, CustomActivation):
+        return choice
+    if isinstance(choice, str) and ":" not in choice:
+        known = {_spelling(name): name for name in ACTIVATIONS}
+        require_one_of("activation", name := known.get(_spelling(choice), choice), ACTIVATIONS)
+        return name
+    function = import_callable(choice) if isinstance(choice, str) else choice
+    if not callable(function):
+        raise BadInput(f"an activation is a name or a function, not {choice!r}")
+    custom = CustomActivation.of(function)
+    title = title or custom.name
+    return replace(custom, name=f"own {title}" if title in ACTIVATIONS else title)
+
+
+def name_of(tau: Nonlinearity) -> str:
+    return tau if isinstance(tau, str) else tau.name
+
+
+def function_of(tau: Nonlinearity) -> Elementwise:
+    return ACTIVATIONS[tau] if isinstance(tau, str) else tau
+
+
+def _spelling(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
+
 
 class Coefficients(NamedTuple):
     """c, b and m in c·τ(d·s + t) + b + m·s."""
@@ -52,16 +103,27 @@ class Activation:
     d is the dilation and t the shift. If `debiased`, b makes the mean 0; otherwise b = 0.
     A dilution λ mixes the finished activation a with the identity, (1 − λ)·a(s) + λ·s, and
     rescales the mixture; without it m = 0.
+
+    τ is given as `name`, in any form that `nonlinearity` takes. Afterwards that field is text.
     """
 
-    name: str
+    name: Any
     dilation: float = 1.0
     shift: float = 0.0
     debiased: bool = False
     dilution: float = 0.0
+    custom: CustomActivation | None = field(default=None, metadata={"optional": True})
 
     def __post_init__(self) -> None:
-        require_one_of("nonlinearity", self.name, NONLINEARITIES)
+        if self.custom is None or self.name != self.custom.name:
+            known = isinstance(self.name, str) and self.name in ACTIVATIONS
+            tau = self.name if known else nonlinearity(self.name)
+            object.__setattr__(self, "name", name_of(tau))
+            object.__setattr__(self, "custom", None if isinstance(tau, str) else tau)
+
+    @property
+    def tau(self) -> Nonlinearity:
+        return self.custom or self.name
 
     def __call__(self, s: Tensor) -> Tensor:
         scale, offset, slope = self.coefficients
@@ -74,7 +136,7 @@ class Activation:
         """τ(d·s + t)."""
         if self.dilation != 1:
             s = self.dilation * s
-        return NONLINEARITIES[self.name](s + self.shift if self.shift else s)
+        return function_of(self.tau)(s + self.shift if self.shift else s)
 
     @property
     def coefficients(self) -> Coefficients:

@@ -1,17 +1,21 @@
 """Appendix A's distribution over architectures."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
+import torch
 
-from replication.networks.activations import Activation
+from replication.networks.activations import Activation, Nonlinearity, function_of, nonlinearity
 from replication.networks.architecture import Architecture
+from replication.numerics import gaussian_mean
 
 T = TypeVar("T")
 
-NONLINEARITY_ODDS = {
+NONLINEARITY_ODDS: dict[Nonlinearity, int] = {
     "ReLU": 2,
     "SELU": 2,
     "Gaussian": 2,
@@ -23,19 +27,26 @@ NONLINEARITY_ODDS = {
 }
 UNBIASED = 1 / math.sqrt(2)  # drawn twice, so half of all architectures have neither bias
 BIAS_VARIANCE = 0.05
+MAX_DEPTH = 49
 
 
-def sample_architecture(rng: np.random.Generator) -> Architecture:
-    """One architecture, post-processing included."""
-    return _post_process(_draw(rng), rng)
+def sample_architecture(
+    rng: np.random.Generator, max_depth: int = MAX_DEPTH, activations: Sequence[Any] | None = None
+) -> Architecture:
+    """One architecture of odd depth, post-processing included.
+
+    `activations`, all equally likely, take the place of the paper's eight.
+    """
+    odds = dict.fromkeys(map(nonlinearity, activations), 1) if activations else NONLINEARITY_ODDS
+    return _post_process(_draw(rng, max_depth, odds), rng)
 
 
-def _draw(rng: np.random.Generator) -> Architecture:
+def _draw(rng: np.random.Generator, max_depth: int, odds: dict[Nonlinearity, int]) -> Architecture:
     bias_variance = 0.0 if rng.random() < UNBIASED else BIAS_VARIANCE
     return Architecture(
-        depth=2 * int(rng.integers(1, 25)) + 1,
+        depth=2 * int(rng.integers(1, (max_depth + 1) // 2)) + 1,
         activation=Activation(
-            name=_choose(rng, NONLINEARITY_ODDS),
+            name=_choose(rng, odds),
             dilation=_choose(rng, {1.0: 2, 1.2: 1, 0.8: 1}),
             shift=_choose(rng, {0.0: 2, 0.2: 1, -0.2: 1}),
             debiased=rng.random() < UNBIASED,
@@ -51,18 +62,30 @@ def _draw(rng: np.random.Generator) -> Architecture:
 def _post_process(architecture: Architecture, rng: np.random.Generator) -> Architecture:
     activation, normalisation = architecture.activation, architecture.normalisation
 
-    unstable = activation.name in ("square", "odd square") or architecture.skip_strength > 0
+    unstable = _outgrows_a_line(activation.tau) or architecture.skip_strength > 0
     if unstable and normalisation == "none":
         normalisation = _choose(rng, {"batch": 1, "layer": 1})
 
     if architecture.bias_variance and normalisation == "batch":  # which would erase the bias
         normalisation = "layer"
 
-    centred_by_nature = activation.name in ("SELU", "tanh", "odd square")
-    if centred_by_nature and not activation.debiased and not activation.shift:
+    if _is_centred(activation.tau) and not activation.debiased and not activation.shift:
         activation = replace(activation, shift=_choose(rng, {0.2: 1, -0.2: 1}))
 
     return replace(architecture, activation=activation, normalisation=normalisation)
+
+
+@cache
+def _outgrows_a_line(tau: Nonlinearity) -> bool:
+    """As the paper's two squares do, which overflow without normalisation."""
+    near, far = (function_of(tau)(torch.linspace(-end, end, 101)).abs().max() for end in (16, 64))
+    return not far < 8 * near
+
+
+@cache
+def _is_centred(tau: Nonlinearity) -> bool:
+    """Of mean 0 on N(0, 1), as the paper's SELU, tanh and odd square are."""
+    return abs(gaussian_mean(function_of(tau))) < 1e-6
 
 
 def _choose(rng: np.random.Generator, odds: dict[T, int]) -> T:

@@ -57,19 +57,33 @@ class ImageModel(NamedModel):
 
 def load_model(name: str, pretrained: bool = True, seed: int = 0) -> ImageModel:
     """Load `library:model`, or raise `Unavailable`. `seed` draws untrained weights."""
+    check_name(name)
     library, _, model = name.partition(":")
-    if not model:
-        raise BadInput(f"{name!r} is not of the form torchvision:NAME, timm:NAME or hf:REPO")
-    require_one_of("model library", library, LOADERS)
     with own_randomness(seed), fetching(name):
         module, preprocess, accuracy = LOADERS[library](model, pretrained)
     return ImageModel(name, module.eval(), preprocess, pretrained, accuracy)
 
 
+def check_name(name: str) -> None:
+    """Refuse a name that is seen to be wrong without a download."""
+    library, _, model = name.partition(":")
+    if not model:
+        raise BadInput(f"{name!r} is not of the form torchvision:NAME, timm:NAME or hf:REPO")
+    require_one_of("model library", library, LOADERS)
+    if library == "torchvision":
+        from torchvision import models
+
+        require_one_of("torchvision model", model, models.list_models(models))
+    elif library == "timm":
+        import timm
+
+        if not timm.is_model(model) or ("." in model and model not in timm.list_pretrained()):
+            raise BadInput(f"timm has no model {model!r}; timm.list_pretrained() names them all")
+
+
 def _from_torchvision(name: str, pretrained: bool) -> Loaded:
     from torchvision import models
 
-    require_one_of("torchvision model", name, models.list_models(models))
     weights = models.get_model_weights(name).DEFAULT
     if pretrained:
         top1 = weights.meta["_metrics"]["ImageNet-1K"]["acc@1"]
@@ -86,8 +100,6 @@ def _from_torchvision(name: str, pretrained: bool) -> Loaded:
 def _from_timm(name: str, pretrained: bool) -> Loaded:
     import timm
 
-    if not timm.is_model(name) or ("." in name and name not in timm.list_pretrained()):
-        raise BadInput(f"timm has no model {name!r}; timm.list_pretrained() names them all")
     if pretrained and not timm.is_model_pretrained(name):
         raise Unavailable(f"timm has no weights for {name}")
     module = timm.create_model(name, pretrained=pretrained)
