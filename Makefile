@@ -1,7 +1,7 @@
 # `make help` lists the targets and variables.
 
 PYTHON ?= python3
-VARIABLES := PROFILE DATA STORE OUT DEVICE JOBS SEED SCHEDULER FRESH TF32 PYTHON
+VARIABLES := PROFILE DATA STORE OUT DEVICE JOBS SEED SCHEDULER FRESH TF32 SET HOURS STUDY PYTHON
 
 given = $(filter command line,$(origin $1))
 UNKNOWN := $(strip $(foreach name,$(filter-out $(VARIABLES),$(.VARIABLES)),$(if $(call given,$(name)),$(name))))
@@ -17,18 +17,34 @@ RUN := "$(ENV)/bin/python" -m
 # The stamp names this checkout and its requirements, and lives and dies with the environment.
 STAMP := $(ENV)/.replication-$(firstword $(shell (pwd; cat pyproject.toml requirements.lock) | cksum))
 
+SIZE_ADVICE := On Linux this takes about 6 GB, most of it CUDA. With no GPU, Ctrl-C now, activate an \
+	environment that has PyTorch's CPU build, and run make again: see Set-up in docs/running.md.
+PIP_ADVICE := The installation failed; pip gives the cause above. See Set-up in docs/running.md.
+LOCK_ADVICE := $(PIP_ADVICE) If pip found no matching version, then requirements.lock cannot be met \
+	here, as on Intel Macs and macOS 13: activate an environment that has a PyTorch for this \
+	machine, such as the one in environment.yml, and run make again.
+
 # Modules are installed uncompiled, and without their cache each kernel would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
 # Names like OUT and JOBS are common in shells, so only those on make's command line count.
 option = $(if $(and $(call given,$1),$($1)),--$2 '$(subst ','\'',$($1))')
-switch = $(if $(and $(call given,$1),$(filter-out 0 no false,$($1))),--$2)
-SOURCES = $(call option,DATA,data) $(call option,STORE,store) $(call switch,FRESH,fresh)
-SETTINGS = $(SOURCES) $(call option,PROFILE,profile) $(call option,DEVICE,device) \
-	$(call option,JOBS,jobs) $(call option,SEED,seed) $(call switch,TF32,tf32)
-FIGURES = $(RUN) replication figures $(SETTINGS) $(call option,OUT,out) $(call option,SCHEDULER,scheduler)
+switch = $(if $(and $(call given,$1),$(filter-out $(NO),$($1))),$(if $(filter $(YES),$($1)),--$2,\
+	$(error $1 must be 1 or 0 (or true, false, yes, no, on, off), not $($1))))
+YES := 1 true True TRUE yes Yes YES on On ON
+NO := 0 false False FALSE no No NO off Off OFF
 
-.PHONY: help setup figures claims plan verify record site test lint bench lab lock
+# $(call options,A B) is the command's options for the variables A and B. Any other gets a warning.
+lower = $(shell echo $1 | tr A-Z a-z)
+flag = $(if $(call given,$1),$(call $(if $(filter FRESH TF32,$1),switch,option),$1,$(call lower,$1)))
+only = $(foreach name,$(filter-out PYTHON $1,$(VARIABLES)),\
+	$(if $(call given,$(name)),$(warning warning: make $@ does not use $(name))))
+options = $(strip $(call only,$1 $2) $(foreach name,$1,$(call flag,$(name))))
+
+PLANNING := DATA STORE FRESH PROFILE DEVICE JOBS SEED TF32 SET
+FIGURES = $(RUN) replication figures $(call options,$(PLANNING) OUT SCHEDULER)
+
+.PHONY: help setup figures claims compute plan verify record digests lessons site test lint bench lab lock
 
 help: ## this list
 	@grep -hE '^[a-z]+:.*##' Makefile | sed -E 's/:.*## /|/' | awk -F'|' '{printf "make %-9s %s\n", $$1, $$2}'
@@ -42,8 +58,10 @@ setup: ## create the environment and install into it; the other targets do this 
 			$(PYTHON) -m venv "$(ENV)"; \
 		fi; \
 		echo "Installing into $(ENV)"; \
+		ls -d "$(ENV)"/lib/*/site-packages/torch > /dev/null 2>&1 || echo "$(SIZE_ADVICE)"; \
 		$(RUN) pip --version > /dev/null 2>&1 || $(RUN) ensurepip; \
-		$(RUN) pip install --no-compile $(if $(ACTIVE),,--constraint requirements.lock) --editable '.[dev,cluster,site]'; \
+		$(RUN) pip install --no-compile $(if $(ACTIVE),,--constraint requirements.lock) --editable '.[dev,cluster,site]' \
+			|| { echo "$(if $(ACTIVE),$(PIP_ADVICE),$(LOCK_ADVICE))" >&2; exit 1; }; \
 		rm -f "$(ENV)"/.replication-*; touch "$(STAMP)"; \
 	fi
 
@@ -62,33 +80,43 @@ affinity_%: setup
 bridge_%: setup
 	@$(FIGURES) $@
 
+compute: setup ## work through the unfinished tasks, for at most HOURS; STUDY limits it to some
+	@$(RUN) replication compute $(call options,$(PLANNING) SCHEDULER HOURS STUDY)
+
 plan: setup ## tasks done and left, with an estimate of the time
-	@$(RUN) replication plan $(SETTINGS)
+	@$(RUN) replication plan $(call options,$(PLANNING) STUDY)
 
 verify: setup ## recompute a random few of the committed records, and compare
-	@$(RUN) replication verify $(call option,DATA,data) $(call option,DEVICE,device) $(call option,SEED,seed)
+	@$(RUN) replication verify $(call options,DATA DEVICE SEED)
 
 record: setup ## replace the committed records with the standard profile's stored results
-	@$(RUN) replication record $(SOURCES)
+	@$(RUN) replication record $(call options,DATA STORE FRESH)
+
+digests: setup ## declare that the package, as it now is, gives the recorded results
+	@$(call only,) $(RUN) replication.digests
+
+lessons: setup ## draw the gallery again, and fill in the copies of the notebooks in lessons/
+	@$(call only,) $(RUN) replication figures --profile standard
+	@$(RUN) website.lessons
 
 site: setup ## the course as a static site in build/site; from the records, unless PROFILE is given
-	@$(RUN) replication figures --profile standard $(SETTINGS) $(call option,SCHEDULER,scheduler) --out build/site-exhibits
+	@$(RUN) replication figures --profile standard $(call options,$(PLANNING) SCHEDULER,OUT) --out build/site-exhibits
 	@$(RUN) website build/site-exhibits "$(or $(if $(call given,OUT),$(OUT)),build/site)"
 
 test: setup ## all tests, every notebook at the smoke profile among them
-	OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(strip $(call only,))OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: setup ## ruff on everything, mypy and import-linter on the package
-	$(RUN) ruff check .
+	$(strip $(call only,))$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	"$(ENV)/bin/lint-imports" --no-cache
 
 bench: setup ## speed as ratios to plain baselines, written to build/bench.json
-	$(RUN) benchmarks $(call option,DEVICE,device)
+	$(RUN) benchmarks $(call options,DEVICE)
 
 lab: setup ## open the notebooks in JupyterLab
-	$(if $(call given,DATA),REPLICATION_DATA="$$(cd "$(DATA)" && pwd)") PATH="$(ENV)/bin:$$PATH" \
+	$(strip $(call only,DATA))$(if $(call given,DATA),REPLICATION_DATA="$$(cd "$(DATA)" && pwd)") PATH="$(ENV)/bin:$$PATH" \
 		JUPYTER_PATH="$(ENV)/share/jupyter" $(RUN) jupyterlab notebooks
 
 lock: setup ## write the environment's versions to requirements.lock

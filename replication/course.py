@@ -8,13 +8,13 @@ from typing import Any
 
 import ipywidgets
 import pandas as pd
-from IPython import get_ipython
 from IPython.display import Image, Markdown
 from matplotlib.figure import Figure
 
 from replication.claims.verdicts import Claim
 from replication.errors import require_one_of
 from replication.escaping import markdown_table
+from replication.runtime.progress import someone_is_there
 
 
 def show(figure: Figure) -> Image:
@@ -32,7 +32,7 @@ def explore(draw: Callable[..., Figure], **choices: Collection[Any]) -> Any:
     for name, options in choices.items():
         require_one_of(name, defaults[name].default, options)
     picture = show(draw())
-    if not _someone_is_there():
+    if not someone_is_there():
         return picture
 
     view = ipywidgets.Image(value=picture.data, width=picture.width)
@@ -59,9 +59,3 @@ def beside_the_published(*claims: Iterable[Claim]) -> Markdown:
     table = pd.DataFrame([asdict(claim) for group in claims for claim in group])
     shown = table[["claim", "published", "measured", "verdict", "note"]]
     return Markdown(markdown_table(shown.rename(columns={"measured": "this run"})))
-
-
-def _someone_is_there() -> bool:
-    """JupyterLab offers the kernel a keyboard, and papermill does not."""
-    shell = get_ipython()
-    return hasattr(shell, "kernel") and shell.get_parent()["content"].get("allow_stdin", False)

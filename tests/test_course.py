@@ -1,7 +1,7 @@
 import nbformat
 from nbclient import NotebookClient
 
-from replication.runtime.notebooks import _ThisInterpreter
+from replication.runtime.kernels import kernel_manager
 
 LESSON = """
 from replication.course import explore
@@ -23,5 +23,6 @@ print(type(still).__name__, before == still.data, bytes(view.value) == before)
 
 def test_a_slider_redraws_and_is_a_still_picture_when_nobody_is_there():
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(LESSON)])
-    NotebookClient(notebook, kernel_manager_class=_ThisInterpreter).execute()
+    with kernel_manager({}) as manager:
+        NotebookClient(notebook, kernel_manager_class=manager).execute()
     assert notebook.cells[0].outputs[-1].text == "Image True False\n"

@@ -11,6 +11,8 @@ import typer
 from replication.cli import measure, replicate, study, verify
 from replication.errors import BadInput, ReplicationError
 
+INTERRUPTED = 130  # the status with which Typer answers Ctrl-C
+
 app = typer.Typer(
     help="Measure how non-linear a model is, or replicate the two documents.",
     no_args_is_help=True,
@@ -20,7 +22,7 @@ app = typer.Typer(
 )
 for command in (measure.signature, measure.nlc, study.study):
     app.command()(command)
-for step in (replicate.figures, replicate.plan, verify.verify, replicate.record):
+for step in (replicate.figures, replicate.compute, replicate.plan, verify.verify, replicate.record):
     app.command()(step)
 
 
@@ -29,6 +31,10 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.showwarning = lambda message, *_, **__: print("warning:", message, file=sys.stderr)
         try:
             app(arguments, prog_name="replication")
+        except SystemExit as stop:
+            if stop.code == INTERRUPTED:
+                print("\nStopped. Finished results are kept for the next run.", file=sys.stderr)
+            raise
         except (BadInput, OSError) as error:
             sys.exit(f"error: {' '.join(str(error).split())}")
         except ReplicationError as error:

@@ -1,5 +1,10 @@
 """Commands that replicate the two documents. The Makefile calls them."""
 
+import math
+import os
+import re
+import sys
+import threading
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,6 +12,17 @@ from typing import Annotated, Any
 import typer
 
 from replication.cli.options import Data, Device, Fresh, Jobs, Profile, Seed, Store, Tf32
+from replication.errors import BadInput, ReplicationError, require_one_of
+
+Scheduler = Annotated[str | None, typer.Option(help="A Dask scheduler, tcp://…")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", help='Settings, such as "datasets=waveform architectures=40".'),
+]
+Studies = Annotated[
+    list[str] | None,
+    typer.Option("--study", help="Such as training, or training:sampled. Default: all."),
+]
 
 
 def figures(
@@ -18,13 +34,14 @@ def figures(
     device: Device = "auto",
     jobs: Jobs = None,
     seed: Seed = 0,
-    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler, tcp://…")] = None,
+    scheduler: Scheduler = None,
     fresh: Fresh = False,
     tf32: Tf32 = False,
+    settings: Settings = None,
 ) -> None:
     """Run the notebooks and write their exhibits. An interrupted run goes on where it stopped."""
-    from replication.runtime.notebooks import notebooks_for, run_notebook
-    from replication.runtime.run import Run
+    chosen = parse_settings(settings)
+    from replication.cli.figures import make_figures
 
     folders = {"data": data, "store": store, "out": out}
     parameters: dict[str, Any] = {
@@ -32,13 +49,48 @@ def figures(
         **{"profile": profile, "device": device, "jobs": jobs, "seed": seed},
         **{"scheduler": scheduler, "fresh": fresh, "tf32": tf32},
     }
-    run = Run(**parameters)  # refuses bad settings before any kernel starts
-    notebooks, start = notebooks_for(exhibits or []), time.monotonic()
-    for number, path in enumerate(notebooks, start=1):
-        minutes = (time.monotonic() - start) / 60
-        print(f"[{number}/{len(notebooks)}, {minutes:.1f} min] {path.stem}", flush=True)
-        run_notebook(path, parameters, run.out / "notebooks" / path.name)
-    print(f"Exhibits are in {run.out}, after {(time.monotonic() - start) / 60:.1f} minutes.")
+    make_figures(exhibits or [], parameters, chosen)
+
+
+def compute(
+    profile: Profile = "quick",
+    hours: Annotated[float | None, typer.Option(help="Stop by then. Default: no limit.")] = None,
+    studies: Studies = None,
+    data: Data = None,
+    store: Store = None,
+    device: Device = "auto",
+    jobs: Jobs = None,
+    seed: Seed = 0,
+    scheduler: Scheduler = None,
+    fresh: Fresh = False,
+    tf32: Tf32 = False,
+    settings: Settings = None,
+) -> None:
+    """Work through the unfinished tasks, and draw nothing. Run it again to go on."""
+    if hours is not None and not hours > 0:
+        raise BadInput(f"hours must be more than 0, not {hours}")
+    deadline = time.monotonic() + 3600 * (hours or math.inf)
+    from replication.records.backlog import Backlog
+    from replication.runtime.executors import GPU_THREADS
+    from replication.runtime.run import Run
+
+    options = (profile, data, store, None, device, jobs, seed, scheduler, fresh, tf32)
+    backlog = Backlog(run := Run(*options, **_known(settings)), _split(studies))
+    print(backlog, flush=True)
+    if not backlog.waiting:
+        return
+    work = backlog.work(deadline)
+    stored, left = work.progress.done - len(work.failures), work.progress.total - work.progress.done
+    print(f"{stored:,} more results are in {run.store.folder}.")
+    if work.out_of_time:
+        print(f"The time is up, with {left:,} tasks left. The same command goes on from here.")
+    if work.failures:
+        raise ReplicationError(work.summary())
+    if work.out_of_time and any(
+        each.name.startswith(GPU_THREADS) for each in threading.enumerate()
+    ):
+        sys.stdout.flush()
+        os._exit(0)  # a thread cannot be stopped, and Python would wait for its task
 
 
 def plan(
@@ -50,17 +102,21 @@ def plan(
     seed: Seed = 0,
     fresh: Fresh = False,
     tf32: Tf32 = False,
+    studies: Studies = None,
+    settings: Settings = None,
 ) -> None:
     """Print the tasks done and left, and estimate the time from a short measurement."""
     from replication.records.plan import DryRun
 
-    survey = DryRun(profile, data, store, None, device, jobs, seed, None, fresh, tf32)
-    table = survey.plan()
-    table["hours"] /= survey.jobs
+    run = DryRun(
+        profile, data, store, None, device, jobs, seed, None, fresh, tf32, **_known(settings)
+    )
+    table = run.plan(_split(studies))
+    table["hours"] /= run.jobs
     print(table.to_string(float_format="{:,.2f}".format, index_names=False))
     print(
         f"\n{table.done.sum():,} tasks done and {table.left.sum():,} left: roughly "
-        f"{table.hours.sum():,.2f} hours with {survey.jobs} at a time on this machine.\n"
+        f"{table.hours.sum():,.2f} hours with {run.jobs} at a time on this machine.\n"
         "Diluted and float64 variants join the list once the results that choose them are there."
     )
 
@@ -75,3 +131,29 @@ def record(data: Data = None, store: Store = None, fresh: Fresh = False) -> None
     run = Run("standard", data, store, fresh=fresh)
     publish(run, all_tasks(run), files.RECORDED)
     print(f"{files.RECORDED} holds {len(list(files.RECORDED.glob('*/*.json')))} records.")
+
+
+def parse_settings(texts: list[str] | None) -> dict[str, str]:
+    """From `name=value` pairs with spaces between them. A value may hold spaces too."""
+    settings: dict[str, str] = {}
+    for text in texts or []:
+        before, *parts = re.split(r"(?:^|\s)([\w-]+)\s*=", text)
+        if before.strip():
+            raise BadInput(f"a setting is written name=value, and {before.strip()!r} is not")
+        for name, value in zip(parts[::2], parts[1::2], strict=True):
+            if (name := name.replace("-", "_")) in settings:
+                raise BadInput(f"the setting {name} is given twice")
+            settings[name] = value.strip()
+    return settings
+
+
+def _known(texts: list[str] | None) -> dict[str, Any]:
+    from replication.runtime.settings import SETTINGS
+
+    for name in (settings := parse_settings(texts)):
+        require_one_of("setting", name, SETTINGS)
+    return settings
+
+
+def _split(studies: list[str] | None) -> list[str] | None:
+    return [name.strip() for each in studies for name in each.split(",")] if studies else None

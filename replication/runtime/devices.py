@@ -1,17 +1,28 @@
 """Choosing a device, and giving each task one CPU thread."""
 
+import copy
 import os
+import re
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
+from weakref import WeakKeyDictionary
 
+import loky
 import psutil
 import torch
 from threadpoolctl import ThreadpoolController
+from torch import nn
 
 from replication.errors import BadInput
 
 MEMORY_PER_JOB = 2 * 2**30
+
+_moving = threading.Lock()
+_on_device: WeakKeyDictionary[nn.Module, dict[torch.device, dict[int, Any]]] = WeakKeyDictionary()
 
 
 def available_devices() -> list[str]:
@@ -22,11 +33,56 @@ def available_devices() -> list[str]:
 
 def resolve_device(name: str) -> torch.device:
     """`auto` is CUDA if there is a GPU, and otherwise the CPU."""
+    if name.startswith(("auto", "cuda")) and (fault := cuda_fault()):
+        if name != "auto":
+            raise BadInput(fault)
+        _say_once(f"Using the CPU, because {fault}")
+        name = "cpu"
     if name not in (valid := available_devices()):
         raise BadInput(f"unknown or absent device {name!r}; choose from: {', '.join(valid)}")
     if name == "auto":
         name = "cuda" if "cuda" in valid else "cpu"
     return torch.device(name)
+
+
+def cuda_fault() -> str:
+    """Why this PyTorch cannot use the machine's NVIDIA card, with the way out; or nothing."""
+    if not torch.version.cuda or not torch.cuda.device_count():  # it counts without CUDA's runtime
+        return ""
+    way_out = (
+        "install a PyTorch for an older CUDA from pytorch.org in an environment of your own, "
+        "and activate it; or use DEVICE=cpu"
+    )
+    build = f"this PyTorch is built for CUDA {torch.version.cuda}"
+    if not torch.cuda.is_available():
+        return (
+            f"{build}, and the NVIDIA driver is too old for that. Update the driver; or {way_out}"
+        )
+    oldest = min(int(re.sub(r"\D", "", each)) for each in torch.cuda.get_arch_list())
+    cards = [torch.cuda.get_device_capability(n) for n in range(torch.cuda.device_count())]
+    if (best := max(10 * major + minor for major, minor in cards)) < oldest:
+        return f"{build} and cards from sm_{oldest}, and this one is sm_{best}. So {way_out}"
+    return ""
+
+
+@cache
+def _say_once(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def shared_copy(module: nn.Module, device: torch.device) -> nn.Module:
+    """`module` on `device`. Its copies there share their parameters, which nothing writes to.
+
+    Tasks in threads need hooks of their own, but not each its own gigabytes of weights.
+    """
+    with _moving:
+        moved = _on_device.setdefault(module, {})
+        if device not in moved:
+            moved[device] = {
+                id(each): nn.Parameter(each.detach().to(device), each.requires_grad)
+                for each in module.parameters()
+            }
+    return copy.deepcopy(module, dict(moved[device])).to(device)
 
 
 def device_name(device: torch.device) -> str:
@@ -46,9 +102,7 @@ def default_jobs(device: torch.device) -> int:
     """One for each GPU; on the CPU, one for each core that memory allows."""
     if device.type != "cpu":
         return max(1, len(gpus_for(device)))
-    cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
-    if hasattr(os, "sched_getaffinity"):
-        cores = min(cores, len(os.sched_getaffinity(0)))
+    cores = loky.cpu_count(only_physical_cores=True)  # which knows a container's quota
     return max(1, min(cores, psutil.virtual_memory().total // MEMORY_PER_JOB))
 
 

@@ -1,15 +1,14 @@
-"""Where tasks run: here, in local processes or on a Dask cluster. All are `Executor`s."""
+"""Where tasks run on this machine: in the caller, in threads, or in worker processes."""
 
 import os
 import queue
 import signal
-import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import loky
 import psutil
@@ -17,96 +16,167 @@ import psutil
 from replication.errors import ReplicationError
 from replication.runtime.devices import gpus_for, resolve_device
 
-ATTEMPTS = 3  # a task that takes down this many workers is the cause, not a victim
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+IDLE_SECONDS = (
+    120  # for which a worker waits for a notebook's next cell, before it frees its memory
+)
+GPU_THREADS = "gpu-job"
 
 
-class Pool(NamedTuple):
-    """An executor, how many tasks to keep in it at a time, and its workers' device."""
+class Parcel(NamedTuple):
+    """A loaded source, under a `name` by which a worker that has it already can find it."""
 
-    executor: Executor
-    capacity: Callable[[], int]
-    device: str
+    name: str
+    value: Any
+
+
+class WorkerLost(ReplicationError):
+    """A task was cut short by its worker's death, of which it may be the cause or a victim."""
+
+
+class Pool(Protocol):
+    def capacity(self) -> int:
+        """How many tasks to keep in it at a time."""
+
+    def submit(self, call: Callable[..., Any], sources: Mapping[str, Parcel]) -> Future:
+        """`call(**the values of sources)`."""
+
+    def close(self) -> None:
+        """Stop whatever is still running."""
 
 
 @contextmanager
-def open_pool(device: str, jobs: int, scheduler: str | None) -> Iterator[Pool]:
-    """Leaving the context stops any work that is still going on."""
-    if scheduler:
-        with _dask_pool(scheduler, device) as pool:
-            yield pool
-        return
+def local_pool(device: str, jobs: int, stoppable: bool = False) -> Iterator[Pool]:
+    """Worker processes outlive the context, unless it fails, since they take seconds to start.
 
+    A single job runs in the caller, unless it must be `stoppable` in the middle of a task.
+    """
     gpus = gpus_for(resolve_device(device))
-    executor: Executor
-    if jobs == 1:
-        executor = Inline()
-    elif len(gpus) == 1:
-        # Processes would only take turns on one GPU. Threads have a stream each, and overlap.
-        executor = ThreadPoolExecutor(jobs)
-    elif gpus:
-        executor = Processes([{"CUDA_VISIBLE_DEVICES": gpus[n % len(gpus)]} for n in range(jobs)])
+    pool: Pool
+    if jobs == 1 and not stoppable:
+        pool = Inline()
+    elif len(gpus) == 1 and jobs > 1:
+        pool = Threads(jobs)
     else:
-        executor = Processes([{}] * jobs)
+        cards = tuple(gpus[n % len(gpus)] if gpus else None for n in range(jobs))
+        if cards not in _waiting:
+            close_workers()
+        pool = _waiting.pop(cards, None) or Processes(cards)
     try:
-        yield Pool(executor, lambda: jobs, device)
-    finally:
-        executor.shutdown(wait=False, cancel_futures=True)
+        yield pool
+    except BaseException:
+        pool.close()
+        raise
+    if isinstance(pool, Processes) and not pool.closed:
+        _waiting[pool.cards] = pool
 
 
-class Inline(Executor):
+def close_workers() -> None:
+    while _waiting:
+        _waiting.popitem()[1].close()
+
+
+class Inline:
     """Runs each call at once in the caller, where a debugger and Ctrl-C can reach it."""
 
-    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
+    def capacity(self) -> int:
+        return 1
+
+    def submit(self, call: Callable[..., Any], sources: Mapping[str, Parcel]) -> Future:
         future: Future = Future()
         try:
-            future.set_result(fn(*args, **kwargs))
+            future.set_result(call(**_values(sources)))
         except Exception as error:  # noqa: BLE001 (the future carries it to the caller)
             future.set_exception(error)
         return future
 
+    def close(self) -> None:
+        """Nothing runs between calls."""
 
-class Processes(Executor):
-    """A worker process for each of `environments`. One that dies is replaced, and costs no other
-    worker its task, as it would in a single `ProcessPoolExecutor`."""
 
-    def __init__(self, environments: list[dict[str, str]]):
-        self.environments, self.closed = environments, False
-        self.workers = [self._start(environment) for environment in environments]
-        self.threads = ThreadPoolExecutor(len(environments))
+class Threads:
+    """Processes would only take turns on one GPU. Threads have a stream each, and overlap."""
+
+    def __init__(self, jobs: int):
+        self.jobs, self.threads = jobs, ThreadPoolExecutor(jobs, GPU_THREADS)
+
+    def capacity(self) -> int:
+        return self.jobs
+
+    def submit(self, call: Callable[..., Any], sources: Mapping[str, Parcel]) -> Future:
+        return self.threads.submit(call, **_values(sources))
+
+    def close(self) -> None:
+        self.threads.shutdown(wait=False, cancel_futures=True)
+
+
+class Processes:
+    """A worker process for each of `cards`, which name a GPU or are None. One that dies is
+    replaced, and costs no other worker its task, as it would in one `ProcessPoolExecutor`."""
+
+    def __init__(self, cards: tuple[str | None, ...]):
+        self.cards, self.closed = cards, False
+        self.workers = [_start_worker(card) for card in cards]
+        self.threads = ThreadPoolExecutor(len(cards))
         self.idle: queue.SimpleQueue[int] = queue.SimpleQueue()
-        for slot in range(len(environments)):
+        for slot in range(len(cards)):
             self.idle.put(slot)
 
-    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future:
-        return self.threads.submit(self._call, fn, *args, **kwargs)
+    def capacity(self) -> int:
+        return 2 * len(self.workers)  # so that none waits while the run loads the next source
 
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        self.threads.shutdown(wait=wait, cancel_futures=cancel_futures)
+    def submit(self, call: Callable[..., Any], sources: Mapping[str, Parcel]) -> Future:
+        return self.threads.submit(self._call, call, sources)
+
+    def close(self) -> None:
+        self.threads.shutdown(wait=False, cancel_futures=True)
         self.closed = True
         for worker in self.workers:
             worker.shutdown(kill_workers=True)
 
-    def _call(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        slot = self.idle.get()
+    def _call(self, call: Callable[..., Any], sources: Mapping[str, Parcel]) -> Any:
+        slot, names = self.idle.get(), {role: each.name for role, each in sources.items()}
+        parcels, sent = dict(sources.values()), {}
         try:
-            for _ in range(ATTEMPTS):
+            while True:
                 try:
-                    return self.workers[slot].submit(fn, *args, **kwargs).result()
-                except BrokenExecutor:
-                    if self.closed:
-                        raise
-                    print("A worker died; a new one takes over its task.", file=sys.stderr)
-                    self.workers[slot] = self._start(self.environments[slot])
-            raise ReplicationError(f"its worker died {ATTEMPTS} times; is memory short?")
+                    return self.workers[slot].submit(_with_sources, call, names, sent).result()
+                except _Lacking as lacking:
+                    sent |= {name: parcels[name] for name in lacking.args}
+        except BrokenExecutor as error:
+            if not self.closed:
+                self.workers[slot] = _start_worker(self.cards[slot])
+            raise WorkerLost("its worker died") from error
         finally:
             self.idle.put(slot)
 
-    @staticmethod
-    def _start(environment: dict[str, str]) -> loky.ProcessPoolExecutor:
-        return loky.ProcessPoolExecutor(
-            1, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD | environment
-        )
+
+_waiting: dict[tuple[str | None, ...], Processes] = {}  # for the next study or cell
+_held: dict[str, Any] = {}  # in a worker: the sources of its last task
+
+
+class _Lacking(Exception):
+    """The names of sources that a worker has not been sent."""
+
+
+def _with_sources(call: Callable[..., Any], names: dict[str, str], sent: dict[str, Any]) -> Any:
+    for name in _held.keys() - names.values():
+        del _held[name]
+    _held.update(sent)
+    if lacking := set(names.values()) - _held.keys():
+        raise _Lacking(*lacking)
+    return call(**{role: _held[name] for role, name in names.items()})
+
+
+def _values(sources: Mapping[str, Parcel]) -> dict[str, Any]:
+    return {role: parcel.value for role, parcel in sources.items()}
+
+
+def _start_worker(card: str | None) -> loky.ProcessPoolExecutor:
+    environment = ONE_THREAD | ({} if card is None else {"CUDA_VISIBLE_DEVICES": card})
+    return loky.ProcessPoolExecutor(
+        1, timeout=IDLE_SECONDS, initializer=_serve, initargs=(os.getpid(),), env=environment
+    )
 
 
 def _serve(parent: int) -> None:
@@ -123,28 +193,3 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-@contextmanager
-def _dask_pool(scheduler: str, device: str) -> Iterator[Pool]:
-    try:
-        import dask
-        from distributed import Client
-    except ImportError as error:
-        raise ReplicationError('SCHEDULER needs Dask: pip install ".[cluster]"') from error
-    try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ReplicationError(f"no Dask scheduler answers at {scheduler}: {error}") from error
-
-    def capacity() -> int:
-        # A few more than there are threads, so that an adaptive cluster sees a reason to grow.
-        return 2 * sum(client.nthreads().values()) + 2
-
-    # Tasks carry their data on purpose: workers need no shared disk, and a lost one loses nothing.
-    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-        executor = client.get_executor(pure=False)
-        try:
-            yield Pool(executor, capacity, device)
-        finally:
-            executor.shutdown(wait=False)

@@ -13,24 +13,38 @@ from replication.escaping import for_csv, for_latex, for_markdown, markdown_tabl
 from replication.runtime.files import write_atomically
 from replication.runtime.run import Run
 
-BOOKKEEPING = ["stand_in", "recorded"]
+BOOKKEEPING = ["stand_in", "recorded", "changed"]
+MOST_NAMES = 6
 
 
 def footer(run: Run, evidence: pd.DataFrame, detail: str) -> str:
-    """The profile, the data and weights behind `evidence`, and `detail`, such as counts."""
+    """The profile, the data and weights behind `evidence`, `detail`, and whatever was changed."""
     scale = " (reduced scale)" if "data" in evidence and run.profile.name != "paper" else ""
     parts = [f"Profile {run.profile.name}{scale}"]
-    parts += [
-        ", ".join(evidence[role].dropna().unique())
-        for role in ("data", "weights")
-        if role in evidence
-    ]
-    parts.append(detail)
+    if "data" in evidence:
+        parts.append(", ".join(evidence.data.dropna().unique()))
+    parts += [_models(evidence), detail]
+    if changes := run.changes:
+        parts.append(f"CHANGED: {'; '.join(changes)}")
     if "stand_in" in evidence and evidence.stand_in.any():
         parts.append("STAND-IN, not a replication")
     if "recorded" in evidence and evidence.recorded.any():
         parts.append("recorded results")
     return " · ".join(filter(None, parts))
+
+
+def _models(evidence: pd.DataFrame) -> str:
+    """Those that have weights from elsewhere. The CSV says where from."""
+    if "weights" not in evidence:
+        return ""
+    rows = evidence.dropna(subset="weights")
+    if "model" not in rows:
+        return ", ".join(rows.weights.unique())
+    untrained = rows.weights.astype(str).str.endswith("(untrained)")
+    names = rows.model.where(~untrained, rows.model + " (untrained)").unique()
+    if len(names) <= MOST_NAMES:
+        return ", ".join(names)
+    return f"{len(names)} models" + " (some or all untrained)" * bool(untrained.any())
 
 
 def save_figure(
@@ -56,11 +70,14 @@ def save_picture(stem: Path, figure: Figure, caption: str) -> Image:
     )
     # The footer is one line, unless that would make the figure wider.
     note.set_text(textwrap.fill(caption, int(22 * figure.get_figwidth())))
+    # Laying out is most of the cost of drawing, so it is done once for both files.
+    figure.draw_without_rendering()
+    layout, box = figure.get_layout_engine(), figure.get_tightbbox().padded(0.1)
+    figure.set_layout_engine(None)
     for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
-        figure.savefig(
-            content := io.BytesIO(), format=suffix, bbox_inches="tight", metadata=metadata
-        )
+        figure.savefig(content := io.BytesIO(), format=suffix, bbox_inches=box, metadata=metadata)
         write_atomically(stem.with_name(f"{stem.name}.{suffix}"), content.getvalue())
+    figure.set_layout_engine(layout)
     note.remove()
     return Image(content.getvalue(), width=int(90 * figure.get_figwidth()))
 

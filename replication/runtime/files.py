@@ -18,6 +18,8 @@ RECORDED = PACKAGE / "recorded" if INSTALLED else ROOT / "data" / "recorded"
 DOWNLOADS = _CACHE / "downloads"
 STORE = _CACHE / "store"
 FIGURES = ROOT / "figures"
+GALLERY = FIGURES / "standard"  # committed
+TRIALS = FIGURES / "standard-changed"
 BUILD = ROOT / "build"
 
 

@@ -1,45 +1,38 @@
-"""Running the notebooks under papermill, and checking the parameters that they are given."""
+"""The notebooks: what each writes, needs and can be told, and running one under papermill."""
 
-import ast
-import inspect
-import sys
-import tempfile
-import uuid
+import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
-
-import nbformat
-import papermill
-from jupyter_client.kernelspec import KernelSpec
-from jupyter_client.manager import AsyncKernelManager
-from nbclient.exceptions import DeadKernelError
+from typing import Any, NamedTuple
 
 from replication.errors import ReplicationError, require_one_of
 from replication.runtime import files
-from replication.runtime.run import Run
+from replication.runtime.parameters import PARAMETERS, assigned_names, start_run
 
-PARAMETERS = tuple(inspect.signature(Run).parameters)
+__all__ = ["PARAMETERS", "Notebook", "notebooks_for", "run_notebook", "start_run"]
 
 
-def start_run(namespace: Mapping[str, Any]) -> Run:
-    """The `Run` for a notebook's `globals()`.
+class Notebook(NamedTuple):
+    """Its metadata lists the `exhibits` that it writes and the `studies` whose tasks it needs."""
 
-    Papermill only warns of a misspelt parameter, and then runs with the default. So this reads
-    the cell that papermill injected, and refuses any name that it does not know.
-    """
-    for cell in namespace.get("In", []):
-        if cell.startswith("# Parameters\n"):
-            for node in ast.walk(ast.parse(cell)):
-                if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                    require_one_of("parameter", node.id, PARAMETERS)
-    return Run(**{name: namespace[name] for name in PARAMETERS})
+    path: Path
+    exhibits: list[str]
+    studies: list[str]
+    settings: list[str]
+
+    @classmethod
+    def read(cls, path: Path) -> "Notebook":
+        content = json.loads(path.read_bytes())
+        cells = [c for c in content["cells"] if "parameters" in c["metadata"].get("tags", [])]
+        names = [name for cell in cells for name in assigned_names("".join(cell["source"]))]
+        exhibits, studies = (content["metadata"].get(kind, []) for kind in ("exhibits", "studies"))
+        return cls(path, exhibits, studies, [name for name in names if name not in PARAMETERS])
 
 
 def exhibits_by_notebook() -> dict[Path, list[str]]:
-    """The notebooks in order, each with the `exhibits` that its metadata says it writes."""
+    """The notebooks in order, each with its exhibits."""
     paths = sorted(files.NOTEBOOKS.glob("*.ipynb"))
-    return {path: nbformat.read(path, 4).metadata.get("exhibits", []) for path in paths}
+    return {path: Notebook.read(path).exhibits for path in paths}
 
 
 def notebooks_for(exhibits: list[str]) -> list[Path]:
@@ -50,41 +43,38 @@ def notebooks_for(exhibits: list[str]) -> list[Path]:
     return [path for path, names in catalogue.items() if not exhibits or set(names) & set(exhibits)]
 
 
-class _ThisInterpreter(AsyncKernelManager):
-    """Starts the kernel in this environment, whatever kernelspecs the machine has."""
+def run_notebook(
+    path: Path,
+    parameters: dict[str, Any],
+    executed: Path,
+    environment: Mapping[str, str] | None = None,
+) -> str:
+    """Execute `path` into `executed`. Returns what the cells that are tagged `report` printed."""
+    import papermill  # which no kernel needs
+    from nbclient.exceptions import DeadKernelError
 
-    def __init__(self, **options: Any):
-        if sys.platform != "win32":  # local sockets, where TCP ports would be open to other users
-            options |= {
-                "transport": "ipc",
-                "ip": f"{tempfile.gettempdir()}/kernel-{uuid.uuid4().hex}",
-            }
-        super().__init__(**options)
+    from replication.runtime.kernels import kernel_manager
 
-    @property
-    def kernel_spec(self) -> KernelSpec:
-        argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        return KernelSpec(argv=argv, display_name="replication", language="python")
-
-
-def run_notebook(path: Path, parameters: dict[str, Any], executed: Path) -> None:
-    """Execute `path` into `executed`, passing on what it prints as it goes."""
     for name in parameters:
-        require_one_of("parameter", name, PARAMETERS)
+        require_one_of("parameter", name, [*Notebook.read(path).settings, *PARAMETERS])
     executed.parent.mkdir(parents=True, exist_ok=True)
     try:
-        papermill.execute_notebook(
-            path,
-            executed,
-            parameters,
-            kernel_name="python3",
-            kernel_manager_class=_ThisInterpreter,
-            progress_bar=False,
-            stdout_file=sys.stdout,
-            stderr_file=sys.stderr,
-        )
+        with kernel_manager(environment or {}) as manager:
+            notebook = papermill.execute_notebook(
+                path,
+                executed,
+                parameters,
+                kernel_name="python3",
+                kernel_manager_class=manager,
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+            )
     except papermill.PapermillExecutionError as error:
         cause = f"{error.ename}: {error.evalue}\nThe traceback is in {executed}"
         raise ReplicationError(f"{path.name} failed in cell {error.exec_count}. {cause}") from error
     except DeadKernelError as error:
         raise ReplicationError(f"{path.name}: its kernel died; is memory short?") from error
+    reports = (cell for cell in notebook.cells if "report" in cell.metadata.get("tags", []))
+    return "".join(
+        out.text for cell in reports for out in cell.outputs if out.get("name") == "stdout"
+    )

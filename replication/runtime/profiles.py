@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from replication.errors import require_one_of
 from replication.networks import catalogue
+from replication.networks.activations import Nonlinearity
 from replication.networks.catalogue import ZooEntry
+from replication.networks.sampler import MAX_DEPTH
 from replication.networks.small_zoo import SmallModel
 from replication.training.images import Recipe
 from replication.training.schedule import Schedule
@@ -81,6 +83,20 @@ class Profile:
     # The covariance-weighted NLC of ImageNet models.
     modern: tuple[ZooEntry, ...]
     modern_images: int
+
+    # As in the documents under every profile. Only a reader's settings change them.
+    datasets: tuple[str, ...] = DATASETS
+    max_depth: int = MAX_DEPTH
+    activations: tuple[Nonlinearity, ...] | None = None  # None is each experiment's own list
+    optimiser: str = "SGD"
+    dilution: float = 0.9
+    depths: tuple[int, ...] = (2, 10, 50)  # of Table 1
+    depth: int = 49  # of Table 2's deep networks
+    width: int = 100  # of both tables' networks
+    powers: tuple[int, ...] = (1, 3, 7, 41)
+    map_sigmas: tuple[float, ...] = (2.0, 1.0, 0.5, 0.25, 0.1, 0.01)
+    pooling: str | None = None  # the convention that exhibits draw; None is each one's own
+    small_zoo_batch: int | None = None  # None is `photographs`
 
 
 _PAPER = Profile(

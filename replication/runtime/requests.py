@@ -40,17 +40,23 @@ class Description(NamedTuple):
 
 
 def source_name(source: Any) -> str:
-    """The request in words, as records and the manifest give it.
-
-    These words are part of a key. So a class or field that is renamed keeps its first name as
-    `stored_as`, and a field that is `optional` is named only when it is not at its default.
-    """
-    values = [
-        f"{each.metadata.get('stored_as', each.name)}={getattr(source, each.name)}"
-        for each in fields(source)
-        if not (each.metadata.get("optional") and getattr(source, each.name) == each.default)
-    ]
+    """The request in words, as records and the manifest give it."""
+    values = [f"{name}={value}" for name, value in keyed_fields(source).items()]
     return f"{getattr(source, 'stored_as', type(source).__name__)}({', '.join(values)})"
+
+
+def keyed_fields(instance: Any) -> dict[str, Any]:
+    """The fields of a dataclass that are part of a key.
+
+    Keys must outlive releases. So a class or field that is renamed keeps its first name as
+    `stored_as`, and a field that is `optional` counts only when it is not at its default.
+    """
+    values = {each: getattr(instance, each.name) for each in fields(instance) if each.compare}
+    return {
+        each.metadata.get("stored_as", each.name): value
+        for each, value in values.items()
+        if not (each.metadata.get("optional") and value == each.default)
+    }
 
 
 def read_manifest(path: Path) -> dict[str, Description]:

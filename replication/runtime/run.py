@@ -1,36 +1,44 @@
 """A run: the settings of one invocation, and the way from tasks to their results."""
 
+import math
 import os
 import re
 import sys
-import traceback
-from collections import deque
-from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from copy import copy
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from tqdm import tqdm
 
 from replication.datasets.classification import Subset
 from replication.datasets.locations import Locations
+from replication.digests import edits
 from replication.errors import BadInput, ReplicationError
 from replication.numerics import tf32 as allow_tf32
 from replication.runtime import files
+from replication.runtime.cluster import cluster_pool
 from replication.runtime.devices import default_jobs, one_thread, resolve_device
-from replication.runtime.executors import Pool, open_pool
+from replication.runtime.executors import local_pool
 from replication.runtime.profiles import Profile, get_profile
+from replication.runtime.progress import Progress, someone_is_there
 from replication.runtime.requests import Description, read_manifest
+from replication.runtime.settings import apply_settings
 from replication.runtime.sources import Sources
 from replication.runtime.store import Record, Store
-from replication.runtime.tasks import Task, execute
+from replication.runtime.tasks import Task
+from replication.runtime.values import truth
+from replication.runtime.work import Work
 
 Folder = str | Path | None
 
 
 class Run:
-    """Computes tasks, or finds their records. The arguments are the notebooks' parameters."""
+    """Computes tasks, or finds their records. The arguments are the notebooks' parameters.
+
+    `settings` change the profile's experiments; `runtime/settings.py` lists them.
+    """
 
     def __init__(
         self,
@@ -42,11 +50,15 @@ class Run:
         jobs: int | None = None,
         seed: int = 0,
         scheduler: str | None = None,
-        fresh: bool = False,
-        tf32: bool = False,
+        fresh: bool | str = False,
+        tf32: bool | str = False,
+        **settings: Any,
     ):
-        self.profile = profile if isinstance(profile, Profile) else get_profile(profile)
-        self.device, self.scheduler, self.seed, self.tf32 = device, scheduler, seed, bool(tf32)
+        self.base = profile if isinstance(profile, Profile) else get_profile(profile)
+        self._settings = settings
+        self.profile, self.changed_settings = apply_settings(self.base, settings)
+        self.device, self.scheduler, self.seed = device, scheduler, seed
+        self.fresh, self.tf32 = truth("fresh", fresh), truth("tf32", tf32)
         if not isinstance(seed, int):
             raise BadInput(f"seed must be a whole number, not {seed!r}")
         if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
@@ -60,11 +72,12 @@ class Run:
         data = _folder(data or os.environ.get("REPLICATION_DATA"))
         if data and not data.is_dir():
             raise BadInput(f"DATA is not a folder: {data}")
-        self.out = _folder(out) or files.FIGURES / self.profile.name
+        self._out = _folder(out)
         self.store = Store(_folder(store) or files.STORE)
 
-        self._said_recorded = False
-        replays = self.profile.recorded and not fresh
+        self.unrecorded = False  # whether it has used a result that is not a committed one
+        self._said: set[str] = set()
+        replays = self.profile.recorded and not self.fresh
         self.recorded = Store(files.RECORDED, read_only=True) if replays else None
         self.sources = Sources(
             Locations(data, files.DOWNLOADS if self.profile.downloads else None),
@@ -72,24 +85,101 @@ class Run:
             read_manifest(files.RECORDED / "manifest.json") if replays else {},
         )
 
+    def with_settings(self, **settings: Any) -> "Run":
+        """This run with other settings. The two share their store and their loaded data."""
+        other = copy(self)
+        other._settings = self._settings | settings
+        other.profile, other.changed_settings = apply_settings(self.base, other._settings)
+        return other
+
+    @property
+    def changes(self) -> list[str]:
+        """In words, all that sets this run apart from its profile as released."""
+        own = [f"seed={self.seed}"] * bool(self.seed) + ["tf32"] * self.tf32
+        code = edits.in_words(edits.edits())
+        return [*own, *self.changed_settings.values(), *filter(None, [code])]
+
+    def changes_to(self, study: str | None) -> str:
+        """Those `changes` that make the module `study` another experiment. A seed does not.
+
+        They are the settings in its `SETTINGS` and the edits that it reaches; for None, all.
+        """
+        read = getattr(sys.modules.get(study or ""), "SETTINGS", self.changed_settings)
+        texts = [text for name, text in self.changed_settings.items() if name in read]
+        code = edits.in_words(edits.edits([study] if study else None))
+        return "; ".join(filter(None, [*texts, code]))
+
+    @property
+    def out(self) -> Path:
+        """Where exhibits go. The committed gallery takes only what follows from the records."""
+        folder = self._out or files.FIGURES / self.profile.name
+        if self._out or folder != files.GALLERY:
+            return folder
+        if not (self.changes or self.fresh or self.unrecorded or someone_is_there()):
+            return folder
+        self._say_once(f"Exhibits go to {files.TRIALS}, and leave the committed gallery as it is.")
+        return files.TRIALS
+
+    @out.setter
+    def out(self, folder: Folder) -> None:
+        self._out = _folder(folder)
+
     def subset(self, name: str) -> Subset:
         """The profile's training, validation and test examples of a data set."""
         return Subset(name, *self.profile.sizes[name], seed=self.seed)
 
-    def compute(self, tasks: Sequence[Task]) -> pd.DataFrame:
+    def compute(self, tasks: Sequence[Task], study: str | None = None) -> pd.DataFrame:
         """A row for each task: its labels, the labels of its sources, and its result.
 
         A result that is a table, under `rows`, gives a row for each of its own. The columns
-        `stand_in` and `recorded` say whether a row rests on a stand-in or on a committed record.
+        `stand_in` and `recorded` say whether a row rests on a stand-in or on a committed record,
+        and `changed` is `changes_to(study)`.
         """
-        missing = [task for task in tasks if self.find(task) is None]
+        self.check_code(tasks)
+        self.sources.forget_faults()
+        records = [self.find(task) for task in tasks]
+        missing = [task for task, record in zip(tasks, records, strict=True) if record is None]
         if missing:
-            self._work_through(missing)
-        frame = pd.DataFrame([row for task in tasks for row in self._rows(task)])
-        if len(frame) and frame.recorded.any() and not self._said_recorded:
-            print("Using recorded results; FRESH=1 recomputes them.")
-            self._said_recorded = True
-        return frame
+            with self.work(missing[0].study, tasks=missing) as work:
+                work.finish(missing)
+            if work.unloadable:
+                raise work.unloadable[0]
+            if work.failures:
+                raise ReplicationError(work.summary())
+        pairs = zip(tasks, records, strict=True)
+        frame = pd.DataFrame([row for pair in pairs for row in self._rows(*pair)])
+        if len(frame):
+            self.unrecorded |= not frame.recorded.all()
+            if frame.recorded.any():
+                self._say_once("Using recorded results; FRESH=1 recomputes them.")
+        return frame.assign(changed=self.changes_to(study))
+
+    def check_code(self, tasks: Sequence[Task]) -> None:
+        """Say if `tasks` run edited code, and refuse code that this process has not read."""
+        roots = frozenset().union(*(task.roots for task in tasks))
+        edits.require_current(roots)
+        if code := edits.in_words(edits.edits(roots)):
+            self._say_once(f"This run has {code}. What depends on it gets results of its own.")
+
+    @contextmanager
+    def work(
+        self, title: str, tasks: Sequence[Task] = (), deadline: float = math.inf
+    ) -> Iterator[Work]:
+        """The run's pool and a bar, for one list of tasks after another."""
+        # A constant that was assigned in a cell exists in this process alone.
+        jobs = 1 if edits.assigned_constants() else self.jobs
+        pool = (
+            cluster_pool(self.scheduler)
+            if self.scheduler
+            else local_pool(self.device, jobs, stoppable=deadline < math.inf)
+        )
+        with (
+            one_thread(),  # here too, so that tasks in threads restore the same global settings
+            allow_tf32(any(task.tf32 for task in tasks)),
+            pool as workers,
+            closing(Progress(title)) as progress,
+        ):
+            yield Work(self, workers, progress, deadline)
 
     def describe(self, task: Task) -> dict[str, Description]:
         return {role: self.sources.expect(source) for role, source in task.sources.items()}
@@ -103,62 +193,25 @@ class Run:
                 return record | {"recorded": store.read_only}
         return None
 
-    def _rows(self, task: Task) -> list[dict[str, Any]]:
-        record, descriptions = self.find(task), self.describe(task)
+    def _rows(self, task: Task, record: Record | None) -> list[dict[str, Any]]:
+        record, descriptions = record or self.find(task), self.describe(task)
         if record is None:
             raise ReplicationError(f"the record of {task} was removed from {self.store.folder}")
         result = dict(record["result"])
         rows = result.pop("rows", [{}])
-        context: dict[str, Any] = {
-            role: description.label for role, description in descriptions.items()
-        }
-        context["stand_in"] = any(description.stand_in for description in descriptions.values())
-        context["recorded"] = record["recorded"]
+        context = _context(descriptions) | {"recorded": record["recorded"]}
         return [task.labels | row | result | context for row in rows]
 
-    def _work_through(self, tasks: list[Task]) -> None:
-        """Store each result as it arrives. A task that raises does not stop the others."""
-        waiting, failures = deque(tasks), []
-        running: dict[Future, Task] = {}
-        with (
-            one_thread(),  # here too, so that tasks in threads restore the same global settings
-            allow_tf32(tasks[0].tf32),
-            open_pool(self.device, self.jobs, self.scheduler) as pool,
-            _progress_bar(tasks) as bar,
-        ):
-            while waiting or running:
-                while waiting and len(running) < pool.capacity():
-                    task = waiting.popleft()
-                    if self.find(task):  # another run that shares the store has done it
-                        bar.update()
-                    else:
-                        running[self._submit(task, pool)] = task
-                for future in wait(running, timeout=5, return_when=FIRST_COMPLETED).done:
-                    task = running.pop(future)
-                    if error := future.exception():
-                        bar.write("".join(traceback.format_exception(error)), file=sys.stderr)
-                        failures.append(f"{task}: {type(error).__name__}: {error}")
-                    else:
-                        self.store.save(future.result())
-                    bar.update()
-        if failures:
-            summary = f"{len(failures)} of {len(tasks)} tasks failed, and the others are stored"
-            raise ReplicationError("\n  ".join([f"{summary}:", *failures]))
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            print(message)
 
-    def _submit(self, task: Task, pool: Pool) -> Future:
-        loaded = {role: self.sources.load(source) for role, source in task.sources.items()}
-        return pool.executor.submit(execute, task, self.describe(task), loaded, pool.device)
+
+def _context(descriptions: Mapping[str, Description]) -> dict[str, Any]:
+    labels = {role: description.label for role, description in descriptions.items()}
+    return labels | {"stand_in": any(each.stand_in for each in descriptions.values())}
 
 
 def _folder(path: Folder) -> Path | None:
     return Path(path).expanduser().resolve() if path else None
-
-
-def _progress_bar(tasks: list[Task]) -> tqdm:
-    """Plain text, which reaches both JupyterLab and, through papermill, the terminal."""
-    layout = (
-        "{desc}: {percentage:3.0f}%|{bar:20}| {n}/{total} tasks, {elapsed} gone, {remaining} left"
-    )
-    return tqdm(
-        total=len(tasks), desc=tasks[0].study, bar_format=layout, smoothing=0, mininterval=1
-    )

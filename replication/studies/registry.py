@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 
-from replication.errors import require_one_of
+from replication.errors import BadInput, require_one_of
 from replication.runtime.run import Run
 from replication.runtime.tasks import Task
 
@@ -23,9 +23,18 @@ def stored_studies() -> list[str]:
 
 
 def all_tasks(run: Run, studies: Iterable[str] | None = None) -> list[Task]:
-    """Each task of `studies`, or of all, once, although two studies may ask for the same one."""
-    valid, tasks = stored_studies(), []
-    for name in valid if studies is None else studies:
-        require_one_of("study", name, valid)
-        tasks += import_module(MODULES[name]).tasks(run)
-    return list({repr((task.study, task.settings, task.sources)): task for task in tasks}.values())
+    """Each task of `studies`, or of all, once, although two studies may ask for the same one.
+
+    A study's name may be followed by one of its variants, as in `training:sampled`.
+    """
+    tasks = []
+    for each in stored_studies() if studies is None else studies:
+        name, *variant = each.split(":", 1)
+        module = import_module(MODULES[name]) if name in MODULES else None
+        if module is None or not hasattr(module, "tasks"):
+            require_one_of("study", name, stored_studies())
+        elif variant and not hasattr(module, "VARIANTS"):
+            raise BadInput(f"the study {name} has no variants")
+        else:
+            tasks += module.tasks(run, *variant)
+    return list({task.name: task for task in tasks}.values())

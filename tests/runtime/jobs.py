@@ -20,6 +20,8 @@ def square(number, marks, fault, device):
         raise ArithmeticError("on purpose")
     if fault == "always die" or (fault == "die once" and not attempts):
         os.kill(os.getpid(), signal.SIGKILL)
+    if fault == "memory once" and not attempts:
+        raise torch.OutOfMemoryError("on purpose")
     if fault == "hang once" and not attempts:
         time.sleep(120)
     return {"square": number**2, "threads": torch.get_num_threads()}

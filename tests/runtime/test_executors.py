@@ -1,44 +1,43 @@
-import pandas as pd
+"""Worker processes, threads' shared weights, and the choice of a device."""
+
+import os
+
 import pytest
 import torch
 
-from replication.errors import ReplicationError
+from replication.errors import BadInput
 from replication.runtime import devices
-from replication.studies import informative_region, training
-from tests.runtime.jobs import attempts, squares
+from replication.runtime.executors import Parcel, local_pool
 
 
-@pytest.fixture(scope="module")
-def scheduler():
-    """A real scheduler and two worker processes, on the loopback interface."""
-    distributed = pytest.importorskip("distributed")
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-        yield cluster.scheduler_address
+class Counted:
+    """Counts how often it is pickled."""
+
+    sent = 0
+
+    def __reduce__(self):
+        Counted.sent += 1
+        return int, ()
 
 
-def test_one_job_two_jobs_and_dask_give_the_same_results(new_run, tmp_path, scheduler):
-    def results(name, order=1, **options):
-        run = new_run(store=tmp_path / name, **options)
-        tasks = [*training.tasks(run)[4:8], *informative_region.tasks(run)[:2]]
-        run.compute(tasks[::order])
-        return run.compute(tasks)
+def test_a_worker_is_sent_a_source_once_and_serves_the_next_study():
+    def process_ids():
+        with local_pool("cpu", 2) as pool:
+            sources = {"data": Parcel("a source", Counted())}
+            futures = [pool.submit(lambda data: os.getpid(), sources) for _ in range(10)]
+            return {future.result() for future in futures}
 
-    alone = results("one")
-    pd.testing.assert_frame_equal(results("two", order=-1, jobs=2), alone, check_exact=True)
-    pd.testing.assert_frame_equal(results("dask", scheduler=scheduler), alone, check_exact=True)
+    assert process_ids() == process_ids()
+    assert Counted.sent == 2
 
 
-def test_dask_survives_a_killed_worker_and_names_a_failing_task(new_run, marks, scheduler):
-    run, tasks = new_run(scheduler=scheduler), squares(marks, {1: "die once", 3: "raise"})
-    with pytest.raises(ReplicationError, match=r"(?s)1 of 5 tasks.*number=3.*on purpose"):
-        run.compute(tasks)
-    assert [run.find(task) is not None for task in tasks] == [True, True, True, False, True]
-    assert attempts(marks)[1] == 2
+def test_copies_for_threads_share_their_weights_but_not_their_hooks():
+    model, device = torch.nn.Linear(2, 2), torch.device("meta")
+    first, second = (devices.shared_copy(model, device) for _ in range(2))
+    first.register_forward_hook(print)
+    assert first.weight is second.weight
+    assert (first.weight.device, model.weight.device.type) == (device, "cpu")
+    assert not second._forward_hooks
 
 
 def test_each_gpu_gets_a_job_within_those_that_are_visible(monkeypatch):
@@ -47,3 +46,19 @@ def test_each_gpu_gets_a_job_within_those_that_are_visible(monkeypatch):
     assert devices.gpus_for(torch.device("cuda")) == ["5", "3"]
     assert devices.gpus_for(torch.device("cuda:1")) == ["3"]
     assert devices.default_jobs(torch.device("cuda")) == 2
+
+
+@pytest.mark.parametrize(
+    ("driver_works", "card", "fault"),
+    [(False, (8, 0), "driver is too old"), (True, (6, 1), "sm_75.*sm_61"), (True, (7, 5), None)],
+)
+def test_an_old_driver_or_card_is_named_with_the_way_out(monkeypatch, driver_works, card, fault):
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: driver_works)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_90a", "compute_120"])
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: card)
+    assert devices.resolve_device("auto").type == ("cpu" if fault else "cuda")
+    if fault:
+        with pytest.raises(BadInput, match=f"{fault}.*older CUDA"):
+            devices.resolve_device("cuda")

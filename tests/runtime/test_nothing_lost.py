@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
@@ -43,6 +44,26 @@ def test_a_killed_worker_costs_only_a_repeat_of_its_task(new_run, marks):
     assert frame.square.tolist() == SQUARES
     assert frame.threads.tolist() == [1] * 5
     assert attempts(marks) == [1, 2, 1, 1, 1]
+
+
+def test_a_task_that_runs_out_of_memory_is_tried_again_after_all_the_others(new_run, marks):
+    assert new_run(jobs=2).compute(squares(marks, {0: "memory once"})).square.tolist() == SQUARES
+    last = max(marks.iterdir(), key=lambda path: path.stat().st_mtime_ns)
+    assert attempts(marks) == [2, 1, 1, 1, 1]
+    assert last.name.startswith("0-")
+
+
+def test_a_deadline_stops_a_task_in_the_middle_and_keeps_the_others(new_run, marks):
+    run, tasks = new_run(), squares(marks, {2: "hang once"})
+    with run.work("squares", deadline=time.monotonic() + 1000) as work:
+        threading.Thread(
+            target=lambda: (wait_until(lambda: attempts(marks)[2]), setattr(work, "deadline", 0))
+        ).start()
+        work.finish(tasks)
+    assert work.out_of_time
+    assert [bool(run.find(task)) for task in tasks] == [True, True, False, False, False]
+    (mark,) = marks.glob("2-*")
+    wait_until(lambda: not psutil.pid_exists(int(mark.name.split("-")[1])))
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,32 @@
 """The slides' two checks of their estimator, on standard normal inputs: pooling and shrinkage."""
 
 import warnings
+from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 import torch
 
 from replication.metrics.affinity import measure_affinity
 from replication.metrics.inputs import float64_device
-from replication.networks.activations import COMMON_ACTIVATIONS
+from replication.networks.activations import COMMON_ACTIVATIONS, Nonlinearity, function_of, name_of
 from replication.numerics import generator
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
+from replication.studies.affinity import activation_maps
 
 VERSION = 1
+SETTINGS = ("activations", "samples")
 TENSOR = (16, 8, 8)  # channels, height and width
 DIMENSIONS_PER_SAMPLE = (0.5, 1.5, 2.5, 3.5, 4.5)
 
 
-def score_poolings(count: int, seed: int, device: torch.device) -> Result:
+def score_poolings(
+    count: int,
+    seed: int,
+    device: torch.device,
+    activations: Iterable[Nonlinearity] = COMMON_ACTIVATIONS,
+) -> Result:
     noise = generator(seed, "pooling").standard_normal((count, *TENSOR))
     x = torch.from_numpy(noise).to(float64_device(device))
     reductions = {
@@ -27,19 +36,22 @@ def score_poolings(count: int, seed: int, device: torch.device) -> Result:
     }
     rows = [
         {
-            "activation": name,
+            "activation": name_of(tau),
             "order": order,
             "reduction": kind,
             "affinity": measure_affinity(r(x), y),
         }
-        for name, function in COMMON_ACTIVATIONS.items()
+        for tau in activations
+        for function in [function_of(tau)]
         for kind, r in reductions.items()
         for order, y in (("activate first", r(function(x))), ("pool first", function(r(x))))
     ]
     return {"rows": rows}
 
 
-def score_dimensions(activation: str, count: int, seed: int, device: torch.device) -> Result:
+def score_dimensions(
+    activation: Nonlinearity, count: int, seed: int, device: torch.device
+) -> Result:
     rows = []
     for dimension in (round(ratio * count) for ratio in DIMENSIONS_PER_SAMPLE):
         noise = generator(seed, "shrinkage", dimension).standard_normal((count, dimension))
@@ -47,14 +59,16 @@ def score_dimensions(activation: str, count: int, seed: int, device: torch.devic
         for shrinkage in (True, False):
             with warnings.catch_warnings():  # singular covariances are what is being shown
                 warnings.filterwarnings("ignore", "a covariance is singular")
-                score = measure_affinity(x, COMMON_ACTIVATIONS[activation](x), shrinkage)
+                score = measure_affinity(x, function_of(activation)(x), shrinkage)
             rows.append({"dimension": dimension, "shrinkage": shrinkage, "affinity": score})
     return {"rows": rows}
 
 
 def _pooling_task(run: Run) -> Task:
     count = run.profile.gaussian_samples
-    settings = {"count": count, "seed": run.seed}
+    settings: dict[str, Any] = {"count": count, "seed": run.seed}
+    if run.profile.activations:
+        settings["activations"] = run.profile.activations
     return Task(
         "pooling", VERSION, score_poolings, settings, {}, {"samples": count}, 600 * count**3
     )
@@ -67,11 +81,11 @@ def _shrinkage_tasks(run: Run) -> list[Task]:
             "shrinkage",
             VERSION,
             score_dimensions,
-            {"activation": name, "count": count, "seed": run.seed},
-            labels={"activation": name, "samples": count},
+            {"activation": tau, "count": count, "seed": run.seed},
+            labels={"activation": name_of(tau), "samples": count},
             flops=1500 * count**3,
         )
-        for name in COMMON_ACTIVATIONS
+        for tau in activation_maps.chosen(run)
     ]
 
 
@@ -80,10 +94,10 @@ def tasks(run: Run) -> list[Task]:
 
 
 def pooling(run: Run) -> pd.DataFrame:
-    """A row for each activation, order and reduction."""
-    return run.compute([_pooling_task(run)])
+    """A row for each activation, order and reduction, with its affinity and samples."""
+    return run.compute([_pooling_task(run)], __name__)
 
 
 def shrinkage(run: Run) -> pd.DataFrame:
-    """A row for each activation and dimension, with and without `shrinkage`."""
-    return run.compute(_shrinkage_tasks(run))
+    """A row for each activation and dimension, with and without shrinkage, with its affinity."""
+    return run.compute(_shrinkage_tasks(run), __name__)

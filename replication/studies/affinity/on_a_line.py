@@ -5,6 +5,7 @@ import pandas as pd
 
 from replication.metrics.affinity import affinity_score, measure_affinity
 
+SETTINGS = ("powers",)
 POWERS = (1, 3, 7, 41)
 POINTS = 1000
 

@@ -1,7 +1,5 @@
 """The non-linearity signatures of ImageNet models on photographs."""
 
-import copy
-
 import pandas as pd
 import torch
 from torch import Tensor, nn
@@ -12,12 +10,14 @@ from replication.metrics.pooling import AUTHORS, CONVENTIONS, SLIDES
 from replication.metrics.signature import compare_signatures
 from replication.networks.catalogue import ZooEntry
 from replication.networks.zoo import ImageModel
+from replication.runtime.devices import shared_copy
 from replication.runtime.requests import Source, Weights
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
 from replication.training.cpu import keep_freed_memory
 
 VERSION = 2
+SETTINGS = ("models", "photographs")
 COMPARED = (SLIDES, AUTHORS)
 
 
@@ -26,8 +26,7 @@ def prepare(
 ) -> tuple[nn.Module, Tensor]:
     """The module on `device`, and the images under its own preprocessing."""
     keep_freed_memory()
-    # Moving a module changes it in place, and tasks in threads share this one.
-    module = weights.module if device.type == "cpu" else copy.deepcopy(weights.module).to(device)
+    module = weights.module if device.type == "cpu" else shared_copy(weights.module, device)
     return module, torch.stack([weights.preprocess(image) for image in data.images()])
 
 
@@ -79,12 +78,12 @@ def tasks(run: Run) -> list[Task]:
     ]
 
 
-def compute(run: Run, wanted: list[Task]) -> pd.DataFrame:
+def compute(run: Run, wanted: list[Task], study: str | None = None) -> pd.DataFrame:
     """`run.compute`, leaving out the models whose weights cannot be had."""
     possible = [each for each in wanted if run.sources.can_have(each.sources["weights"])]
     if not possible:
         raise Unavailable("no model's weights can be had; connect to a network")
-    return run.compute(possible)
+    return run.compute(possible, study)
 
 
 def describe(run: Run, images: str = "") -> str:
@@ -95,8 +94,12 @@ def describe(run: Run, images: str = "") -> str:
 
 
 def results(run: Run) -> pd.DataFrame:
-    """A row for each model, batch of photographs, convention and activation call."""
-    return compute(run, tasks(run)).assign(zoo="ImageNet models")
+    """A row for each model, batch of photographs, convention and activation call.
+
+    The columns are those of `nonlinearity_signature` with its criteria, and: model, family, year,
+    repeat, batch, images, pretrained, accuracy, parameters, zoo.
+    """
+    return compute(run, tasks(run), __name__).assign(zoo="ImageNet models")
 
 
 def convnet_and_vit(measured: pd.DataFrame) -> pd.DataFrame:

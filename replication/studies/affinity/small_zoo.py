@@ -19,6 +19,7 @@ from replication.studies.affinity import signatures
 from replication.training.images import Recipe, accuracy, calibrate_batchnorm, train_classifier
 
 VERSION = 1
+SETTINGS = ("epochs",)
 BATCHES = 4  # of test images, for a mean and a spread
 SEEDS = 3
 NLC_SHARE = 4  # the NLC takes a quarter of a batch, since float64 convolutions are slow
@@ -75,12 +76,14 @@ def _signatures(
     )
 
 
+def batch_size(run: Run) -> int:
+    """The test images in each batch."""
+    return run.profile.small_zoo_batch or run.profile.photographs
+
+
 def _task(run: Run, model: SmallModel, number: int = 0, trained_on: str = "cifar10") -> Task:
     profile = run.profile
-    recipe, count = (
-        profile.vgg_recipe if model == profile.vgg else profile.recipe,
-        profile.photographs,
-    )
+    recipe, count = profile.vgg_recipe if model == profile.vgg else profile.recipe, batch_size(run)
     sweep = (count // 8, count // 4, count // 2, 2 * count)
     swept = (model, number, trained_on) == (profile.vgg, 0, "cifar10")
     family = model.family.removesuffix("16")
@@ -116,7 +119,7 @@ def _vggs(run: Run) -> list[Task]:
 
 
 def _imagenet_vgg(run: Run) -> list[Task]:
-    entry, count = run.profile.imagenet_vgg, run.profile.photographs
+    entry, count = run.profile.imagenet_vgg, batch_size(run)
     return [signatures.task(run, entry, EnlargedImages("cifar10", count), count)] if entry else []
 
 
@@ -125,25 +128,28 @@ def tasks(run: Run) -> list[Task]:
 
 
 def results(run: Run, state: str = "trained") -> pd.DataFrame:
-    """A row for each model, batch, convention and call; `state` may also be "untrained"."""
-    frame = run.compute(_zoo(run)).assign(zoo="small zoo", repeat=False)
-    return frame[(frame.state == state) & (frame.images == run.profile.photographs)]
+    """A row for each model, batch, convention and call; `state` may also be "untrained".
+
+    The columns are those of `signatures.results`, and weighted_nlc with its error.
+    """
+    frame = run.compute(_zoo(run), __name__).assign(zoo="small zoo", repeat=False)
+    return frame[(frame.state == state) & (frame.images == batch_size(run))]
 
 
 def by_batch_size(run: Run) -> pd.DataFrame:
     """The trained VGG's rows, on batches of several numbers of `images`."""
-    frame = run.compute(_vggs(run)[:1])
+    frame = run.compute(_vggs(run)[:1], __name__)
     return frame[frame.state == "trained"]
 
 
 def by_training(run: Run) -> pd.DataFrame:
     """The VGG's rows on one batch of CIFAR-10, for each `training` and seed `number`."""
-    frame = run.compute(_vggs(run))
-    frame = frame[(frame.batch == 0) & (frame.images == run.profile.photographs)]
+    frame = run.compute(_vggs(run), __name__)
+    frame = frame[(frame.batch == 0) & (frame.images == batch_size(run))]
     frame = frame[(frame.state == "trained") | (frame.trained_on == "cifar10")]
     titles = frame.trained_on.map({"cifar10": "CIFAR-10", "mnist": "MNIST"})
     frames = [frame.assign(training=titles.where(frame.state == "trained", "untrained"))]
     for each in _imagenet_vgg(run):
         if run.sources.can_have(each.sources["weights"]):
-            frames.append(run.compute([each]).assign(training="ImageNet", number=0))
+            frames.append(run.compute([each], __name__).assign(training="ImageNet", number=0))
     return pd.concat(frames, ignore_index=True)

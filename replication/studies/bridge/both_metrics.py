@@ -7,12 +7,14 @@ import torch
 from torch import Tensor
 
 from replication.metrics.affinity import affinity_flops, measure_affinity
-from replication.networks.activations import COMMON_ACTIVATIONS
+from replication.networks.activations import Nonlinearity, function_of, name_of
 from replication.numerics import Elementwise, centre, generator, quadratic_mean
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
+from replication.studies.affinity import activation_maps
 
 VERSION = 1
+SETTINGS = ("activations", "samples", "dimensions")
 MEANS = range(-4, 5)
 SIGMAS = (0.25, 0.5, 1.0, 2.0, 4.0, 16.0)
 # An output that varies on fewer draws than this gives a mean of a handful of numbers.
@@ -34,9 +36,11 @@ def measure_both(function: Elementwise, x: Tensor) -> dict[str, float]:
     }
 
 
-def score_grid(activation: str, shape: tuple[int, int], seed: int, device: torch.device) -> Result:
+def score_grid(
+    activation: Nonlinearity, shape: tuple[int, int], seed: int, device: torch.device
+) -> Result:
     noise = torch.from_numpy(generator(seed, "both metrics").standard_normal(shape))
-    function = COMMON_ACTIVATIONS[activation]
+    function = function_of(activation)
     rows = [
         {"mean": mean, "sigma": sigma, **measure_both(function, mean + sigma * noise)}
         for mean in MEANS
@@ -52,14 +56,14 @@ def tasks(run: Run) -> list[Task]:
             "both_metrics",
             VERSION,
             score_grid,
-            {"activation": name, "shape": shape, "seed": run.seed},
-            labels={"activation": name},
+            {"activation": tau, "shape": shape, "seed": run.seed},
+            labels={"activation": name_of(tau)},
             flops=len(MEANS) * len(SIGMAS) * affinity_flops(*shape),
         )
-        for name in COMMON_ACTIVATIONS
+        for tau in activation_maps.chosen(run)
     ]
 
 
 def results(run: Run) -> pd.DataFrame:
-    """A row for each activation, μ and σ."""
-    return run.compute(tasks(run))
+    """A row for each activation, mean and sigma, with affinity, nlc_tau and correlation."""
+    return run.compute(tasks(run), __name__)

@@ -17,6 +17,7 @@ from replication.studies.affinity import signatures, small_zoo
 from replication.training.images import calibrate_batchnorm
 
 VERSION = 1
+SETTINGS = ()
 PASSES = 10  # about, in float32 forward passes: backward and forward derivatives, in float64
 
 
@@ -56,7 +57,7 @@ def tasks(run: Run) -> list[Task]:
 
 def results(run: Run) -> pd.DataFrame:
     """A row for each model of both zoos, `state` and activation call."""
-    large = signatures.compute(run, tasks(run)).assign(zoo="ImageNet models")
+    large = signatures.compute(run, tasks(run), __name__).assign(zoo="ImageNet models")
     small = pd.concat(small_zoo.results(run, state) for state in ("trained", "untrained"))
     small = small[(small.convention == SLIDES) & (small.batch == 0)]
     return pd.concat([large, small[small.columns.intersection(large.columns)]], ignore_index=True)
@@ -64,7 +65,7 @@ def results(run: Run) -> pd.DataFrame:
 
 def describe(run: Run) -> str:
     """For footers: the images behind each number."""
-    small = run.profile.photographs
+    small = small_zoo.batch_size(run)
     return (
         f"{run.profile.modern_images} photographs; in the small zoo, "
         f"{small // small_zoo.NLC_SHARE} test images for the NLC and {small} for the signature"

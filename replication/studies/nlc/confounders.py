@@ -20,6 +20,7 @@ from replication.runtime.tasks import Result, Task
 from replication.studies.nlc.fixed_width import WIDTH
 
 VERSION = 1
+SETTINGS = ("initialisations", "inputs")
 SWEEPS: dict[str, list[float]] = {
     "input scale": [0.001, 0.01, 0.1, 1, 10, 100, 1000],
     "input bias": [0.01, 0.1, 0.3, 1, 3, 10, 100],
@@ -82,5 +83,8 @@ def tasks(run: Run) -> list[Task]:
 
 
 def results(run: Run) -> pd.DataFrame:
-    """A row for each sweep, value and initialisation."""
-    return run.compute(tasks(run))
+    """A row for each sweep, value and initialisation.
+
+    nlc, gvcs, dbc, input_correlation, output_correlation, inputs
+    """
+    return run.compute(tasks(run), __name__)

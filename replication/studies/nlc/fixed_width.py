@@ -1,4 +1,4 @@
-"""Untrained networks of width 100 on CIFAR-10, which Tables 1 and 2 both measure (appendix C.1)."""
+"""Untrained networks of one width on CIFAR-10, which Tables 1 and 2 both measure (appendix C.1)."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ from replication.runtime.tasks import Result, Task
 from replication.studies.nlc.sample import coefficients
 
 VERSION = 1
+SETTINGS = ("width", "initialisations", "inputs")
 WIDTH = 100
 
 
@@ -26,9 +27,10 @@ def measure_initialisations(
     seed: int,
     data: Dataset,
     device: torch.device,
+    width: int = WIDTH,
 ) -> Result:
     """GSC, DBC and NLC for each of several draws of the weights."""
-    widths = architecture.widths(data.features, WIDTH, data.classes)
+    widths = architecture.widths(data.features, width, data.classes)
     inputs, labels = data.train.inputs[:examples], data.train.labels[:examples]
     # Every cell of a table has weights of its own, so that their errors are independent.
     cell = (architecture.activation.name, architecture.normalisation, architecture.depth)
@@ -50,7 +52,8 @@ def task(
     """By default, at the profile's numbers of initialisations and inputs."""
     initialisations = initialisations or run.profile.initialisations
     examples = examples or run.profile.table_inputs
-    parameters = parameter_count(architecture.widths(810, WIDTH, 10))
+    width = run.profile.width
+    parameters = parameter_count(architecture.widths(810, width, 10))
     return Task(
         "fixed_width",
         VERSION,
@@ -60,7 +63,8 @@ def task(
             "initialisations": initialisations,
             "examples": examples,
             "seed": run.seed,
-        },
+        }
+        | ({} if width == WIDTH else {"width": width}),
         sources={"data": Subset("cifar10", run.profile.table_inputs, seed=run.seed)},
         labels=labels | {"depth": architecture.depth},
         flops=6 * parameters * examples * initialisations,

@@ -3,6 +3,8 @@
 They were chosen after seeing the `standard` results, so they inform notes and never a verdict.
 """
 
+from collections.abc import Callable
+
 import pandas as pd
 
 from replication.networks.activations import Activation
@@ -53,11 +55,14 @@ EXPERIMENTS = {
 
 
 def tasks(run: Run) -> list[Task]:
-    experiments = EXPERIMENTS.values() if run.profile.follow_ups else []
-    return [task for experiment in experiments for task in experiment(run)]
+    return [task for experiment in _chosen(run).values() for task in experiment(run)]
 
 
 def results(run: Run) -> dict[str, pd.DataFrame]:
-    """A table for each experiment; none under a profile without follow-ups."""
-    experiments = EXPERIMENTS.items() if run.profile.follow_ups else []
-    return {name: run.compute(experiment(run)) for name, experiment in experiments}
+    """A table for each experiment, with the columns of `fixed_width` or of `training`."""
+    return {name: run.compute(experiment(run)) for name, experiment in _chosen(run).items()}
+
+
+def _chosen(run: Run) -> dict[str, Callable[[Run], list[Task]]]:
+    """They explain the standard results, so a run with settings of its own has none."""
+    return EXPERIMENTS if run.profile.follow_ups and not run.changed_settings else {}

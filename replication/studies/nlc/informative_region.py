@@ -9,12 +9,13 @@ from replication.metrics.informative_region import informative_region
 from replication.metrics.nlc import measure_nonlinearity
 from replication.networks.architecture import Architecture
 from replication.numerics import batches, generator
-from replication.runtime.profiles import DATASETS
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
+from replication.studies.nlc import sample
 from replication.studies.nlc.sample import build, coefficients, draw, traits
 
 VERSION = 1
+SETTINGS = (*sample.SETTINGS, "training_examples")
 BATCH_SIZE = 250
 FORWARD_PASSES = 17  # about: for the NLC, the directional derivative and the bisection
 
@@ -63,9 +64,13 @@ def tasks(run: Run) -> list[Task]:
             flops=2 * FORWARD_PASSES * profile.region_parameters * examples,
         )
 
-    return [task(name, n) for name in DATASETS for n in range(profile.region_architectures)]
+    return [task(name, n) for name in profile.datasets for n in range(profile.region_architectures)]
 
 
 def results(run: Run) -> pd.DataFrame:
-    """A row for each network. `region` is 0 below float64's reach, and infinite if unbounded."""
-    return run.compute(tasks(run))
+    """A row for each network.
+
+    dataset, number, depth, activation, normalisation, skip_strength, width, nlc, gsc, dbc, resolved
+    region   0 below float64's reach, and infinite if it is unbounded
+    """
+    return run.compute(tasks(run), __name__)

@@ -15,6 +15,7 @@ from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
 
 VERSION = 1
+SETTINGS = ("initialisations", "inputs")
 ARCHITECTURE = Architecture(10, Activation("ReLU"), "batch", weight_scale=1e7, bias_variance=1e20)
 HIDDEN_WIDTHS = [1000, 100, 1000, 100, 1000, 100, 1000, 100, 1000]
 
@@ -51,5 +52,5 @@ def tasks(run: Run) -> list[Task]:
 
 
 def results(run: Run) -> pd.DataFrame:
-    """A row for each initialisation and operation."""
-    return run.compute(tasks(run))
+    """A row for each initialisation and operation, with nlc, gvcs, correlation and inputs."""
+    return run.compute(tasks(run), __name__)

@@ -10,6 +10,7 @@ from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
 
 VERSION = 1
+SETTINGS = ()
 PIXELS = {"mnist": 784, "cifar10": 3072}
 FRACTIONS = (0.25, 0.5, 1.0)  # of the images, to show how the count depends on their number
 
@@ -40,5 +41,5 @@ def tasks(run: Run) -> list[Task]:
 
 
 def results(run: Run) -> pd.DataFrame:
-    """A row for each data set and number of images."""
-    return run.compute(tasks(run))
+    """A row for each dataset and number of images, with its dimensions."""
+    return run.compute(tasks(run), __name__)

@@ -8,25 +8,27 @@ from replication.runtime.run import Run
 from replication.runtime.tasks import Task
 from replication.studies.nlc import fixed_width
 
+SETTINGS = ("depths", *fixed_width.SETTINGS)
 NETWORKS = {"batchnorm ReLU": "batch", "plain ReLU": "none"}
 DEPTHS = (2, 10, 50)
 
 
-def architectures() -> list[tuple[str, Architecture]]:
+def architectures(depths: tuple[int, ...] = DEPTHS) -> list[tuple[str, Architecture]]:
     return [
         (name, Architecture(depth, Activation("ReLU"), normalisation))
         for name, normalisation in NETWORKS.items()
-        for depth in DEPTHS
+        for depth in depths
     ]
 
 
 def tasks(run: Run) -> list[Task]:
-    return [fixed_width.task(run, each, {"network": name}) for name, each in architectures()]
+    chosen = architectures(run.profile.depths)
+    return [fixed_width.task(run, each, {"network": name}) for name, each in chosen]
 
 
 def results(run: Run) -> pd.DataFrame:
-    """A row for each network, depth and initialisation."""
-    return run.compute(tasks(run))
+    """A row for each network, depth and initialisation, with nlc, gsc, dbc, resolved and inputs."""
+    return run.compute(tasks(run), __name__)
 
 
 def table(measured: pd.DataFrame) -> pd.DataFrame:

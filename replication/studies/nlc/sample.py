@@ -13,10 +13,13 @@ from replication.networks.sampler import sample_architecture
 from replication.numerics import derive_seed, generator
 from replication.runtime.run import Run
 
+SETTINGS = ("datasets", "architectures", "parameter_count", "max_depth", "activations")
+
 
 def draw(run: Run, dataset: str, number: int) -> tuple[Architecture, int]:
     """A data set's `number`-th architecture and the seed of its weights, under every profile."""
-    architecture = sample_architecture(generator(run.seed, "architecture", dataset, number))
+    rng = generator(run.seed, "architecture", dataset, number)
+    architecture = sample_architecture(rng, run.profile.max_depth, run.profile.activations)
     return architecture, derive_seed(run.seed, "weights", dataset, number)
 
 

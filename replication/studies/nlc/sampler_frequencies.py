@@ -6,6 +6,7 @@ from replication.networks.sampler import sample_architecture
 from replication.numerics import generator
 from replication.runtime.run import Run
 
+SETTINGS = ()
 DRAWS = 50_000
 
 

@@ -32,11 +32,13 @@ def disc(pixels: int) -> tuple[pd.DataFrame, Tensor]:
 
 
 @torch.no_grad()
-def output_directions(architecture: Architecture, points: Tensor, seed: int) -> Tensor:
+def output_directions(
+    architecture: Architecture, points: Tensor, seed: int, width: int = WIDTH
+) -> Tensor:
     """f(a·x¹ + b·x² + c·x³) as a unit vector (n, 3), for each point (a, b, c)."""
     rng = generator(seed, "sphere", architecture.normalisation, architecture.depth)
-    network = MLP(architecture, architecture.widths(WIDTH, WIDTH, 3), rng)
-    return F.normalize(network(points @ torch.from_numpy(rng.standard_normal((3, WIDTH)))))
+    network = MLP(architecture, architecture.widths(width, width, 3), rng)
+    return F.normalize(network(points @ torch.from_numpy(rng.standard_normal((3, width)))))
 
 
 def colours(directions: Tensor, heighten: bool = False) -> list[str]:
@@ -52,9 +54,9 @@ def colours(directions: Tensor, heighten: bool = False) -> list[str]:
 def results(run: Run) -> pd.DataFrame:
     """A row for each pixel, with a column of colours for each disc of Table 1."""
     frame, points = disc(run.profile.sphere_pixels)
-    for name, architecture in architectures():
+    for name, architecture in architectures(run.profile.depths):
         title = f"{name}, L = {architecture.depth}"
-        directions = output_directions(architecture, points, run.seed)
+        directions = output_directions(architecture, points, run.seed, run.profile.width)
         frame[title] = colours(directions)
     frame[f"{title}, contrast heightened"] = colours(directions, heighten=True)
     return frame

@@ -17,15 +17,17 @@ from replication.metrics.inputs import float64_device
 from replication.metrics.nlc import measure_nonlinearity
 from replication.networks.architecture import Architecture, parameter_count
 from replication.networks.mlp import MLP
-from replication.runtime.profiles import DATASETS, SEARCH_PATIENCE
+from replication.runtime.profiles import SEARCH_PATIENCE
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
+from replication.studies.nlc import sample
 from replication.studies.nlc.sample import build, coefficients, draw, traits
 from replication.training.problem import classification_error, make_problem
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, search_step_size
 
 VERSION = 1
+SETTINGS = (*sample.SETTINGS, "training_examples", "optimiser", "dilution")
 DILUTED_ABOVE_NLC = 10
 EXCESSIVE_DBC = 300  # where the paper's rule 2 begins
 CHANCE_MARGIN = 0.05  # a network must beat always guessing one class by this much to have trained
@@ -111,7 +113,7 @@ def epoch_flops(parameters: int, train: int, validation: int) -> int:
 
 
 def task(run: Run, dataset: str, number: int) -> Task:
-    """The search for a data set's `number`-th architecture, as sampled, under SGD."""
+    """The search for a data set's `number`-th architecture, as sampled."""
     profile, schedule = run.profile, run.profile.schedule
     architecture, seed = draw(run, dataset, number)
     fewest_epochs = schedule.first_patience + schedule.divisions * schedule.later_patience
@@ -121,7 +123,7 @@ def task(run: Run, dataset: str, number: int) -> Task:
         "parameters": profile.parameters,
         "schedule": schedule,
         "rule": StoppingRule(SEARCH_PATIENCE[dataset]),
-        "optimiser": "SGD",
+        "optimiser": profile.optimiser,
         "dtype": "float32",
         "seed": seed,
     }
@@ -146,16 +148,21 @@ def varied(original: Task, variant: str, **changes: Any) -> Task:
 
 def _sampled(run: Run) -> list[Task]:
     counts = run.profile.architectures
-    return [task(run, name, number) for name in DATASETS for number in range(counts[name])]
+    return [each for name in run.profile.datasets for each in _first(run, name, counts[name])]
+
+
+def _first(run: Run, dataset: str, count: int) -> list[Task]:
+    """None if the settings leave that data set out."""
+    return [task(run, dataset, n) for n in range(count) if dataset in run.profile.datasets]
 
 
 def _adam(run: Run) -> list[Task]:
-    numbers = range(run.profile.adam_architectures)
-    return [varied(task(run, "waveform", number), "Adam", optimiser="Adam") for number in numbers]
+    originals = _first(run, "waveform", run.profile.adam_architectures)
+    return [varied(each, "Adam", optimiser="Adam") for each in originals]
 
 
 def _high_bias(run: Run) -> list[Task]:
-    originals = (task(run, "cifar10", n) for n in range(run.profile.high_bias_architectures))
+    originals = _first(run, "cifar10", run.profile.high_bias_architectures)
     return [
         varied(each, "high bias", architecture=each.settings["architecture"].with_high_bias())
         for each in originals
@@ -163,9 +170,11 @@ def _high_bias(run: Run) -> list[Task]:
 
 
 def _diluted(run: Run) -> list[Task]:
-    originals = [task(run, "cifar10", n) for n in range(run.profile.architectures["cifar10"])]
+    """On CIFAR-10, as in the paper; without it, on the last of the chosen data sets."""
+    dataset, dilution = run.profile.datasets[-1], run.profile.dilution
+    originals = _first(run, dataset, run.profile.architectures[dataset])
     return [
-        varied(each, "diluted", architecture=each.settings["architecture"].diluted())
+        varied(each, "diluted", architecture=each.settings["architecture"].diluted(dilution))
         for each in _finished_above(run, originals, "nlc", DILUTED_ABOVE_NLC)
     ]
 
@@ -191,19 +200,27 @@ VARIANTS: dict[str, Callable[[Run], list[Task]]] = {
 CHOSEN_FROM = {"diluted": "sampled", "high bias, float64": "high bias"}
 
 
-def tasks(run: Run) -> list[Task]:
-    """Every variant's tasks. Those chosen by an earlier result appear once it is there."""
-    return [each for variant in VARIANTS.values() for each in variant(run)]
+def tasks(run: Run, variant: str | None = None) -> list[Task]:
+    """One variant's, or all. Those chosen by an earlier result appear once it is there."""
+    if variant is not None:
+        require_one_of("variant", variant, VARIANTS)
+    return [each for name in VARIANTS if variant in (name, None) for each in VARIANTS[name](run)]
 
 
 def results(run: Run, variant: str = "sampled") -> pd.DataFrame:
-    """A row for each architecture of `variant`."""
-    require_one_of("variant", variant, VARIANTS)
-    earlier = results(run, CHOSEN_FROM[variant]) if variant in CHOSEN_FROM else None
-    frame = run.compute(VARIANTS[variant](run))
-    if frame.empty and earlier is not None:
-        return earlier.iloc[:0]
-    return with_outcomes(frame)
+    """A row for each architecture of `variant`, or none if it has no architectures.
+
+    variant, dataset, number, depth, activation, normalisation, skip_strength, width, parameters
+    nlc, gsc, dbc, resolved, weighted_nlc                  before training
+    nlc_after, resolved_after, weighted_nlc_after          after it
+    train_error, validation_error, test_error, step_size   of the best run, stopped early
+    last_train_error, last_test_error                      of that run before its first rewind
+    chance_error, at_chance, outcome, runs, epochs, diverged_runs, best_step_at_end, engine
+    """
+    if variant in CHOSEN_FROM:
+        results(run, CHOSEN_FROM[variant])
+    frame = run.compute(tasks(run, variant), __name__)
+    return results(run).iloc[:0] if frame.empty else with_outcomes(frame)
 
 
 def margin(chance_error: Any) -> Any:

@@ -6,12 +6,13 @@ import torch
 from replication.datasets.dataset import Dataset
 from replication.metrics.nlc import measure_nonlinearity
 from replication.networks.architecture import Architecture
-from replication.runtime.profiles import DATASETS
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
+from replication.studies.nlc import sample
 from replication.studies.nlc.sample import build, coefficients, draw, traits
 
 VERSION = 1
+SETTINGS = (*sample.SETTINGS, "training_examples")
 EXAMPLES = 1000
 
 
@@ -25,7 +26,7 @@ def measure_untrained(
 
 def tasks(run: Run) -> list[Task]:
     parameters = run.profile.region_parameters
-    sample = [draw(run, "cifar10", n) for n in range(run.profile.transfer_architectures)]
+    drawn = [draw(run, "cifar10", n) for n in range(run.profile.transfer_architectures)]
     return [
         Task(
             "transfer",
@@ -36,11 +37,14 @@ def tasks(run: Run) -> list[Task]:
             labels={"dataset": dataset, "number": number, **traits(architecture)},
             flops=6 * parameters * EXAMPLES,
         )
-        for dataset in DATASETS
-        for number, (architecture, seed) in enumerate(sample)
+        for dataset in run.profile.datasets
+        for number, (architecture, seed) in enumerate(drawn)
     ]
 
 
 def results(run: Run) -> pd.DataFrame:
-    """A row for each architecture on each data set."""
-    return run.compute(tasks(run))
+    """A row for each architecture on each data set.
+
+    dataset, number, depth, activation, normalisation, skip_strength, nlc, gsc, dbc, resolved
+    """
+    return run.compute(tasks(run), __name__)

@@ -1,0 +1,124 @@
+"""What `replication figures` does: compute whatever is missing, and then run the notebooks."""
+
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from replication.errors import ReplicationError, Unavailable, require_one_of
+from replication.records.backlog import Backlog
+from replication.runtime import files
+from replication.runtime.executors import ONE_THREAD, close_workers
+from replication.runtime.notebooks import Notebook, notebooks_for, run_notebook
+from replication.runtime.progress import in_words
+from replication.runtime.run import Run
+from replication.runtime.sources import FINDINGS
+
+PREVIOUS = "previous"  # holds an earlier run's exhibits, until this run has drawn them again
+MOST_KERNELS = 4
+
+
+def make_figures(exhibits: list[str], parameters: dict[str, Any], settings: dict[str, str]) -> None:
+    start = time.monotonic()
+    notebooks = [Notebook.read(path) for path in notebooks_for(exhibits)]
+    for name in settings:
+        require_one_of(
+            "setting", name, dict.fromkeys(s for each in notebooks for s in each.settings)
+        )
+    run = Run(**parameters, **settings)
+    changed = f", changed: {'; '.join(run.changes)}" if run.changes else ""
+    print(f"Profile {run.profile.name}{changed}. Notebooks to run: {len(notebooks)}.", flush=True)
+
+    needed = list(dict.fromkeys(study for each in notebooks for study in each.studies))
+    backlog = Backlog(run, None if "all" in needed else needed)
+    print(backlog, flush=True)
+    out = run.out
+    for notebook in notebooks:
+        _set_aside(notebook, out)
+    if backlog.waiting:
+        work = backlog.work()
+        # Whether a missing source matters is for each notebook to say.
+        if not all(isinstance(error, Unavailable) for _, error in work.failures):
+            print(work.summary(), file=sys.stderr)
+        close_workers()
+    run.sources.load.cache_clear()  # type: ignore[attr-defined]
+
+    failures = _run_all(run, notebooks, parameters | {"out": str(out)}, settings)
+    print(f"Exhibits are in {out}, after {in_words(time.monotonic() - start)}.")
+    if stand_ins := run.sources.stand_ins_used():
+        print(f"Some rest on stand-ins, as their footers say: {'; '.join(stand_ins)}.")
+        print("They are no replication, and their claims read `not run`.")
+    with suppress(OSError):  # it still holds the exhibits of a notebook that failed
+        (out / PREVIOUS).rmdir()
+    if failures:
+        earlier = f" Their earlier exhibits are in {out / PREVIOUS}." * (out / PREVIOUS).is_dir()
+        summary = f"{len(failures)} of {len(notebooks)} notebooks failed.{earlier}"
+        raise ReplicationError("\n\n".join([summary, *sorted(failures)]))
+
+
+def _run_all(
+    run: Run, notebooks: list[Notebook], parameters: dict[str, Any], settings: dict[str, str]
+) -> list[str]:
+    """Several at a time, with a line for each. Returns the failures."""
+    out, failures = Path(parameters["out"]), []
+    kernels = min(run.jobs, len(notebooks), MOST_KERNELS)
+
+    def run_one(notebook: Notebook) -> str:
+        start = time.monotonic()
+        own = {name: value for name, value in settings.items() if name in notebook.settings}
+        executed = out / "notebooks" / notebook.path.name
+        report = run_notebook(notebook.path, parameters | own, executed, environment)
+        for path in _exhibit_files(notebook, out / PREVIOUS):
+            path.unlink()
+        return f"{in_words(time.monotonic() - start)}\n{report}".strip()
+
+    with tempfile.TemporaryDirectory() as folder, _threads(kernels) as threads:
+        files.write_atomically(findings := Path(folder, "findings.json"), run.sources.findings())
+        environment = {FINDINGS: str(findings)} | (ONE_THREAD if kernels > 1 else {})
+        # One that needs every study takes longest.
+        ordered = sorted(notebooks, key=lambda each: kernels > 1 and "all" not in each.studies)
+        futures = {threads.submit(run_one, each): each for each in ordered}
+        for number, future in enumerate(as_completed(futures), start=1):
+            try:
+                outcome = future.result()
+            except ReplicationError as error:
+                outcome = "FAILED"
+                failures.append(str(error))
+            print(f"[{number}/{len(futures)}] {futures[future].path.stem}: {outcome}", flush=True)
+    return failures
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Kernels have process groups of their own, so Ctrl-C has to be passed on to them."""
+    threads = ThreadPoolExecutor(count)
+    try:
+        yield threads
+    except BaseException:
+        threads.shutdown(wait=False, cancel_futures=True)
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                if "ipykernel_launcher" in child.cmdline():
+                    child.kill()
+        raise
+    threads.shutdown()
+
+
+def _set_aside(notebook: Notebook, out: Path) -> None:
+    """The gallery's stay: only a run that draws the very same ones goes there."""
+    if out != files.GALLERY:
+        for path in _exhibit_files(notebook, out):
+            (out / PREVIOUS).mkdir(exist_ok=True)
+            path.replace(out / PREVIOUS / path.name)
+
+
+def _exhibit_files(notebook: Notebook, folder: Path) -> list[Path]:
+    kinds = ("csv", "md", "pdf", "png", "tex")
+    paths = (folder / f"{name}.{kind}" for name in notebook.exhibits for kind in kinds)
+    return [path for path in paths if path.is_file()]

@@ -1,0 +1,80 @@
+"""About how long a task takes on this machine, from its matrix products."""
+
+import time
+from collections.abc import Callable
+from functools import cache
+
+import torch
+
+from replication.datasets.dataset import Split
+from replication.networks.activations import Activation
+from replication.networks.architecture import Architecture, parameter_count
+from replication.networks.mlp import MLP
+from replication.numerics import generator
+from replication.runtime.devices import one_thread, resolve_device
+from replication.runtime.run import Run
+from replication.runtime.tasks import Task
+from replication.studies.nlc.training import epoch_flops
+from replication.training.choice import choose_engine
+from replication.training.problem import make_problem
+from replication.training.replay import own_stream
+from replication.training.schedule import Schedule
+
+# The share of a core's rate of float32 products that each study's tasks reach.
+SHARES = {
+    "activation_maps": 0.15,
+    "both_metrics": 0.25,
+    "confounders": 0.07,
+    "informative_region": 0.2,
+    "modern": 0.5,
+    "shrinkage": 0.4,
+    "signatures": 0.5,
+    "small_zoo": 0.3,
+    "training": 0.6,
+}
+OTHER_SHARE = 0.12
+OVERHEADS = {"training": 1.5}  # seconds for each task, whatever its size
+OTHER_OVERHEAD = 0.1
+
+TYPICAL = Architecture(25, Activation("SELU", shift=0.2), "layer", skip_strength=1.0)
+TYPICAL_RUNS = 5  # that a GPU trains together
+
+
+def seconds(run: Run, task: Task) -> float:
+    """For one job. Only training is timed on a GPU; the rest counts as if it ran on the CPU."""
+    on_gpu = not run.scheduler and resolve_device(run.device).type != "cpu"
+    if on_gpu and task.study == "training":
+        return task.flops / _training_rate(run.device, task.settings["parameters"])
+    rate = SHARES.get(task.study, OTHER_SHARE) * _product_rate()
+    return OVERHEADS.get(task.study, OTHER_OVERHEAD) + task.flops / rate
+
+
+@cache
+def _product_rate(size: int = 384) -> float:
+    """FLOP/s of one core."""
+    matrix = torch.ones(size, size)
+    with one_thread():
+        return 2 * size**3 / min(_time(lambda: matrix @ matrix) for _ in range(5))
+
+
+@cache
+def _training_rate(device: str, parameters: int, count: int = 500) -> float:
+    """FLOP/s of a typical network, on noise."""
+    rng, widths = generator("plan"), TYPICAL.widths_for_budget(334, 10, parameters)
+    noise = Split.from_arrays(rng.standard_normal((count, 334)), rng.integers(10, size=count))
+    with one_thread(), own_stream(target := resolve_device(device)):
+        problem = make_problem(MLP(TYPICAL, widths, rng), noise, noise, Schedule(), device=target)
+        engine = choose_engine(problem).start(problem, TYPICAL_RUNS)
+
+        def epoch() -> list[float]:
+            engine.train_epoch(0, [0.0] * TYPICAL_RUNS)
+            return engine.validation_errors()
+
+        return TYPICAL_RUNS * epoch_flops(parameter_count(widths), count, count) / _time(epoch)
+
+
+def _time(work: Callable[[], object]) -> float:
+    work()  # the first call pays for allocation and compilation
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start

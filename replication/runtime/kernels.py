@@ -1,0 +1,33 @@
+"""Starting a notebook's kernel in this environment, whatever kernelspecs the machine has."""
+
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
+
+LONGEST_SOCKET_FOLDER = 60  # a socket's whole path may have 103 bytes on macOS, and 107 on Linux
+
+
+@contextmanager
+def kernel_manager(environment: Mapping[str, str]) -> Iterator[type[AsyncKernelManager]]:
+    """A class for papermill or nbclient. Its kernel has `environment` added to this process's."""
+    posix = sys.platform != "win32"
+    too_long = posix and len(tempfile.gettempdir().encode()) > LONGEST_SOCKET_FOLDER
+    with tempfile.TemporaryDirectory(dir="/tmp" if too_long else None) as folder:
+
+        class ThisInterpreter(AsyncKernelManager):
+            def __init__(self, **options: Any):
+                if posix:  # local sockets, where TCP ports would be open to other users
+                    options |= {"transport": "ipc", "ip": f"{folder}/kernel"}
+                super().__init__(**options)
+
+            @property
+            def kernel_spec(self) -> KernelSpec:
+                argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+                return KernelSpec(argv=argv, env=dict(environment), language="python")
+
+        yield ThisInterpreter
