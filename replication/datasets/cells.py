@@ -3,7 +3,7 @@
 import csv
 import io
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -17,7 +17,7 @@ import pyarrow.csv
 
 from replication.errors import BadInput
 
-HEAD_ROWS = 200  # enough to tell the delimiter, the titles and the header
+HEAD_ROWS = 50  # enough to tell the delimiter, the titles and the header
 BLOCK_ROWS = 2000  # held as Python strings at one time
 
 
@@ -37,7 +37,9 @@ class Sheet:
     @classmethod
     def read(cls, path: Path) -> "Sheet":
         """Commas are tried last, since they may also be decimal marks."""
-        content = decode_text(path.read_bytes()).encode()
+        content = path.read_bytes()
+        if not content.isascii() or b"\0" in content:  # or else it is UTF-8 as it stands
+            content = decode_text(content).encode()
         for delimiter in "\t;,":
             with suppress(csv.Error):  # under the wrong delimiter, a wide row is one huge cell
                 head = list(islice((sheet := cls(content, delimiter)).rows(), HEAD_ROWS))
@@ -46,6 +48,10 @@ class Sheet:
         raise BadInput(
             "it has no rows of two or more columns, separated by comma, semicolon or tab"
         )
+
+    @property
+    def quoted(self) -> bool:
+        return b'"' in self.content
 
     def below(self, row: Row) -> "Sheet":
         return replace(self, skipped=row.line)
@@ -64,29 +70,38 @@ class Sheet:
     def line_of(self, row: int) -> int:
         return next(islice(self.rows(), row, None)).line
 
-    def columns(self, fewest: int) -> list[pa.ChunkedArray]:
-        """The cells of `rows`, stripped, by column. Short rows are filled with empty cells."""
+    def columns(self, fewest: int, numeric: Collection[int] = ()) -> list[pa.ChunkedArray]:
+        """The cells of `rows`, stripped, by column. Short rows are filled with empty cells.
+
+        The `numeric` columns come as floats if all their cells are plain numbers, else as text.
+        """
         # Arrow is many times faster, but knows neither ragged rows nor a space before a quote.
-        if b' "' not in self.content:
+        if not self.quoted or b' "' not in self.content:
             with suppress(pa.ArrowInvalid):
-                return self._even_columns(fewest)
+                columns = self._even_columns(fewest, numeric)
+                if all(pc.all(pc.is_finite(columns[each])).as_py() for each in numeric):
+                    return columns
+            if numeric:
+                return self.columns(fewest)
         return self._ragged_columns(fewest)
 
     def _lines(self) -> Iterator[str]:
         return io.TextIOWrapper(io.BytesIO(self.content), "utf-8", newline="")
 
-    def _even_columns(self, fewest: int) -> list[pa.ChunkedArray]:
+    def _even_columns(self, fewest: int, numeric: Collection[int]) -> list[pa.ChunkedArray]:
         start = sum(len(line.encode()) for line in islice(self._lines(), self.skipped))
         width = max([fewest, *(len(row.cells) for row in islice(self.rows(), 1))])
-        names = list(map(str, range(width)))
+        types = {str(n): pa.float64() if n in numeric else pa.string() for n in range(width)}
         columns = pyarrow.csv.read_csv(
             pa.py_buffer(self.content)[start:],
-            pyarrow.csv.ReadOptions(column_names=names, block_size=2**23, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ReadOptions(column_names=list(types), block_size=2**22, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=self.quoted),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=[]),
         ).columns
         for number, cells in enumerate(columns):  # in place, so that there is never a second copy
-            columns[number] = pc.utf8_trim_whitespace(cells)
+            columns[number] = cells if number in numeric else pc.utf8_trim_whitespace(cells)
+        if numeric:  # then no row is blank
+            return columns
         filled = reduce(pc.or_, (pc.not_equal(cells, "") for cells in columns))
         return columns if pc.all(filled).as_py() else [cells.filter(filled) for cells in columns]
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -53,15 +54,15 @@ def is_missing(cell: str) -> bool:
 
 def as_features(sheet: Sheet, columns: list[Column]) -> np.ndarray:
     """(rows, columns) of finite numbers."""
-    features = np.empty((len(columns[0].cells), len(columns)))
+    features = np.empty((len(columns[0].cells), len(columns)), order="F")
     unread, with_commas = [], []
     for position, column in enumerate(columns):
-        has_commas = column.holds(",").any()
-        features[:, position] = values = _values(column, has_commas)
+        if (values := _plain_numbers(column.cells)) is None:
+            values = _other_numbers(column)
+            with_commas += [column] if column.holds(",").any() else []
         if not np.isfinite(values).all():
             unread.append(column)
-        if has_commas:
-            with_commas.append(column)
+        features[:, position] = values
 
     if unread:
         _refuse_unread(sheet, unread)
@@ -81,19 +82,29 @@ def as_labels(sheet: Sheet, column: Column) -> tuple[np.ndarray, list[str]]:
             raise BadInput(
                 f"row {line}, column {column.name!r}: the label {cell!r} is a missing value"
             )
-    keys = np.array([number(cell) if numeric else cell.casefold() for cell in cells])
+    keys = np.array([number(cell) if numeric else _class_key(cell) for cell in cells])
     _, examples, classes = np.unique(keys, return_index=True, return_inverse=True)
     return classes[positions], [cells[example] for example in examples]
 
 
-def _values(column: Column, has_commas: bool) -> np.ndarray:
-    """Arrow reads the usual numbers, to the bit as Python does. The rest are read one by one."""
-    cells = pc.replace_substring(column.cells, ",", ".") if has_commas else column.cells
+def _class_key(name: str) -> str:
+    """The same for `Cat`, full-width letters, and the `cat.` of UCI's files."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+
+
+def _plain_numbers(cells: pa.ChunkedArray) -> np.ndarray | None:
+    """Arrow reads the usual numbers quickly, and to the bit as Python does."""
     try:
         return cells.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
-        distinct, positions = column.distinct()
-        return np.array(list(map(number, distinct)))[positions]
+        return None
+
+
+def _other_numbers(column: Column) -> np.ndarray:
+    if (values := _plain_numbers(pc.replace_substring(column.cells, ",", "."))) is not None:
+        return values
+    distinct, positions = column.distinct()
+    return np.array(list(map(number, distinct)))[positions]
 
 
 def _refuse_unread(sheet: Sheet, columns: list[Column]) -> None:

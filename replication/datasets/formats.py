@@ -6,6 +6,7 @@ import pickletools
 import zipfile
 import zlib
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 from PIL import Image
@@ -13,6 +14,8 @@ from PIL import Image
 from replication.errors import BadInput
 
 CIFAR_PIXELS = 3 * 32 * 32
+BAD_ARRAY = (EOFError, ValueError, SyntaxError, TokenError)  # its header is a Python literal
+BAD_ZIP = (OSError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
 def read_idx(path: Path) -> np.ndarray:
@@ -36,7 +39,7 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
     try:
         with np.load(path, allow_pickle=False) as archive:
             return dict(archive)
-    except (EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except (*BAD_ARRAY, *BAD_ZIP) as error:
         raise BadInput(f"{path} is not an .npz archive of plain arrays: {error}") from error
 
 
@@ -45,7 +48,7 @@ def read_npy(path: Path) -> np.ndarray:
     try:
         with path.open("rb") as file:
             return np.lib.format.read_array(file, allow_pickle=False)
-    except (EOFError, ValueError) as error:
+    except BAD_ARRAY as error:
         raise BadInput(f"{path} is not an .npy file of a plain array: {error}") from error
 
 

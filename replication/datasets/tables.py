@@ -80,14 +80,17 @@ def _read(sheet: Sheet, label: str | None, drop: Sequence[str]) -> Table:
     if above := head[: len(titles) + header.in_file]:
         sheet = sheet.below(above[-1])
 
-    columns, kept = _columns(sheet, header.names), []
-    for position, column in enumerate(columns):
-        if position == target or position in dropped:
-            continue
-        if position == 0 and column.name in INDEX_NAMES:
-            notes.append("The first column has no name, so it is left out as an index.")
-        elif column.name or column.where(bool).any():
-            kept.append(column._replace(name=column.name or str(position + 1)))
+    wanted = set(range(len(header.names))) - dropped - {target}
+    if 0 in wanted and header.names[0] in INDEX_NAMES:
+        notes.append("The first column has no name, so it is left out as an index.")
+        wanted.remove(0)
+    all_named = all(header.names[position] for position in wanted)  # others may be empty
+    columns = _columns(sheet, header.names, numeric=wanted if all_named else set())
+    kept = [
+        column._replace(name=column.name or str(position + 1))
+        for position, column in enumerate(columns)
+        if position in wanted and (column.name or column.where(bool).any())
+    ]
     if not kept:
         raise BadInput("it has no feature columns")
 
@@ -134,8 +137,8 @@ def _names_in(text: str, header: Header) -> list[str]:
     return [text] if is_one_name else text.split(",")
 
 
-def _columns(sheet: Sheet, names: list[str]) -> list[Column]:
-    cells = sheet.columns(len(names))
+def _columns(sheet: Sheet, names: list[str], numeric: set[int]) -> list[Column]:
+    cells = sheet.columns(len(names), numeric)
     if len(cells[0]) < 2:
         raise BadInput("it needs at least 2 rows of data")
     surplus = [pc.not_equal(each, "").to_numpy() for each in cells[len(names) :]]

@@ -42,6 +42,8 @@ SAME = {
     "trailing commas": CLEAN.replace("\n", ",,\n"),
     "upper case": CLEAN.upper(),
     "mixed-case labels": CLEAN.replace("2,rosé", "2,Rosé"),
+    "a full stop after a label": CLEAN.replace("2,rosé", "2,rosé."),
+    "full-width letters": CLEAN.replace("2,rosé", "2,ｒosé"),
     "pandas index": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.split())),
     "typographic minus": CLEAN.replace("-", "−"),
 }
