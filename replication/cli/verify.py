@@ -1,11 +1,18 @@
-"""The command that checks the committed records."""
+"""The commands that check and write the committed records."""
 
+from collections import Counter
 from typing import Annotated
 
 import typer
 
-from replication.cli.options import Data, Device
-from replication.errors import ReplicationError
+from replication.cli.options import Data, Device, Fresh, Store
+from replication.errors import BadInput, ReplicationError, require_one_of
+
+RECORDED_PROFILES = ("standard", "paper")
+MOST_FAULTS_SHOWN = 10
+
+Recorded = Annotated[str, typer.Option(help="standard or paper.")]
+Studies = Annotated[list[str] | None, typer.Option("--study", help="Default: all of them.")]
 
 
 def verify(
@@ -13,8 +20,12 @@ def verify(
     device: Device = "auto",
     count: Annotated[int, typer.Option(min=1, help="How many records.")] = 6,
     seed: Annotated[int | None, typer.Option(min=0, help="Chooses them. Default: random.")] = None,
+    profile: Annotated[str, typer.Option(help="standard, or paper: hours a record.")] = "standard",
+    slow: Annotated[bool, typer.Option("--slow", help="Also pick records that take long.")] = False,
+    studies: Studies = None,
 ) -> None:
     """Compute a random few of the committed records again, and compare."""
+    require_one_of("recorded profile", profile, RECORDED_PROFILES)
     import numpy as np
 
     from replication.records import verification
@@ -22,16 +33,58 @@ def verify(
 
     seed = int(np.random.default_rng().integers(10**6)) if seed is None else seed
     print(f"Verifying {count} records; SEED={seed} chooses these again.", flush=True)
-    run, outcomes = Run("standard", data, device=device), []
-    for task, comparisons, skipped in verification.verify(run, count, np.random.default_rng(seed)):
+    run, rng = Run(profile, data, device=device), np.random.default_rng(seed)
+    checks = verification.verify(run, count, rng, slow or profile == "paper", _names(studies))
+    checked: Counter[str] = Counter()
+    differing = 0
+    for task, comparisons, skipped in checks:
+        if skipped:
+            print(f"skipped: {task}, and all on its data: {skipped}", flush=True)
+            continue
         faults = [each for each in comparisons if not each.agrees]
-        outcomes.append("skipped" if skipped else "DIFFERS" if faults else "agrees")
-        compared = ", ".join(sorted({each.name for each in comparisons}))
-        print(f"{outcomes[-1]}: {task}: {skipped or f'compared {compared}'}", flush=True)
-        for fault in faults:
+        names = ", ".join(sorted({each.name for each in comparisons}))
+        outcome = "DIFFERS" if faults else "agrees"
+        print(f"{outcome}: {task}: compared {len(comparisons):,} values of {names}", flush=True)
+        for fault in faults[:MOST_FAULTS_SHOWN]:
             print(f"  {fault.name}: recorded {fault.recorded}, recomputed {fault.recomputed}")
-    if "DIFFERS" in outcomes:
-        raise ReplicationError(f"{outcomes.count('DIFFERS')} of {count} records differ")
-    if "agrees" not in outcomes:
-        raise ReplicationError("no record could be checked; give DATA or connect to a network")
-    print(f"{outcomes.count('agrees')} agree and {outcomes.count('skipped')} were skipped.")
+        checked[task.study] += 1
+        differing += bool(faults)
+
+    advice = "see what was skipped, and give DATA or connect to a network"
+    if run.changes:
+        advice = f"the records do not apply to {'; '.join(run.changes)}"
+    if differing:
+        raise ReplicationError(f"{differing} of {checked.total()} records differ")
+    if not studies and not checked["training"]:
+        raise ReplicationError(f"no training could be checked; {advice}")
+    if checked.total() < count:
+        raise ReplicationError(f"only {checked.total()} of {count} could be checked; {advice}")
+    print(f"All {count} agree: {', '.join(f'{n} of {study}' for study, n in checked.items())}.")
+
+
+def record(
+    data: Data = None,
+    store: Store = None,
+    fresh: Fresh = False,
+    profile: Recorded = "standard",
+    studies: Studies = None,
+) -> None:
+    """Commit the store's results: all of the standard profile, or what is finished of paper."""
+    require_one_of("recorded profile", profile, RECORDED_PROFILES)
+    if studies and profile == "standard":
+        raise BadInput("the standard profile is recorded whole; --study is for --profile paper")
+    from replication.records.publishing import add_finished, publish
+    from replication.runtime import files
+    from replication.runtime.run import Run
+    from replication.studies.registry import all_tasks
+
+    run = Run(profile, data, store, fresh=fresh)
+    if profile == "paper":
+        added, removed, total = add_finished(run, files.RECORDED, _names(studies))
+    else:
+        added, removed, total = publish(run, all_tasks(run), files.RECORDED)
+    print(f"{files.RECORDED} holds {total:,} records: {added:,} added and {removed:,} removed.")
+
+
+def _names(studies: list[str] | None) -> list[str] | None:
+    return [name.strip() for each in studies for name in each.split(",")] if studies else None

@@ -1,0 +1,81 @@
+"""Tiny standard and paper profiles, whose only study trains on a folder of waves."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from replication.datasets import stand_ins
+from replication.records import survey
+from replication.runtime import files
+from replication.runtime.profiles import PROFILES
+from replication.runtime.run import Run
+from replication.studies import registry
+from replication.studies.nlc import training, transfer
+
+SMALL = replace(PROFILES["smoke"], stand_ins=False)
+TINY = {
+    "standard": replace(SMALL, name="standard", recorded=True, parameters=3000),
+    "paper": replace(SMALL, name="paper", parameters=4000),
+}
+
+
+def few_tasks(run, studies=None):
+    searches = [training.task(run, "waveform", number) for number in range(3)]
+    measured = [task for task in transfer.tasks(run) if task.labels["dataset"] == "waveform"]
+    return searches + (measured[:2] if run.profile.name == "standard" else [])
+
+
+def save_waves(folder, power=1):
+    examples = stand_ins.waveform(450).train
+    folder.mkdir()
+    table = np.column_stack([examples.inputs**power, examples.labels])
+    np.savetxt(folder / "waveform-+noise.data", table, "%.2f", ",")
+    return folder
+
+
+@pytest.fixture(scope="package")
+def computed(tmp_path_factory):
+    root = tmp_path_factory.mktemp("computed")
+    data = save_waves(root / "data")
+    save_waves(root / "other data", power=3)
+    for name, profile in TINY.items():
+        run = Run(profile, data, root / name, device="cpu", jobs=1, fresh=True)
+        run.compute(few_tasks(run))
+    return root
+
+
+@pytest.fixture
+def workspace(computed, tmp_path, monkeypatch):
+    """The folders `data` and `other data`, and the stores `standard` and `paper`."""
+    shutil.copytree(computed, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(files, "RECORDED", tmp_path / "recorded")
+    monkeypatch.setattr(files, "STORE", tmp_path / "store")
+    for module in (registry, survey):
+        monkeypatch.setattr(module, "all_tasks", few_tasks)
+    for name, profile in TINY.items():
+        monkeypatch.setitem(PROFILES, name, profile)
+
+
+@pytest.fixture
+def record(command, workspace):
+    def run(profile="standard", *options):
+        return command(
+            "record", "--profile", profile, "--store", profile, "--data", "data", *options
+        )
+
+    return run
+
+
+@pytest.fixture
+def alter():
+    def each_record(paths, change):
+        for path in paths:
+            content = json.loads(path.read_text())
+            change(content)
+            path.write_text(json.dumps(content))
+
+    return each_record

@@ -1,0 +1,86 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from replication.cli import main
+from replication.errors import ReplicationError
+from replication.records.publishing import publish
+from replication.runtime import files
+from replication.runtime.profiles import PROFILES
+from replication.runtime.run import Run
+from replication.studies import registry
+
+pytestmark = pytest.mark.usefixtures("workspace")
+
+
+def keys(folder):
+    return {path.stem for path in Path(folder).glob("*/*.json")}
+
+
+def test_recorded_results_need_no_data_unless_the_users_data_differs(record):
+    assert "5 added and 0 removed" in record()
+    run = Run("standard", device="cpu", jobs=1)
+    assert run.compute(registry.all_tasks(run)).recorded.all()
+    for other in (Run("standard", "other data"), Run("standard", "data", fresh=True)):
+        assert not any(map(other.find, registry.all_tasks(other)))
+
+
+def test_paper_records_come_a_few_at_a_time_and_standard_keeps_them(record, alter):
+    record()
+    late = min(Path("paper").glob("*/*.json"))
+    late.rename("late")
+    assert "2 added and 0 removed" in record("paper")
+    Path("late").rename(late)
+    assert "1 added and 0 removed" in record("paper")
+    assert keys("recorded") == keys("standard") | keys("paper")
+
+    stale = files.RECORDED / "transfer" / "stale.json"
+    stale.write_bytes(min(Path("standard/transfer").iterdir()).read_bytes())
+    alter([stale], lambda content: content.update(key="stale"))
+    assert "0 added and 0 removed" in record("paper")
+    assert "0 added and 1 removed" in record("standard", "--fresh")
+    assert keys("recorded") == keys("standard") | keys("paper")
+
+
+def test_the_manifest_keeps_the_sources_of_paper_records(record):
+    record("paper")
+    before = json.loads((files.RECORDED / "manifest.json").read_text())
+    publish(Run("standard", store="standard"), [], files.RECORDED)
+    assert json.loads((files.RECORDED / "manifest.json").read_text()) == before != {}
+
+
+def test_results_on_other_data_do_not_orphan_the_committed_ones(record):
+    record()
+    run = Run("paper", "other data", "paper", device="cpu", jobs=1)
+    run.compute(registry.all_tasks(run)[:1])
+    with pytest.raises(SystemExit, match="rest on other data"):
+        main(["record", "--profile", "paper", "--store", "paper", "--data", "other data"])
+    assert keys("recorded") == keys("standard")
+
+
+@pytest.mark.parametrize("profile", ["standard", "paper"])
+def test_a_store_that_does_not_exist_is_no_success(record, profile):
+    record()
+    with pytest.raises(SystemExit, match=r"nothing to record.*mistyped"):
+        main(["record", "--profile", profile, "--store", "mistyped"])
+
+
+def test_an_unfinished_standard_profile_is_refused():
+    min(Path("standard/training").iterdir()).unlink()
+    with pytest.raises(SystemExit, match="1 tasks are not finished"):
+        main(["record", "--store", "standard", "--data", "data"])
+    assert not files.RECORDED.exists()
+
+
+def test_a_changed_experiment_is_refused():
+    with pytest.raises(ReplicationError, match=r"unchanged experiments.*max_depth"):
+        publish(Run("standard", "data", "standard", max_depth=9), [], files.RECORDED)
+
+
+def test_a_stand_in_is_refused():
+    run = Run(replace(PROFILES["standard"], stand_ins=True), device="cpu", jobs=1)
+    run.compute(tasks := registry.all_tasks(run)[-1:])
+    with pytest.raises(ReplicationError, match="never recorded"):
+        publish(run, tasks, files.RECORDED)
