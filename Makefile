@@ -87,10 +87,10 @@ plan: setup ## tasks done and left, with an estimate of the time
 	@$(RUN) replication plan $(call options,$(PLANNING) STUDY)
 
 verify: setup ## recompute a random few of the committed records, and compare
-	@$(RUN) replication verify $(call options,DATA DEVICE SEED)
+	@$(RUN) replication verify $(call options,PROFILE STUDY DATA DEVICE SEED)
 
-record: setup ## replace the committed records with the standard profile's stored results
-	@$(RUN) replication record $(call options,DATA STORE FRESH)
+record: setup ## commit the stored results of the standard profile, or add those of PROFILE=paper
+	@$(RUN) replication record $(call options,PROFILE STUDY DATA STORE FRESH)
 
 digests: setup ## declare that the package, as it now is, gives the recorded results
 	@$(call only,) $(RUN) replication.digests

@@ -8,6 +8,8 @@ import typer
 
 from replication.errors import BadInput
 
+RECORDED_PROFILES = ("standard", "paper")
+
 Profile = Annotated[str, typer.Option(help="smoke, quick, standard or paper.")]
 Data = Annotated[
     Path | None, typer.Option(envvar="REPLICATION_DATA", help="A folder of data; only read.")

@@ -11,7 +11,17 @@ from typing import Annotated, Any
 
 import typer
 
-from replication.cli.options import Data, Device, Fresh, Jobs, Profile, Seed, Store, Tf32
+from replication.cli.options import (
+    RECORDED_PROFILES,
+    Data,
+    Device,
+    Fresh,
+    Jobs,
+    Profile,
+    Seed,
+    Store,
+    Tf32,
+)
 from replication.errors import BadInput, ReplicationError, require_one_of
 
 Scheduler = Annotated[str | None, typer.Option(help="A Dask scheduler, tcp://…")]
@@ -75,7 +85,7 @@ def compute(
     from replication.runtime.run import Run
 
     options = (profile, data, store, None, device, jobs, seed, scheduler, fresh, tf32)
-    backlog = Backlog(run := Run(*options, **_known(settings)), _split(studies))
+    backlog = Backlog(run := Run(*options, **_known(settings)), study_names(studies))
     print(backlog, flush=True)
     if not backlog.waiting:
         return
@@ -111,7 +121,7 @@ def plan(
     run = DryRun(
         profile, data, store, None, device, jobs, seed, None, fresh, tf32, **_known(settings)
     )
-    table = run.plan(_split(studies))
+    table = run.plan(study_names(studies))
     table["hours"] /= run.jobs
     print(table.to_string(float_format="{:,.2f}".format, index_names=False))
     print(
@@ -121,16 +131,28 @@ def plan(
     )
 
 
-def record(data: Data = None, store: Store = None, fresh: Fresh = False) -> None:
-    """Replace the committed records with the finished results of the standard profile."""
-    from replication.records.publishing import publish
+def record(
+    data: Data = None,
+    store: Store = None,
+    fresh: Fresh = False,
+    profile: Annotated[str, typer.Option(help="standard or paper.")] = "standard",
+    studies: Studies = None,
+) -> None:
+    """Commit the store's results: all of the standard profile, or what is finished of paper."""
+    require_one_of("recorded profile", profile, RECORDED_PROFILES)
+    if studies and profile == "standard":
+        raise BadInput("the standard profile is recorded whole; --study is for --profile paper")
+    from replication.records.publishing import add_finished, publish
     from replication.runtime import files
     from replication.runtime.run import Run
     from replication.studies.registry import all_tasks
 
-    run = Run("standard", data, store, fresh=fresh)
-    publish(run, all_tasks(run), files.RECORDED)
-    print(f"{files.RECORDED} holds {len(list(files.RECORDED.glob('*/*.json')))} records.")
+    run = Run(profile, data, store, fresh=fresh)
+    if profile == "paper":
+        added, removed, total = add_finished(run, files.RECORDED, study_names(studies))
+    else:
+        added, removed, total = publish(run, all_tasks(run), files.RECORDED)
+    print(f"{files.RECORDED} holds {total:,} records: {added:,} added and {removed:,} removed.")
 
 
 def parse_settings(texts: list[str] | None) -> dict[str, str]:
@@ -155,5 +177,5 @@ def _known(texts: list[str] | None) -> dict[str, Any]:
     return settings
 
 
-def _split(studies: list[str] | None) -> list[str] | None:
+def study_names(studies: list[str] | None) -> list[str] | None:
     return [name.strip() for each in studies for name in each.split(",")] if studies else None

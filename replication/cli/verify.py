@@ -1,18 +1,15 @@
-"""The commands that check and write the committed records."""
+"""The command that checks the committed records."""
 
 from collections import Counter
 from typing import Annotated
 
 import typer
 
-from replication.cli.options import Data, Device, Fresh, Store
-from replication.errors import BadInput, ReplicationError, require_one_of
+from replication.cli.options import RECORDED_PROFILES, Data, Device
+from replication.cli.replicate import Studies, study_names
+from replication.errors import ReplicationError, require_one_of
 
-RECORDED_PROFILES = ("standard", "paper")
 MOST_FAULTS_SHOWN = 10
-
-Recorded = Annotated[str, typer.Option(help="standard or paper.")]
-Studies = Annotated[list[str] | None, typer.Option("--study", help="Default: all of them.")]
 
 
 def verify(
@@ -34,7 +31,7 @@ def verify(
     seed = int(np.random.default_rng().integers(10**6)) if seed is None else seed
     print(f"Verifying {count} records; SEED={seed} chooses these again.", flush=True)
     run, rng = Run(profile, data, device=device), np.random.default_rng(seed)
-    checks = verification.verify(run, count, rng, slow or profile == "paper", _names(studies))
+    checks = verification.verify(run, count, rng, slow or profile == "paper", study_names(studies))
     checked: Counter[str] = Counter()
     differing = 0
     for task, comparisons, skipped in checks:
@@ -60,31 +57,3 @@ def verify(
     if checked.total() < count:
         raise ReplicationError(f"only {checked.total()} of {count} could be checked; {advice}")
     print(f"All {count} agree: {', '.join(f'{n} of {study}' for study, n in checked.items())}.")
-
-
-def record(
-    data: Data = None,
-    store: Store = None,
-    fresh: Fresh = False,
-    profile: Recorded = "standard",
-    studies: Studies = None,
-) -> None:
-    """Commit the store's results: all of the standard profile, or what is finished of paper."""
-    require_one_of("recorded profile", profile, RECORDED_PROFILES)
-    if studies and profile == "standard":
-        raise BadInput("the standard profile is recorded whole; --study is for --profile paper")
-    from replication.records.publishing import add_finished, publish
-    from replication.runtime import files
-    from replication.runtime.run import Run
-    from replication.studies.registry import all_tasks
-
-    run = Run(profile, data, store, fresh=fresh)
-    if profile == "paper":
-        added, removed, total = add_finished(run, files.RECORDED, _names(studies))
-    else:
-        added, removed, total = publish(run, all_tasks(run), files.RECORDED)
-    print(f"{files.RECORDED} holds {total:,} records: {added:,} added and {removed:,} removed.")
-
-
-def _names(studies: list[str] | None) -> list[str] | None:
-    return [name.strip() for each in studies for name in each.split(",")] if studies else None

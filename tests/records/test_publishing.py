@@ -19,10 +19,11 @@ def keys(folder):
     return {path.stem for path in Path(folder).glob("*/*.json")}
 
 
-def test_recorded_results_need_no_data_unless_the_users_data_differs(record):
+def test_recorded_results_need_no_data_unless_the_users_data_differs(record, capsys):
     assert "5 added and 0 removed" in record()
     run = Run("standard", device="cpu", jobs=1)
     assert run.compute(registry.all_tasks(run)).recorded.all()
+    assert "Using recorded results" in capsys.readouterr().out
     for other in (Run("standard", "other data"), Run("standard", "data", fresh=True)):
         assert not any(map(other.find, registry.all_tasks(other)))
 

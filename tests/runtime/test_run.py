@@ -7,11 +7,7 @@ import pytest
 
 from replication.datasets import stand_ins
 from replication.errors import BadInput, ReplicationError, Unavailable
-from replication.records import verification
-from replication.records.comparison import compare
 from replication.records.plan import DryRun
-from replication.records.publishing import publish
-from replication.runtime import files
 from replication.runtime.profiles import PROFILES
 from replication.runtime.tasks import Task
 from replication.studies import transfer
@@ -74,55 +70,8 @@ def test_a_stand_in_is_announced_and_a_strict_profile_refuses_it(new_run, capsys
     run = new_run()
     assert run.compute(wave_tasks(run)).stand_in.all()
     assert "STAND-IN: using generated waves" in capsys.readouterr().err
-    with pytest.raises(ReplicationError, match="never recorded"):
-        publish(run, wave_tasks(run), run.store.folder / "recorded")
     with pytest.raises(Unavailable, match=r"waveform-noise.*DATA"):
         new_run(STRICT).compute(wave_tasks(run))
-
-
-@pytest.fixture
-def recorded(new_run, tmp_path, monkeypatch):
-    """Results recorded on a folder of waves; returns that folder."""
-    monkeypatch.setattr(files, "RECORDED", tmp_path / "recorded")
-    monkeypatch.setattr(verification, "all_tasks", wave_tasks)
-    run = new_run(STRICT, data=save_waves(tmp_path / "data"), store=tmp_path / "first store")
-    run.compute(wave_tasks(run))
-    publish(run, wave_tasks(run), files.RECORDED)
-    return tmp_path / "data"
-
-
-def test_recorded_results_need_no_data_unless_fresh(new_run, recorded, tmp_path, capsys):
-    tasks = wave_tasks(new_run())
-    replayed = new_run(STRICT).compute(tasks)
-    assert replayed.recorded.all()
-    assert "Using recorded results" in capsys.readouterr().out
-
-    fresh = new_run(STRICT, data=recorded, fresh=True).compute(tasks)
-    assert not fresh.recorded.any()
-    assert fresh.nlc.tolist() == replayed.nlc.tolist()
-    assert not new_run(STRICT, data=save_waves(tmp_path / "own", 3)).compute(tasks).recorded.any()
-
-
-def test_verify_passes_true_records_fails_altered_ones_and_skips_without_data(new_run, recorded):
-    def checks(**options):
-        return list(verification.verify(new_run(STRICT, **options), 2, np.random.default_rng(0)))
-
-    def agreement():
-        return [all(each.agrees for each in check.comparisons) for check in checks(data=recorded)]
-
-    assert agreement() == [True, True]
-    assert ["waveform-noise" in check.skipped for check in checks()] == [True, True]
-    for path in files.RECORDED.glob("*/*.json"):
-        record = json.loads(path.read_text())
-        record["result"]["nlc"] *= 20
-        path.write_text(json.dumps(record))
-    assert agreement() == [False, False]
-
-
-@pytest.mark.parametrize(("nlc", "agrees"), [(2.0, False), (500.0, True)])
-def test_only_mild_networks_must_repeat_their_test_error(nlc, agrees):
-    result = {"nlc": nlc, "dbc": 1.0, "test_error": 0.2}
-    assert all(each.agrees for each in compare(result, result | {"test_error": 0.3})) == agrees
 
 
 def test_plan_counts_what_is_done_and_left(new_run, tmp_path):

@@ -14,13 +14,14 @@ from replication.runtime.run import Run
 from replication.runtime.tasks import Task
 from replication.studies.nlc import training
 
+SETTINGS = training.SETTINGS
 NARROWEST = 4  # hidden neurons; with fewer, the width decides the error and the NLC does not
 NARROW = 8
 
 
 def results(run: Run, data: OwnData, architectures: int) -> pd.DataFrame:
     """A row for each architecture, with the columns of `training.results`."""
-    return training.with_outcomes(run.compute(searches(run, data, architectures)))
+    return training.with_outcomes(run.compute(searches(run, data, architectures), __name__))
 
 
 def searches(run: Run, data: OwnData, architectures: int) -> list[Task]:
