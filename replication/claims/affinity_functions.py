@@ -47,7 +47,10 @@ def theorems(sides: pd.DataFrame) -> list[Claim]:
             low=1 - ROUNDING,
         ),
     ]
-    return [*(claim.of_kind(Kind.IDENTITY) for claim in true), remark]
+    return [
+        *(claim.of_kind(Kind.IDENTITY).resting_on(sides) for claim in true),
+        remark.resting_on(sides),
+    ]
 
 
 def polynomials(curves: pd.DataFrame) -> list[Claim]:
@@ -62,7 +65,7 @@ def polynomials(curves: pd.DataFrame) -> list[Claim]:
         strictly=True,
     )
     scores = scores.reindex(list(published.POLYNOMIALS))
-    return [falls] + [
+    cells = [
         cell(
             slug("affinity_polynomials", power),
             f"The score of x^{power} on [−1, 1]",
@@ -73,6 +76,7 @@ def polynomials(curves: pd.DataFrame) -> list[Claim]:
         ).of_kind(Kind.IDENTITY if power == 1 else Kind.CELL)
         for power, printed in published.POLYNOMIALS.items()
     ]
+    return [claim.resting_on(curves) for claim in (falls, *cells)]
 
 
 def relu_domains(ranges: pd.DataFrame) -> list[Claim]:

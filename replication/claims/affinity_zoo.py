@@ -1,13 +1,13 @@
 """Rules for what the slides say across ImageNet architectures. Intervals are over models."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from replication.claims import published
-from replication.claims.verdicts import Claim, Kind, range_claim, slug
+from replication.claims import evidence, published
+from replication.claims.verdicts import Claim, Kind, Rule, range_claim, slug
 from replication.estimates import bootstrap, correlation, proportion, student, vectorised
 from replication.metrics.criteria import RIVAL_TITLES
 from replication.networks.catalogue import EARLY
@@ -16,8 +16,6 @@ from replication.studies.affinity import comparisons
 FEWEST_MODELS = 20  # of the published 33
 FIRST_VIT = 2020
 TREND = 0.3
-
-Rule = Callable[[pd.DataFrame], list[Claim]]
 
 
 def judge(imagenet: pd.DataFrame, small: pd.DataFrame, rules: Sequence[Rule] = ()) -> list[Claim]:
@@ -32,7 +30,9 @@ def judge(imagenet: pd.DataFrame, small: pd.DataFrame, rules: Sequence[Rule] = (
         if claim.measured:
             which = "The small CIFAR-10 zoo gives" if small is not imagenet else "They give"
             note += f" {which} {claim.measured}, which the rule would call “{claim.verdict}”."
-        return claim.not_run(note)
+        return claim.not_run(note).noting(
+            evidence.changed(imagenet) if small is not imagenet else ""
+        )
 
     return [
         replace(by_analogy(claim.resting_on(small)), scale=f"{count} ImageNet models")

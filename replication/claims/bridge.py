@@ -5,71 +5,77 @@ import math
 import pandas as pd
 
 from replication.claims.verdicts import Claim, Kind, range_claim
-from replication.estimates import Estimate
+from replication.estimates import Estimate, bootstrap, spearman
 from replication.studies.bridge import predictors
-from replication.studies.bridge.predictors import ALL, BOTH_RULES, NLC, POOLED, TRAINED
+from replication.studies.bridge.predictors import ALL, BOTH_RULES, NEW, NLC, TRAINED
 
 ZERO_COST = ("grad-norm", "SNIP", "SynFlow", "Jacobian covariance", "ZiCo")
+MILD = 5
 NOTHING = Estimate(math.nan, -math.inf, math.inf, 0)
 
 
 def rivals(networks: pd.DataFrame) -> list[Claim]:
-    """To beat several rivals is to beat each, so the narrowest lead decides."""
+    """The notes add the first sample, which is larger, but chose the rivals' forms."""
     ranking = predictors.ranking(networks)
-    new = networks[networks.variant == "new"]
-    data = POOLED if new.data.nunique() > 1 else new.data.max()
-    pooled = ranking[ranking.data == data].set_index("predictor")
-    everyone, trained = pooled[pooled.among == ALL], pooled[pooled.among == TRAINED]
+    everyone, trained = (ranking[ranking.among == among] for among in (ALL, TRAINED))
+    names = everyone.predictor.unique()
+    families = {
+        "": ("every rival", [name for name in names if name not in (NLC, BOTH_RULES)]),
+        "_zero_cost": ("the five zero-cost predictors", list(ZERO_COST)),
+        "_affinity": ("the affinity score", [name for name in names if "affinity" in name]),
+    }
     claims = [
-        _lead(
-            "bridge_predictors", "every rival", everyone.drop([NLC, BOTH_RULES], errors="ignore")
-        ),
-        _lead(
-            "bridge_predictors_zero_cost",
-            "the five zero-cost predictors",
-            everyone.filter(ZERO_COST, axis=0),
-        ),
-        _lead(
-            "bridge_predictors_affinity",
-            "the affinity score",
-            everyone.filter(like="affinity", axis=0),
-        ),
-        range_claim(
-            "bridge_predictors_trained",
-            "Among networks that train, the NLC still predicts test error",
-            "",
-            "their rank correlation",
-            _estimate(trained.loc[NLC]) if len(trained) else NOTHING,
-            low=0.5,
-        ).noting(_listed(trained)),
+        _lead(f"bridge_predictors{id}", whom, everyone[everyone.predictor.isin([NLC, *members])])
+        for id, (whom, members) in families.items()
     ]
-    claims[0] = claims[0].noting(_listed(everyone))
-    return [claim.of_kind(Kind.OWN).if_any_learnt(new).resting_on(networks) for claim in claims]
+    claims[0] = claims[0].noting(_listed(everyone, BOTH_RULES))
+    ours = trained[(trained.data == NEW) & (trained.predictor == NLC)]
+    among_trained = range_claim(
+        "bridge_predictors_trained",
+        "Among new networks that train, the NLC still predicts test error",
+        "",
+        "their rank correlation",
+        _estimate(ours.iloc[0]) if len(ours) else NOTHING,
+        low=0.5,
+    ).noting(_listed(trained, NLC))
+    mild = networks[networks.resolved & (networks.nlc < MILD)]
+    errors = mild.groupby("dataset").test_error.rank(pct=True)
+    below = bootstrap(spearman, mild.groupby("dataset").nlc.rank(pct=True), errors)
+    among_trained = among_trained.noting(f"Below an NLC of {MILD}, on all samples, it is {below}.")
+    new = networks[networks.variant == "new"]
+    return [
+        claim.of_kind(Kind.OWN).if_any_learnt(new).resting_on(networks)
+        for claim in (*claims, among_trained)
+    ]
 
 
-def _lead(id: str, whom: str, rows: pd.DataFrame) -> Claim:
-    lead, note = NOTHING, ""
-    if rows.lead.notna().any():
-        closest = rows.loc[rows.lead.idxmin()]
-        lead = Estimate(closest.lead, rows.lead_low.min(), rows.lead_high.min(), closest.n)
-        note = f"The closest is {closest.name}."
+def _lead(id: str, whom: str, ranking: pd.DataFrame) -> Claim:
+    """To beat several rivals is to beat each, so the narrowest lead decides."""
+    leads, notes = {}, []
+    for data, rows in ranking[ranking.predictor != NLC].dropna(subset="lead").groupby("data"):
+        best = rows.loc[rows.lead.idxmin()]
+        leads[data] = Estimate(best.lead, rows.lead_low.min(), rows.lead_high.min(), best.n)
+        notes.append(
+            f"On {data} the NLC has {best.value + best.lead:.2f} and {best.predictor} "
+            f"{best.value:.2f}" + ("." if data == NEW else f", a lead of {leads[data]}.")
+        )
     claim = range_claim(
         id,
         f"On new networks, the NLC ranks test error better than {whom}",
         "",
         "its narrowest lead in rank correlation",
-        lead,
+        leads.get(NEW, NOTHING),
         low=0,
         strictly=True,
     )
-    return claim.noting(note)
+    return claim.noting(" ".join(notes))
 
 
 def _estimate(row: pd.Series) -> Estimate:
     return Estimate(row.value, row.low, row.high, row.n)
 
 
-def _listed(rows: pd.DataFrame) -> str:
-    values = rows.value.dropna().sort_values(ascending=False)
-    listed = ", ".join(f"{name} {value:.2f}" for name, value in values.items())
-    return listed and f"By predictor: {listed}."
+def _listed(ranking: pd.DataFrame, predictor: str) -> str:
+    rows = ranking[ranking.predictor == predictor].dropna(subset="value")
+    listed = ", ".join(f"{row.value:.2f} on {row.data}" for row in rows.itertuples())
+    return listed and f"The {predictor} has {listed}."

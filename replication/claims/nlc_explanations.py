@@ -37,7 +37,7 @@ def from_transfer(measured: pd.DataFrame) -> Notes:
 
 
 def from_analytic(exact: pd.DataFrame) -> Notes:
-    for name in exact.dropna().index.intersection(list(published.LINEAR_ERROR)):
+    for name in exact.linear_error.dropna().index.intersection(list(published.LINEAR_ERROR)):
         value, digits = Decimal(exact.linear_error[name]), Decimal(published.LINEAR_ERROR[name])
         once = value.quantize(digits.scaleb(-1), ROUND_HALF_UP)
         twice = once.quantize(digits, ROUND_HALF_UP)

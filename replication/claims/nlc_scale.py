@@ -5,9 +5,8 @@ import pandas as pd
 
 from replication.claims.verdicts import Claim, Kind, range_claim
 from replication.estimates import bootstrap, spearman, vectorised
-from replication.studies.nlc.scale import FULL_SIZE, nlc_of_the_best
+from replication.studies.nlc.scale import FULL_SIZE, PAIRS, nlc_of_the_best
 
-PAIRS = 100
 SMALL, TINY = 50_000, 5000
 
 

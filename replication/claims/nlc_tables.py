@@ -39,7 +39,7 @@ def table1(measured: pd.DataFrame) -> list[Claim]:
             printed,
             measured[(measured.network == network) & (measured.depth == depth)],
             metric,
-        )
+        ).resting_on(measured)
         for (network, metric), cells in published.TABLE1.items()
         for depth, printed in cells.items()
     ]
@@ -53,7 +53,7 @@ def table2_networks(measured: pd.DataFrame) -> list[Claim]:
             printed,
             measured[(measured.activation == name) & (measured.depth == depth)],
             "nlc",
-        )
+        ).resting_on(measured)
         for depth, cells in published.BATCHNORM_NLC.items()
         for name, printed in cells.items()
     ]

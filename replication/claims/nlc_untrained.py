@@ -94,7 +94,8 @@ def confounders(measured: pd.DataFrame) -> list[Claim]:
 
 
 def lipschitz(measured: pd.DataFrame) -> list[Claim]:
-    spread = measured.max(skipna=False) / measured.min(skipna=False)
+    values = measured[["lipschitz", "nlc"]]
+    spread = values.max(skipna=False) / values.min(skipna=False)
     claim = exact_claim(
         "nlc_confounder_lipschitz",
         "The input scale moves the Lipschitz constant but not the NLC",
@@ -103,7 +104,8 @@ def lipschitz(measured: pd.DataFrame) -> list[Claim]:
         spread.lipschitz / spread.nlc,
         low=3,
     )
-    return [claim.of_kind(Kind.IDENTITY).noting("The first batchnorm divides by the scale.")]
+    claim = claim.of_kind(Kind.IDENTITY).noting("The first batchnorm divides by the scale.")
+    return [claim.resting_on(measured.drop(columns="nlc"))]  # which is meant to be constant
 
 
 def deep_relu_is_untrainable(networks: pd.DataFrame) -> list[Claim]:

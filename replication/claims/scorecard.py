@@ -23,7 +23,7 @@ from replication.claims import (
 from replication.claims.report import SCALE
 from replication.claims.report import markdown as markdown  # notebooks take these two from here
 from replication.claims.report import totals as totals
-from replication.claims.verdicts import Claim, Kind, Notes, Verdict
+from replication.claims.verdicts import Claim, Kind, Notes, Rule, Verdict
 
 COLUMNS = ["id", "document", "claim", "published", "measured", "verdict", "note", "kind"]
 DOCUMENTS = {"nlc": "Philipp and Carbonell (2018)", "affinity": "Bouniot et al. (2023)"}
@@ -91,23 +91,21 @@ def judge(m: Measurements) -> pd.DataFrame:
 
 def _nlc_claims(m: Measurements) -> list[Claim]:
     """The paper's findings first, then its printed numbers."""
-    # The diluted networks are those that an earlier result chose, so there may be none.
-    dilution = nlc_trained.dilution_helps(m.diluted)
-    untrainable = nlc_untrained.deep_relu_is_untrainable(m.deep_relu)
+    untrainable = _judged(nlc_untrained.deep_relu_is_untrainable, m.deep_relu, m)
     return [
         *nlc_untrained.informative_region(m.region),
         *nlc_trained.predicts_error(m.sampled),
         *nlc_trained.best_nlc(m.sampled),
-        *nlc_trained.at_full_size(m.full_size),
+        *_judged(nlc_trained.at_full_size, m.full_size, m),
         *nlc_trained.lower_bound(m.sampled),
         *nlc_trained.most_exceed_the_best(m.sampled),
         *nlc_failures.overfitting(m.overfitting),
-        *nlc_trained.excessive_bias(m.high_bias),
+        *_judged(nlc_trained.excessive_bias, m.high_bias, m),
         *nlc_trained.skip_connections(m.sampled),
         *nlc_trained.stable_in_training(m.sampled),
-        *nlc_trained.weighted_stable_in_training(m.held_out),
-        *nlc_trained.adam_changes_nothing(m.adam),
-        *(claim.resting_on(m.diluted, m.high_bias) for claim in dilution),
+        *_judged(nlc_trained.weighted_stable_in_training, m.held_out, m),
+        *_judged(nlc_trained.adam_changes_nothing, m.adam, m),
+        *_judged(nlc_trained.dilution_helps, m.diluted, m),
         *nlc_trained.depth_shows_no_pattern(m.sampled),
         *nlc_untrained.data_independence(m.transfer),
         *nlc_untrained.confounders(m.confounders),
@@ -125,9 +123,17 @@ def _nlc_claims(m: Measurements) -> list[Claim]:
     ]
 
 
+def _judged(rule: Rule, networks: pd.DataFrame, m: Measurements) -> list[Claim]:
+    """For a study that may have no rows. The sampled networks then say if a setting is why."""
+    return [
+        claim.resting_on(networks, m.sampled) if networks.empty else claim
+        for claim in rule(networks)
+    ]
+
+
 def _own_claims(m: Measurements) -> list[Claim]:
     return [
-        *nlc_scale.size_matters_little(m.by_size),
+        *_judged(nlc_scale.size_matters_little, m.by_size, m),
         *nlc_failures.collapse(m.collapse),
         *bridge.rivals(m.predictors),
     ]

@@ -1,7 +1,7 @@
 """A claim, and the general rules that turn an estimate into a verdict."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
@@ -103,6 +103,9 @@ class Claim:
         if (learnt := int((~networks.at_chance).sum())) >= FEWEST:
             return self
         return self.doubted(f"Only {learnt} networks learnt, so the rule could hardly fail.")
+
+
+Rule = Callable[[pd.DataFrame], list[Claim]]
 
 
 def within(

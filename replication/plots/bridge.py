@@ -20,7 +20,6 @@ from replication.plots.style import (
     intervals,
     label_edges,
     logarithmic,
-    notice,
     panels,
     say,
     shared_legend,
@@ -54,6 +53,7 @@ def activations(cells: pd.DataFrame) -> Figure:
         axes.plot(falling.affinity, falling.nlc_tau, "x", color="black", label="falling on average")
         axes.set(title=as_text(name), xlim=(0, 1.03))
     logarithmic(grid[0].yaxis)
+    grid[0].set_yticks([1, 1.5, 2, 3])
     label_edges(figure, "affinity score", r"NLC$_\tau$")
     shared_legend(figure, 4)
     return figure
@@ -61,8 +61,6 @@ def activations(cells: pd.DataFrame) -> Figure:
 
 def predictors(ranking: pd.DataFrame) -> Figure:
     """Above, each predictor's correlation with test error. Below, the NLC's lead over it."""
-    if ranking.empty:
-        return notice("This run has no new networks to judge the predictors on")
     groups = ranking.groupby("data", sort=False)
     names = list(ranking.predictor.unique())
     size = (3 + 2.1 * groups.ngroups + 2 * (groups.ngroups == 1), 1.8 + 0.48 * len(names))
@@ -77,7 +75,8 @@ def predictors(ranking: pd.DataFrame) -> Figure:
             intervals(above, each, places, color=colour, marker=marker, label=among)
             intervals(below, lead[1:], places[1:], color=colour, marker=marker)
         counts = " and ".join(map(str, subsets.n.first()))
-        above.set(title=f"{two_lines(str(label))}\nn = {counts}", xlim=(-1.05, 1.05))
+        role = "chose the forms" if rows.chose_forms.any() else "held out"
+        above.set(title=f"{two_lines(str(label))}\n{role}, n = {counts}", xlim=(-1.05, 1.05))
         above.set_xlabel("rank correlation with error")
         below.set_xlabel("the NLC's lead")
         for axes in (above, below):
@@ -116,7 +115,7 @@ def search(
         if rivals is not None:
             own = rivals[rivals.data == label]
             intervals(lowest[0], own, range(len(own)), color=GREY, marker="o")
-            _saving_axis(lowest[0], rivals, list(own.predictor), "no new networks")
+            _saving_axis(lowest[0], rivals, list(own.predictor), "no predictors")
             lowest[0].set_title("Each predictor keeps its better third", size=9)
             lowest[0].tick_params(labelleft=lowest[0] is grid[-1, 0])
     grid[0, 0].set_ylabel("best test error so far")

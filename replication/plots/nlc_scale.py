@@ -12,6 +12,7 @@ from replication.plots.networks import NLC_LABEL, error_axis
 from replication.plots.style import GREY, SERIES, logarithmic, notice, panels, shared_legend
 
 NLC_RANGE = (0.5, 1e6)  # a point beyond is drawn at the edge
+LINES = (("black", "o"), (GREY, "D"), ("#B0B0B0", "v"))
 
 
 def sizes(measured: pd.DataFrame, summary: pd.DataFrame) -> Figure:
@@ -57,13 +58,11 @@ def sizes(measured: pd.DataFrame, summary: pd.DataFrame) -> Figure:
 
 def _by_size(axes: Axes, rows: pd.DataFrame) -> None:
     """Only sizes that have the same architectures are joined."""
-    rows = rows[rows.n == rows.groupby("architectures").n.transform("max")]
-    for shift, (_, line), colour in zip(
-        (1, 1.15), rows.groupby("architectures"), ("black", GREY), strict=False
-    ):
-        label = f"on the first {line.n.max()} architectures"
-        axes.vlines(shift * line.budget, line.low, line.high, colour, lw=1)
-        axes.plot(shift * line.budget, line.value, "o-", color=colour, lw=1, label=label)
+    lines = list(rows.groupby("n"))[::-1]
+    for place, ((count, line), (colour, marker)) in enumerate(zip(lines, cycle(LINES))):
+        sizes, label = 1.12**place * line.budget, f"on the first {count} architectures"
+        axes.vlines(sizes, line.low, line.high, colour, lw=1)
+        axes.plot(sizes, line.value, marker=marker, color=colour, lw=1, label=label)
     logarithmic(axes.xaxis)
     budgets = sorted(rows.budget.unique())
     axes.set_xticks(budgets, [f"{budget:,}" for budget in budgets])

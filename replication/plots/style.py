@@ -83,7 +83,7 @@ class _FewDecades(LogLocator):
 
 def _power_of_ten(value: float, _: int) -> str:
     exponent = round(math.log10(value))
-    if 0.01 <= value <= 1000 or not math.isclose(value, 10.0**exponent):
+    if 0.01 <= value <= 100 or not math.isclose(value, 10.0**exponent):
         return f"{value:,.10g}"
     return "10" + str(exponent).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 

@@ -54,7 +54,7 @@ class Profile:
     adam_architectures: int
     parameters: int
     schedule: Schedule
-    new_architectures: int  # for each data set, on which rules fixed on those above are judged
+    new_architectures: dict[str, int]  # on which rules fixed on those above are judged
     screened_architectures: int  # of waveform-noise, untrained, in search of collapsed ones
     scale_architectures: int  # of waveform-noise, trained again at each of the next
     scale_parameters: tuple[int, ...]
@@ -124,7 +124,7 @@ _PAPER = Profile(
     adam_architectures=250,
     parameters=1_000_000,
     schedule=Schedule(),
-    new_architectures=100,
+    new_architectures=dict.fromkeys(DATASETS, 100),
     screened_architectures=1000,
     scale_architectures=100,
     scale_parameters=(5000, 50_000),
@@ -167,7 +167,9 @@ _STANDARD = replace(
     high_bias_architectures=60,
     adam_architectures=100,
     parameters=50_000,
-    new_architectures=40,
+    new_architectures={"mnist": 0, "waveform": 20, "cifar10": 10},
+    screened_architectures=300,
+    scale_architectures=20,
     scale_parameters=(5000,),
     history_zoo=(),
     zoo=(
@@ -176,6 +178,7 @@ _STANDARD = replace(
         catalogue.MICROSOFT_RESNET_50,
         catalogue.VIT_B,
         catalogue.DINO_S,
+        catalogue.SWIN_T,
     ),
     photograph_batches=1,
     pictures=Sizes(20_000, 0, 5000),
@@ -206,9 +209,9 @@ _QUICK = replace(
     adam_architectures=12,
     parameters=20_000,
     schedule=Schedule(first_patience=4, later_patience=2, divisions=3, most_epochs=60),
-    new_architectures=10,
-    screened_architectures=150,
-    scale_architectures=20,
+    new_architectures={"mnist": 0, "waveform": 6, "cifar10": 2},
+    screened_architectures=40,
+    scale_architectures=6,
     map_shape=(250, 75),
     gaussian_samples=200,
     zoo=(catalogue.RESNET_18, catalogue.RESNET_50, catalogue.VIT_B),
@@ -241,7 +244,7 @@ _SMOKE = replace(
     adam_architectures=2,
     parameters=10_000,
     schedule=Schedule(first_patience=2, later_patience=1, divisions=1, most_epochs=4),
-    new_architectures=1,
+    new_architectures={"mnist": 0, "waveform": 1, "cifar10": 1},
     screened_architectures=2,
     scale_architectures=2,
     map_shape=(40, 8),

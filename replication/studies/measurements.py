@@ -1,6 +1,9 @@
 """All that the scorecard judges, gathered from the studies."""
 
+from types import ModuleType
 from typing import Any
+
+import pandas as pd
 
 from replication.runtime.run import Run
 from replication.studies.affinity import (
@@ -38,11 +41,15 @@ from replication.studies.nlc import (
 
 def results(run: Run) -> dict[str, Any]:
     """The fields of `claims.scorecard.Measurements`."""
+
+    def unstored(study: ModuleType, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.assign(changed=run.changes_to(study.__name__))
+
     return {
         "table1": relu_depth.results(run),
         "table2": nonlinearities.results(run),
-        "analytic": nonlinearities.analytic(),
-        "sampler": sampler_frequencies.results(run),
+        "analytic": unstored(nonlinearities, nonlinearities.analytic()),
+        "sampler": unstored(sampler_frequencies, sampler_frequencies.results(run)),
         "principal_dimensions": principal_dimensions.results(run),
         "region": informative_region.results(run),
         "transfer": transfer.results(run),
@@ -60,11 +67,11 @@ def results(run: Run) -> dict[str, Any]:
         "overfitting": overfitting.results(run),
         "collapse": collapse.results(run),
         "deep_relu": deep_relu.results(run),
-        "lipschitz": lipschitz.results(run.seed),
+        "lipschitz": unstored(lipschitz, lipschitz.results(run.seed)),
         "predictors": predictors.results(run),
-        "theorems": theorems.results(run.seed),
-        "polynomials": on_a_line.polynomials(),
-        "relu_domains": on_a_line.relu_domains(),
+        "theorems": unstored(theorems, theorems.results(run.seed)),
+        "polynomials": unstored(on_a_line, on_a_line.polynomials(run.profile.powers)),
+        "relu_domains": unstored(on_a_line, on_a_line.relu_domains()),
         "activation_maps": activation_maps.results(run),
         "pooling": gaussian_inputs.pooling(run),
         "shrinkage": gaussian_inputs.shrinkage(run),

@@ -5,10 +5,11 @@ import torch
 import torchvision
 from PIL import Image
 
+from replication.claims import published
 from replication.datasets import stand_ins
 from replication.metrics.pooling import CONVENTIONS
 from replication.metrics.signature import compare_signatures
-from replication.networks.catalogue import PUBLISHED
+from replication.networks.catalogue import HISTORY, PUBLISHED
 from replication.networks.small_zoo import SmallModel
 from replication.networks.zoo import load_model
 
@@ -32,6 +33,12 @@ def test_the_33_are_torchvisions_and_each_family_is_tested():
     assert len(titles) == 33
     assert titles <= set(torchvision.models.list_models())
     assert {e.family for e in PUBLISHED if e.title in CALLS} == {e.family for e in PUBLISHED}
+
+
+def test_the_history_figure_has_the_authors_36():
+    titles = sorted(entry.title for entry in HISTORY)
+    assert titles == sorted(published.HISTORY)
+    assert len(set(titles) & set(torchvision.models.list_models())) == 36
 
 
 @pytest.mark.parametrize("name", CALLS)

@@ -9,6 +9,7 @@ from replication.runtime.run import Run
 from replication.runtime.tasks import Task
 from replication.studies.affinity import second_batch, signatures
 
+SETTINGS = signatures.SETTINGS
 REFERENCE, BASELINE = "ImageNet", "other photographs"
 
 
@@ -36,7 +37,7 @@ def results(run: Run) -> pd.DataFrame:
     """
     parts = [
         second_batch.results(run).assign(dataset=BASELINE),
-        signatures.compute(run, tasks(run)),
+        signatures.compute(run, tasks(run), __name__),
     ]
     measured, call = pd.concat(parts, ignore_index=True), ["model", "convention", "layer"]
     is_reference = measured.dataset == REFERENCE

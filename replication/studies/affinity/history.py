@@ -7,6 +7,8 @@ from replication.runtime.run import Run
 from replication.runtime.tasks import Task
 from replication.studies.affinity import signatures
 
+SETTINGS = signatures.SETTINGS
+
 
 def tasks(run: Run) -> list[Task]:
     profile, count = run.profile, run.profile.photographs
@@ -21,4 +23,4 @@ def tasks(run: Run) -> list[Task]:
 
 def results(run: Run) -> pd.DataFrame:
     """The rows of `signatures.results`, for these models."""
-    return signatures.compute(run, tasks(run)).assign(zoo="ImageNet models")
+    return signatures.compute(run, tasks(run), __name__).assign(zoo="ImageNet models")

@@ -10,6 +10,8 @@ from replication.runtime.run import Run
 from replication.runtime.tasks import Task
 from replication.studies.affinity import small_zoo
 
+SETTINGS = small_zoo.SETTINGS
+
 
 @dataclass(frozen=True)
 class WithoutSkips(SmallModel):
@@ -44,4 +46,4 @@ def tasks(run: Run) -> list[Task]:
 
 def results(run: Run) -> pd.DataFrame:
     """A row for each `state`, batch, convention and call, with and without `skips`."""
-    return run.compute(tasks(run))
+    return run.compute(tasks(run), __name__)

@@ -15,6 +15,7 @@ from replication.runtime.tasks import Result, Task
 from replication.studies.affinity import signatures
 
 VERSION = 1
+SETTINGS = signatures.SETTINGS
 # The gallery's folder has 1,000 photographs, so 12 of these are also in its first batch of 512.
 MOST_PHOTOGRAPHS = 500
 
@@ -55,5 +56,5 @@ def results(run: Run) -> pd.DataFrame:
     Under the authors' convention it has `cka`, `norm`, `sparsity`, `entropy` and `r2`, by their
     `formulas`.
     """
-    measured = signatures.compute(run, tasks(run))
+    measured = signatures.compute(run, tasks(run), __name__)
     return measured.assign(zoo="ImageNet models", repeat=False, formulas="authors")

@@ -7,6 +7,8 @@ from replication.metrics.affinity import affinity_score
 from replication.metrics.transport import gaussian_wasserstein, wasserstein
 from replication.numerics import generator
 
+SETTINGS = ()
+
 
 def results(seed: int, trials: int = 30, count: int = 100, dimension: int = 3) -> pd.DataFrame:
     """A row for each trial and `kind` of Y, without shrinkage.

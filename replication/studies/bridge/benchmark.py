@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -17,7 +18,7 @@ from replication.studies.nlc import held_out, scale, training
 from replication.studies.nlc.sample import build
 
 SAMPLES: dict[str, Callable[[Run], list[Task]]] = {
-    "first": training.VARIANTS["sampled"],
+    "first": partial(training.tasks, variant="sampled"),
     "new": held_out.tasks,
     "full size": scale.full_size_tasks,
 }
@@ -53,9 +54,9 @@ def trained_networks(
     Args:
         dataset: "waveform", "mnist" or "cifar10".
         data: A folder that holds the data set. Without one it is downloaded.
-        sample: "first" for Figure 2's networks, "new" for others from the same sampler, or
-            "full size" for those of waveform-noise at a million parameters. Tune a predictor on
-            one sample, and judge it on another.
+        sample: "first" for Figure 2's networks, "new" for others from the same sampler (none on
+            MNIST), or "full size" for those of waveform-noise at a million parameters. Tune a
+            predictor on one sample, and judge it on another.
 
     Returns:
         For each network: `network()`, which rebuilds it untrained; its `data`, whose `train`,
@@ -66,9 +67,11 @@ def trained_networks(
     require_one_of("sample", sample, SAMPLES)
     run = Run("standard", data=data, device="cpu", jobs=1)
     searches = [each for each in SAMPLES[sample](run) if each.labels["dataset"] == dataset]
+    if not searches:
+        raise BadInput(f"the {sample} sample has no networks on {dataset}")
     loaded = run.sources.load(run.subset(dataset))
     records = [record for each in searches if (record := run.find(each))]
-    if not records or len(records) < len(searches):
+    if len(records) < len(searches):
         raise BadInput(
             f"the {sample} sample has no records for this copy of {loaded.label}; "
             "data/README.md says which files the study used"

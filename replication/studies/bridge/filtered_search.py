@@ -17,7 +17,7 @@ from replication.studies.bridge import predictors
 
 GOAL = 0.1
 MEASURING = 2  # epochs that one NLC costs: a pass forwards and backwards, in float64
-KEPT = 1 / 3  # of the first sample, by each rival's filter
+KEPT = 1 / 3  # by each rival's filter
 SEARCHES = 1000
 DRAWS = 1000  # more than the largest budget pays for
 SAVINGS = ["chosen_on", "data", "threshold", *Estimate._fields]
@@ -60,16 +60,18 @@ def savings(sampled: pd.DataFrame) -> pd.DataFrame:
 
 
 def rival_savings(networks: pd.DataFrame) -> pd.DataFrame:
-    """`savings` for each `predictor`, in its best form, on each data set's new networks.
+    """`savings` for each `predictor`, in its best form, on each data set.
 
-    The rivals' scales differ between data sets, so each threshold keeps the better third of the
-    same data set's first sample. Every rival is charged what the NLC costs.
+    The rivals' scales differ between data sets, so no threshold is carried over or tuned: each
+    keeps the better third. Every rival is charged what the NLC costs.
     """
-    scores, rows = predictors.scores(networks)[0].replace(np.inf, np.nan), []
-    for data, new in networks[networks.variant == "new"].groupby("data", sort=False):
-        first = scores[(networks.data == data) & (networks.variant == "sampled")]
-        for name, threshold in first.fillna(np.inf).quantile(KEPT, interpolation="lower").items():
-            judged = _judged(threshold, scores[name][new.index].to_numpy(), *_columns(new)[1:])
+    scores, rows = predictors.scores(networks)[0], []
+    for data, each in networks.groupby("data", sort=False):
+        for name, values in scores.loc[each.index].items():
+            threshold = values.quantile(KEPT, interpolation="lower")
+            judged = _judged(
+                threshold, values.replace(np.inf, np.nan).to_numpy(), *_columns(each)[1:]
+            )
             rows.append({"predictor": name, "chosen_on": data, "data": data} | judged)
     return pd.DataFrame(rows, columns=["predictor", *SAVINGS])
 

@@ -20,14 +20,15 @@ from replication.networks.architecture import Architecture
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
 from replication.studies.bridge.benchmark import SAMPLES
-from replication.studies.nlc import scale, training
+from replication.studies.nlc import held_out, scale, training
 from replication.studies.nlc.sample import build
 
 VERSION = 1
+SETTINGS = training.SETTINGS
 BATCH_SIZE = 250
 NLC, BOTH_RULES = "NLC", "NLC with rule 2"
 FIXED = (NLC, BOTH_RULES, "|log GSC|")  # their theory gives their form
-POOLED = "all data sets"
+NEW = "new networks"
 ALL, TRAINED = "all networks", "networks that train"
 
 
@@ -99,11 +100,9 @@ def results(run: Run, full_size: bool = False) -> pd.DataFrame:
     `variant` is "sampled" for the first sample, and "new" or "full size" for the others.
     """
     searches = _searches(run, full_size)
-    networks = training.with_outcomes(run.compute(searches))
+    networks = held_out.searched(run, searches, __name__)
     for study in MEASUREMENTS:
-        rivals = run.compute([_task(study, each) for each in searches])
-        if "changed" in rivals:
-            networks["changed"] = networks.changed.where(networks.changed != "", rivals.changed)
+        rivals = run.compute([_task(study, each) for each in searches], __name__)
         networks = networks.join(rivals[rivals.columns.difference(networks.columns, sort=False)])
     large = networks.variant == "full size"
     return networks.assign(data=networks.data.mask(large, networks.data + " (full size)"))
@@ -164,30 +163,35 @@ def scores(networks: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def ranking(networks: pd.DataFrame) -> pd.DataFrame:
-    """Each predictor's rank correlation with test error, on networks that did not choose its form.
+    """Each predictor's rank correlation with test error, and the NLC's lead over it.
 
-    There is a row for each `data`, `predictor` and `among`: all networks, or those that train.
-    `value`, `low`, `high` and `n` give the correlation. `lead`, `lead_low` and `lead_high` give
-    the NLC's less this one's, resampled on the same networks. "all data sets" pools the new
-    networks by their percentiles on their own data set.
+    data                       a data set's first sample, which `chose_forms` and so flatters the
+                               rivals; the full-size sample; or "new networks", pooled by their
+                               percentiles on their own data set
+    among                      all networks, or those that train
+    predictor, form
+    value, low, high, n        the correlation
+    lead, lead_low, lead_high  the NLC's less this one's, resampled on the same networks
     """
     table, forms = scores(networks)
-    table["error"] = networks.test_error
-    judged, rows = networks[networks.variant != "sampled"], []
-    for among, chosen in ((ALL, judged), (TRAINED, judged[~judged.at_chance])):
-        for data, group in chosen.groupby("data", sort=False):
-            form = forms[group.dataset.iloc[0]]
+    table["error"], rows = networks.test_error, []
+    for among, chosen in ((ALL, networks), (TRAINED, networks[~networks.at_chance])):
+        new = chosen[chosen.variant == "new"]
+        for data, group in chosen.drop(new.index).groupby("data", sort=False):
+            form, first = forms[group.dataset.iloc[0]], group.variant.iloc[0] == "sampled"
             rows += [
-                {"data": data, "among": among, "form": form[row["predictor"]]} | row
+                {"data": data, "among": among, "chose_forms": first, "form": form[row["predictor"]]}
+                | row
                 for row in _correlations(table.loc[group.index])
             ]
-        new = chosen[chosen.variant == "new"]
-        if new.dataset.nunique() > 1:
+        if len(new):
             groups = table.loc[new.index].groupby(new.dataset)
             percentiles = (groups.rank() - 0.5).div(groups.error.transform("size"), axis=0)
-            rows += [{"data": POOLED, "among": among} | row for row in _correlations(percentiles)]
-    bookkeeping = networks.filter(["stand_in", "recorded", "changed"]).max()
-    return pd.DataFrame(rows).assign(**bookkeeping)
+            rows += [
+                {"data": NEW, "among": among, "chose_forms": False} | row
+                for row in _correlations(percentiles)
+            ]
+    return pd.DataFrame(rows).assign(**networks.filter(["stand_in", "recorded", "changed"]).max())
 
 
 def _correlations(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -19,6 +19,7 @@ from replication.studies.nlc import held_out, training
 from replication.studies.nlc.sample import build, coefficients
 
 VERSION = 1
+SETTINGS = training.SETTINGS
 EXAMPLES, BATCH_SIZE = 1000, 250
 MODEST_NLC = 100  # the end of Figure 2's zoom
 COLLAPSED = 1000  # a median DBC, fixed on the first sample
@@ -82,7 +83,7 @@ def _screenings(searches: list[Task]) -> list[Task]:
 
 
 def _candidates(run: Run) -> list[Task]:
-    if all(each.labels["dataset"] != SCREENED_DATASET for each in held_out.tasks(run)):
+    if SCREENED_DATASET not in run.profile.datasets:
         return []
     numbers = range(FIRST_SCREENED, FIRST_SCREENED + run.profile.screened_architectures)
     return [training.varied(training.task(run, SCREENED_DATASET, n), "screened") for n in numbers]
@@ -102,7 +103,7 @@ def _flagged(run: Run) -> list[Task]:
 
 
 def _all_screenings(run: Run) -> list[Task]:
-    samples = (training.VARIANTS["sampled"](run), held_out.tasks(run), _candidates(run))
+    samples = (training.tasks(run, "sampled"), held_out.tasks(run), _candidates(run))
     return [each for sample in samples for each in _screenings(sample)]
 
 
@@ -113,9 +114,9 @@ def tasks(run: Run) -> list[Task]:
 def results(run: Run) -> pd.DataFrame:
     """The columns of `training.results`, with `median_dbc`, and whether a network is `collapsed`
     and `obeys_rules`. Its `variant` is "sampled", "new" or "screened"."""
-    screened = run.compute(_all_screenings(run))[["dataset", "number", "median_dbc"]]
-    searches = [*training.VARIANTS["sampled"](run), *held_out.tasks(run), *_flagged(run)]
-    networks = training.with_outcomes(run.compute(searches))
+    screened = run.compute(_all_screenings(run), __name__)[["dataset", "number", "median_dbc"]]
+    searches = [*training.tasks(run, "sampled"), *held_out.tasks(run), *_flagged(run)]
+    networks = held_out.searched(run, searches, __name__)
     networks = networks.merge(screened, on=["dataset", "number"])
     return networks.assign(
         collapsed=networks.median_dbc > COLLAPSED,

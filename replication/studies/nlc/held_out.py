@@ -6,18 +6,25 @@ from replication.runtime.run import Run
 from replication.runtime.tasks import Task
 from replication.studies.nlc import training
 
+SETTINGS = training.SETTINGS
 FIRST = 10_000  # far along the stream, so that a larger first sample never reaches them
 
 
 def tasks(run: Run) -> list[Task]:
-    datasets = dict.fromkeys(each.labels["dataset"] for each in training.VARIANTS["sampled"](run))
     return [
         training.varied(training.task(run, name, FIRST + number), "new")
-        for name in datasets
-        for number in range(run.profile.new_architectures)
+        for name in run.profile.datasets
+        for number in range(run.profile.new_architectures[name])
     ]
 
 
 def results(run: Run) -> pd.DataFrame:
     """The columns of `training.results`, for the new networks."""
-    return training.with_outcomes(run.compute(tasks(run)))
+    return searched(run, tasks(run), __name__)
+
+
+def searched(run: Run, searches: list[Task], study: str) -> pd.DataFrame:
+    """The columns of `training.results` for any `searches`, even if there are none."""
+    if not searches:
+        return training.results(run)[:0]
+    return training.with_outcomes(run.compute(searches, study))

@@ -10,6 +10,7 @@ from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.numerics import gaussian_like, generator
 
+SETTINGS = ()
 SCALES = (0.01, 1, 100)
 EXAMPLES, WIDTH = 100, 30
 ITERATIONS = 20

@@ -20,6 +20,7 @@ from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, search_step_size
 
 VERSION = 1
+SETTINGS = training.SETTINGS
 HIGH_NLC = 10
 MOST_EPOCHS = 150
 ERRORS = ["last_train_error", "last_test_error", "fitted_train_error", "fitted_test_error"]
@@ -80,7 +81,9 @@ def results(run: Run) -> pd.DataFrame:
     networks = pd.concat([training.results(run), held_out.results(run)], ignore_index=True)
     network = ["dataset", "number"]
     if wanted := tasks(run):
-        networks = networks.merge(run.compute(wanted)[network + ERRORS[2:]], "left", network)
+        networks = networks.merge(
+            run.compute(wanted, __name__)[network + ERRORS[2:]], "left", network
+        )
     best = networks.groupby("dataset").test_error.transform("min")
     networks = networks.assign(**networks.reindex(columns=ERRORS), best_error=best)
-    return networks.dropna(subset=ERRORS[:2])
+    return networks.dropna(subset=ERRORS[:2]).assign(changed=run.changes_to(__name__))

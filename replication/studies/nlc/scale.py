@@ -5,14 +5,17 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
-from replication.estimates import bootstrap, median, spearman, vectorised
+from replication.estimates import Estimate, bootstrap, median, spearman, vectorised
 from replication.runtime.run import Run
 from replication.runtime.tasks import Task
 from replication.studies.nlc import training
+from replication.studies.nlc.held_out import searched
 
+SETTINGS = training.SETTINGS
 DATASET = "waveform"
 FULL_SIZE = 1_000_000
 FULL_COUNT = 250
+PAIRS = 100  # the architectures that the standard size has too
 
 
 def full_size_tasks(run: Run) -> list[Task]:
@@ -20,6 +23,8 @@ def full_size_tasks(run: Run) -> list[Task]:
 
     They take hours, so no exhibit starts one. Any prefix of the stream is a fair sample.
     """
+    if DATASET not in run.profile.datasets:
+        return []
     wanted = (_resized(run, number, FULL_SIZE, "full size") for number in range(FULL_COUNT))
     return list(takewhile(run.find, wanted))
 
@@ -29,31 +34,28 @@ def _resized(run: Run, number: int, parameters: int, variant: str = "resized") -
 
 
 def _by_size(run: Run) -> dict[int, list[Task]]:
-    sampled = training.VARIANTS["sampled"](run)
-    count = sum(each.labels["dataset"] == DATASET for each in sampled)
-    numbers = range(min(count, run.profile.scale_architectures))
-    sizes = sorted({*run.profile.scale_parameters, run.profile.parameters})
-    by_size = {size: [_resized(run, number, size) for number in numbers] for size in sizes}
-    return {FULL_SIZE: full_size_tasks(run)[: len(numbers)]} | by_size
+    profile = run.profile
+    count = min(PAIRS, profile.architectures[DATASET]) if DATASET in profile.datasets else 0
+    counts = dict.fromkeys(profile.scale_parameters, min(count, profile.scale_architectures))
+    return {FULL_SIZE: full_size_tasks(run)[:count]} | {
+        size: [_resized(run, number, size) for number in range(networks)]
+        for size, networks in (counts | {profile.parameters: count}).items()
+    }
 
 
 def tasks(run: Run) -> list[Task]:
     return [*full_size_tasks(run), *(each for size in _by_size(run).values() for each in size)]
 
 
-def _searches(run: Run, wanted: list[Task]) -> pd.DataFrame:
-    return training.with_outcomes(run.compute(wanted)) if wanted else training.results(run)[:0]
-
-
 def full_size(run: Run) -> pd.DataFrame:
     """The columns of `training.results`, for the finished searches at the paper's size."""
-    return _searches(run, full_size_tasks(run))
+    return searched(run, full_size_tasks(run), __name__)
 
 
 def largest(run: Run) -> pd.DataFrame:
     """`training.results`, with waveform-noise at the paper's size once all 250 are finished."""
     sampled, large = training.results(run), full_size(run)
-    if len(large) < FULL_COUNT or "".join(sampled.get("changed", "")):
+    if len(large) < FULL_COUNT or run.changed_settings.keys() & set(SETTINGS):
         return sampled
     parts = sampled.groupby("dataset", sort=False)
     return pd.concat(
@@ -64,7 +66,7 @@ def largest(run: Run) -> pd.DataFrame:
 def results(run: Run) -> pd.DataFrame:
     """The columns of `training.results`, for each architecture and parameter `budget`."""
     wanted = [(size, each) for size, tasks in sorted(_by_size(run).items()) for each in tasks]
-    frame = _searches(run, [each for _, each in wanted])
+    frame = searched(run, [each for _, each in wanted], __name__)
     return frame.assign(budget=np.array([size for size, _ in wanted], int))
 
 
@@ -79,21 +81,19 @@ def nlc_of_the_best(nlc: np.ndarray, error: np.ndarray) -> np.ndarray:
 def summary(measured: pd.DataFrame) -> pd.DataFrame:
     """A row for each `budget` and `statistic`, with its `value`, `low`, `high` and `n`.
 
-    A size that has fewer architectures than the others is not comparable with them, so each size
-    is also summed up on the architectures that all have: `architectures` is "all" or "shared".
+    Sizes can be compared only on the same architectures. So for each number `n` that some size
+    has, every size that has as many is summed up on its first `n`.
     """
-    everywhere = measured.groupby("number").budget.transform("size") == measured.budget.nunique()
-    samples = {"all": measured} | ({} if everywhere.all() else {"shared": measured[everywhere]})
+    counts = measured.budget.value_counts().sort_index()
     rows = [
-        {"architectures": name, "budget": budget, "statistic": statistic, **estimate._asdict()}
-        for name, sample in samples.items()
-        for budget, each in sample.groupby("budget")
+        {"budget": budget, "statistic": statistic, **estimate._asdict()}
+        for count in sorted(set(counts))
+        for budget in counts.index[counts >= count]
+        for each in [measured[measured.budget == budget].head(count)]
         for statistic, estimate in {
             "median test error": bootstrap(median, each.test_error),
             "NLC of the best tenth": bootstrap(nlc_of_the_best, each.nlc, each.test_error),
             "rank correlation": bootstrap(spearman, each.nlc, each.test_error),
         }.items()
     ]
-    return pd.DataFrame(
-        rows, columns=["architectures", "budget", "statistic", "value", "low", "high", "n"]
-    )
+    return pd.DataFrame(rows, columns=["budget", "statistic", *Estimate._fields])

@@ -1,0 +1,134 @@
+"""The studies that judge on new networks: rivals, collapse, size, and the benchmark."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from replication import nonlinearity_coefficient, trained_networks
+from replication.datasets.classification import Subset
+from replication.errors import BadInput
+from replication.networks.activations import Activation
+from replication.networks.architecture import Architecture
+from replication.networks.mlp import MLP
+from replication.networks.small_zoo import SmallModel
+from replication.numerics import generator
+from replication.runtime import files
+from replication.runtime.profiles import PROFILES
+from replication.runtime.run import Run
+from replication.studies import collapse, filtered_search, lipschitz, predictors, residual, scale
+from replication.studies.nlc import training
+from tests.claims.test_rules import with_rivals
+
+
+def test_a_rivals_form_is_chosen_on_the_first_sample_alone():
+    rows = with_rivals().query("dataset == 'mnist'")
+    first = rows.variant == "sampled"
+    sides = np.resize([1, -1], len(rows))
+    rows = rows.assign(
+        zico=np.where(first, -1, 1) * rows.test_error,  # helpful at first, and then misleading
+        input_gvcs=np.exp(5 + sides * (rows.test_error - rows.test_error.min())),
+        predictor_mine=rows.test_error,
+    )
+    table = predictors.ranking(rows).query("among == 'all networks'").set_index("predictor")
+    forms, ranking = table.form[table.chose_forms], table[~table.chose_forms]
+    assert (ranking.n == (~first).sum()).all()
+    assert (forms["ZiCo"], ranking.value["ZiCo"]) == ("higher", pytest.approx(-1))
+    assert forms["GVCS"] == "nearer its centre"
+    assert ranking.value["GVCS"] > 0.9
+    assert ranking.lead["mine"] == pytest.approx(ranking.value["NLC"] - 1)
+
+
+def test_an_unresolved_network_is_last_for_every_predictor_and_passes_no_filter():
+    rows = with_rivals().assign(epochs=100)
+    rows["resolved"] = np.arange(len(rows)) % 5 == 0
+    assert np.isposinf(predictors.scores(rows)[0][~rows.resolved]).all(axis=None)
+    assert (filtered_search.rival_savings(rows).kept <= 0.2).all()
+
+
+def test_the_median_dbc_sees_what_one_outlier_hides_from_the_dbc():
+    typical = torch.randn(250, 100, dtype=torch.float64)
+    assert collapse.median_dbc(typical) == pytest.approx(1, abs=0.02)
+    assert collapse.median_dbc(typical + 50) == pytest.approx(50, rel=0.02)
+    typical[0] = 1e6
+    normalised = (typical - typical.mean(0)) / typical.std(0)  # whose DBC is 1
+    assert collapse.median_dbc(normalised) == pytest.approx(1e6 / 250**0.5, rel=0.02)
+
+
+def test_the_power_iteration_finds_the_jacobians_norm():
+    network = MLP(Architecture(2, Activation("tanh"), "batch"), [3, 4, 2], generator(0))
+    x = torch.randn(6, 3, dtype=torch.float64)
+    norm = torch.autograd.functional.jacobian(network, x).reshape(12, 18).svd().S[0]
+    assert lipschitz.largest_stretch(network, x) == pytest.approx(norm.item(), rel=0.01)
+
+
+def test_the_plain_resnet_differs_by_its_skips_alone():
+    with_skips, without = (
+        SmallModel("ResNet", 2).build(0),
+        residual.WithoutSkips("ResNet", 2).build(0),
+    )
+    for name, weights in without.named_parameters():
+        assert torch.equal(weights, with_skips.get_parameter(name))
+    x, block = torch.randn(2, 24, 8, 8), without[2]
+    branch = block.bn2(block.conv2(block.bn1(block.conv1(x)).relu()))
+    assert torch.allclose(block(x), branch.relu())
+    assert torch.allclose(with_skips[2](x), (branch + x).relu())
+
+
+def test_the_paper_scale_sample_is_a_prefix_and_joins_figure_2_only_when_whole(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(scale, "FULL_SIZE", 500)
+    monkeypatch.setattr(scale, "FULL_COUNT", 3)
+    counts = {"mnist": 1, "waveform": 1, "cifar10": 0}
+    run = Run(replace(PROFILES["smoke"], architectures=counts), store=tmp_path, jobs=1)
+
+    def finish(number):
+        run.compute([training.varied(training.task(run, "waveform", number), "", parameters=500)])
+
+    assert scale.full_size(run).empty
+    finish(0)
+    finish(2)
+    assert scale.full_size(run).number.tolist() == [0]
+    assert scale.largest(run).variant.tolist() == ["sampled"] * 2
+    finish(1)
+    assert scale.largest(run).variant.tolist() == ["sampled", *["full size"] * 3]
+
+
+def test_sizes_are_compared_on_the_architectures_that_they_share():
+    small = pd.DataFrame({"number": range(9), "nlc": range(9), "test_error": range(9), "budget": 1})
+    table = scale.summary(pd.concat([small, small[:5].assign(budget=2)]))
+    errors = table[table.statistic == "median test error"].set_index(["n", "budget"])
+    assert errors.value.to_dict() == {(5, 1): 2, (5, 2): 2, (9, 1): 4}
+
+
+@pytest.fixture
+def waves_as_recorded(monkeypatch):
+    """Generated waves, under the fingerprint of the real ones."""
+    manifest = json.loads((files.RECORDED / "manifest.json").read_bytes())
+    (real,) = {each["fingerprint"] for each in manifest.values() if "waveform" in each["label"]}
+    monkeypatch.setattr(Subset, "load", lambda self, _: replace(self.stand_in(), fingerprint=real))
+
+
+def test_the_benchmark_rebuilds_the_networks_that_were_trained(waves_as_recorded):
+    first, new = trained_networks("waveform"), trained_networks("waveform", sample="new")
+    assert len(first) == PROFILES["standard"].architectures["waveform"]
+    assert {each.number for each in first}.isdisjoint(each.number for each in new)
+    gallery = pd.read_csv(files.FIGURES / "standard/nlc_fig2.csv").query("dataset == 'waveform'")
+    assert [each.test_error for each in first] == pytest.approx(list(gallery.test_error))
+    for each in [each for each in first if 3 < each.nlc < 30 and each.dbc < 2][:3]:
+        inputs, labels = each.data.train.inputs[:1000], each.data.train.labels[:1000]
+        assert nonlinearity_coefficient(each.network(), inputs, labels).nlc == pytest.approx(
+            each.nlc, rel=0.15
+        )
+
+
+def test_the_benchmark_refuses_other_data_and_trains_nothing(monkeypatch):
+    monkeypatch.setattr(Subset, "load", lambda self, _: self.stand_in())
+    with pytest.raises(BadInput, match="no records for this copy"):
+        trained_networks("waveform")
+    with pytest.raises(BadInput, match="first, new, full size"):
+        trained_networks("waveform", sample="second")
