@@ -39,7 +39,7 @@ lower = $(shell echo $1 | tr A-Z a-z)
 flag = $(if $(call given,$1),$(call $(if $(filter FRESH TF32,$1),switch,option),$1,$(call lower,$1)))
 only = $(foreach name,$(filter-out PYTHON $1,$(VARIABLES)),\
 	$(if $(call given,$(name)),$(warning warning: make $@ does not use $(name))))
-options = $(strip $(call only,$1 $2) $(foreach name,$1,$(call flag,$(name))))
+options = $(strip $(call only,$1 $2))$(foreach name,$1,$(call flag,$(name)))
 
 PLANNING := DATA STORE FRESH PROFILE DEVICE JOBS SEED TF32 SET
 FIGURES = $(RUN) replication figures $(call options,$(PLANNING) OUT SCHEDULER)

@@ -1,5 +1,6 @@
 """Sphinx's settings. Nothing here, and nothing on a page, needs a network."""
 
+import re
 from typing import Any
 
 from docutils import nodes
@@ -14,7 +15,6 @@ smartquotes = False
 nb_execution_mode = "off"
 nb_output_stderr = "remove"  # progress bars; a stand-in is also named in its exhibit's footer
 nb_render_markdown_format = "myst"
-nb_code_prompt_show = "Show the check"
 nb_code_prompt_hide = "Hide"
 
 html_theme = "furo"
@@ -35,5 +35,7 @@ def _visit_math(writer: Any, node: nodes.Element) -> None:
     mathml = mathml.replace(
         "<mo>&ApplyFunction;</mo>", '<mspace width="0.17em"></mspace>'
     )  # as in "log n"
+    # A norm's bars would be spaced as operators, and stretched to the height of the whole line.
+    mathml = re.sub(r"<mo[^>]*>‖</mo>", '<mi mathvariant="normal">‖</mi>', mathml)
     writer.body.append(f'<div class="formula">{mathml}</div>' if block else mathml)
     raise nodes.SkipNode

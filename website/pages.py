@@ -5,20 +5,24 @@ from pathlib import Path
 
 import nbformat
 
-from replication.errors import ReplicationError
 from replication.runtime import files
 from replication.runtime.files import write_atomically
-from replication.runtime.notebooks import exhibits_by_notebook
+from replication.runtime.notebooks import Notebook, exhibits_by_notebook
+from website.lessons import for_reading
 
 SCORECARD = "figures/standard/claims.md"
-DOCS = "guide reference running findings claims deviations results performance architecture"
+FOLDED = {"parameters": "Show the settings", "imports": "Show the imports"}
+DOCS = (
+    "experiments guide own-data reference running findings claims deviations results performance "
+    "architecture"
+)
 
 
 def write_pages(exhibits: Path, source: Path) -> None:
     lessons = exhibits_by_notebook()
     for lesson in lessons:
         write_atomically(
-            source / "notebooks" / lesson.name, _for_reading(exhibits / "notebooks" / lesson.name)
+            source / "notebooks" / lesson.name, _for_the_site(exhibits / "notebooks" / lesson.name)
         )
     shutil.copytree(files.ROOT / "docs", source / "docs")
     shutil.copytree(
@@ -48,24 +52,13 @@ def write_pages(exhibits: Path, source: Path) -> None:
     write_atomically(source / "index.md", "\n\n".join([syllabus, *contents]))
 
 
-def _for_reading(executed: Path) -> str:
-    """Without papermill's parameters, which hold local paths, and with the imports folded."""
-    if not executed.is_file():
-        raise ReplicationError(f"{executed} is missing; run make figures first")
-    notebook = nbformat.read(executed, 4)
-    if notebook.metadata.papermill.exception or not notebook.metadata.papermill.end_time:
-        raise ReplicationError(f"{executed} did not run to its end; run make figures again")
-    notebook.cells = [
-        cell
-        for cell in notebook.cells
-        if not {"parameters", "injected-parameters"} & set(cell.metadata.get("tags", []))
-    ]
+def _for_the_site(executed: Path) -> str:
+    """With the parameters and the imports folded, and no cells to work in."""
+    notebook = for_reading(executed)
+    notebook.cells = [cell for cell in notebook.cells if "exercise" not in cell.metadata.tags]
     for cell in notebook.cells:
-        if "start_run(globals())" in cell.source:
-            cell.metadata.update(
-                tags=["hide-input"], mystnb={"code_prompt_show": "Show the imports"}
-            )
-    notebook.metadata.pop("papermill")
+        for tag in FOLDED.keys() & cell.metadata.tags:
+            cell.metadata.update(tags=["hide-input"], mystnb={"code_prompt_show": FOLDED[tag]})
     return nbformat.writes(notebook)
 
 
@@ -74,18 +67,20 @@ def _gallery(exhibits: Path, lessons: dict[Path, list[str]]) -> str:
         "# Gallery",
         "Every exhibit, with the numbers behind it. Click a picture to enlarge it.",
     ]
-    for lesson, names in lessons.items():
-        for name in (name for name in names if name != "claims"):
-            parts.append(f"## `{name}`")
+    for lesson in lessons:
+        for name, (title, how_to_read) in Notebook.read(lesson).exhibits.items():
+            if name == "claims":  # which has a page of its own
+                continue
+            parts += [f"## {title}", how_to_read]
             if (exhibits / f"{name}.png").is_file():
-                parts.append(f'![The figure {name}](exhibits/{name}.png){{width="100%"}}')
+                parts.append(f'![{title}](exhibits/{name}.png){{width="100%"}}')
             else:
                 parts.append(_read(exhibits / f"{name}.md"))
             kinds = (
                 kind for kind in ("pdf", "tex", "csv") if (exhibits / f"{name}.{kind}").is_file()
             )
             links = [f"[{kind.upper()}](exhibits/{name}.{kind})" for kind in kinds]
-            parts.append(" · ".join([f"[](notebooks/{lesson.name})", *links]))
+            parts.append(" · ".join([f"[](notebooks/{lesson.name})", f"`make {name}`", *links]))
     return "\n\n".join(parts)
 
 

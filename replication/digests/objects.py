@@ -6,7 +6,7 @@ import site
 import sys
 from collections.abc import Iterator
 from dataclasses import is_dataclass
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -58,7 +58,7 @@ class Contents:
             return [self._describe(each) for each in value]
         if type(value) in (set, frozenset):
             return sorted(repr(self._describe(each)) for each in value)
-        if type(value) is dict:
+        if type(value) in (dict, MappingProxyType):
             return self._describe([[*pair] for pair in value.items()])
         if isinstance(value, ModuleType):
             return value.__name__

@@ -13,10 +13,11 @@ __all__ = ["PARAMETERS", "Notebook", "notebooks_for", "run_notebook", "start_run
 
 
 class Notebook(NamedTuple):
-    """Its metadata lists the `exhibits` that it writes and the `studies` whose tasks it needs."""
+    """Its metadata has the `studies` whose tasks it needs, and the `exhibits` that it writes,
+    each with a title and a sentence on how to read it."""
 
     path: Path
-    exhibits: list[str]
+    exhibits: dict[str, list[str]]
     studies: list[str]
     settings: list[str]
 
@@ -32,7 +33,7 @@ class Notebook(NamedTuple):
 def exhibits_by_notebook() -> dict[Path, list[str]]:
     """The notebooks in order, each with its exhibits."""
     paths = sorted(files.NOTEBOOKS.glob("*.ipynb"))
-    return {path: Notebook.read(path).exhibits for path in paths}
+    return {path: list(Notebook.read(path).exhibits) for path in paths}
 
 
 def notebooks_for(exhibits: list[str]) -> list[Path]:

@@ -7,12 +7,12 @@ from dataclasses import asdict
 from typing import Any
 
 import ipywidgets
+import numpy as np
 import pandas as pd
 from IPython.display import Image, Markdown
 from matplotlib.figure import Figure
 
 from replication.claims.verdicts import Claim
-from replication.errors import require_one_of
 from replication.escaping import markdown_table
 from replication.runtime.progress import someone_is_there
 
@@ -30,7 +30,8 @@ def explore(draw: Callable[..., Figure], **choices: Collection[Any]) -> Any:
     """
     defaults = inspect.signature(draw).parameters
     for name, options in choices.items():
-        require_one_of(name, defaults[name].default, options)
+        if (default := defaults[name].default) not in options:  # a reader has changed it
+            choices[name] = sorted([*options, default]) if np.isreal(default) else [*options, default]
     picture = show(draw())
     if not someone_is_there():
         return picture
@@ -56,6 +57,6 @@ def explore(draw: Callable[..., Figure], **choices: Collection[Any]) -> Any:
 
 def beside_the_published(*claims: Iterable[Claim]) -> Markdown:
     """A table of what was published, what this run measured, and the verdict."""
-    table = pd.DataFrame([asdict(claim) for group in claims for claim in group])
-    shown = table[["claim", "published", "measured", "verdict", "note"]]
+    rows = [asdict(claim) for group in claims for claim in group]
+    shown = pd.DataFrame(rows, columns=["claim", "published", "measured", "verdict", "note"])
     return Markdown(markdown_table(shown.rename(columns={"measured": "this run"})))

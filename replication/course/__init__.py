@@ -1,0 +1,40 @@
+"""All that a lesson imports, gathered from the rest of the package."""
+
+from IPython.display import Markdown
+
+from replication.course.display import beside_the_published, explore, show
+from replication.datasets.classification import Subset
+from replication.escaping import markdown_table
+from replication.metrics.affinity import measure_affinity
+from replication.metrics.approximability import nlc_tau
+from replication.metrics.informative_region import informative_region
+from replication.metrics.layerwise import layerwise_metrics
+from replication.metrics.pooling import AUTHORS, CONVENTIONS, SLIDES
+from replication.networks.activations import ACTIVATIONS, NONLINEARITIES, Activation
+from replication.networks.architecture import Architecture
+from replication.networks.mlp import MLP
+from replication.networks.sampler import sample_architecture
+from replication.numerics import gaussian_mean, generator
+from replication.runtime.exhibits import (
+    footer,
+    save_figure,
+    save_picture,
+    save_table,
+    write_table_csv,
+)
+from replication.runtime.files import write_atomically
+from replication.runtime.parameters import start_run
+from replication.runtime.settings import SETTINGS
+from replication.runtime.tasks import Task
+from replication.training.problem import make_problem
+from replication.training.schedule import Schedule
+from replication.training.search import StoppingRule, search_step_size
+
+__all__ = [
+    "ACTIVATIONS", "AUTHORS", "CONVENTIONS", "MLP", "NONLINEARITIES", "SETTINGS", "SLIDES",
+    "Activation", "Architecture", "Markdown", "Schedule", "StoppingRule", "Subset", "Task",
+    "beside_the_published", "explore", "footer", "gaussian_mean", "generator",
+    "informative_region", "layerwise_metrics", "make_problem", "markdown_table",
+    "measure_affinity", "nlc_tau", "sample_architecture", "save_figure", "save_picture",
+    "save_table", "search_step_size", "show", "start_run", "write_atomically", "write_table_csv",
+]  # fmt: skip

@@ -1,0 +1,97 @@
+"""What every lesson promises its reader, and the filled-in copies."""
+
+import ast
+from importlib import import_module
+
+import nbformat
+import papermill
+import pytest
+
+from replication.errors import BadInput
+from replication.runtime import files
+from replication.runtime.notebooks import PARAMETERS, Notebook, exhibits_by_notebook, start_run
+from replication.runtime.parameters import assigned_names
+from replication.runtime.settings import SETTINGS
+from replication.studies.registry import MODULES
+from tests.lessons import check_of, fenced_code, tagged
+from website.lessons import FOLDER
+
+each_lesson = pytest.mark.parametrize("path", exhibits_by_notebook(), ids=lambda path: path.stem)
+
+
+def parameters_of(notebook):
+    (cell,) = tagged(notebook, "parameters")
+    exec(cell.source, namespace := {"__name__": "__main__"})
+    return namespace
+
+
+@each_lesson
+def test_it_begins_with_the_settings_of_its_studies_and_its_run_takes_them(path):
+    lesson, notebook = Notebook.read(path), nbformat.read(path, 4)
+    assert list(papermill.inspect_notebook(path)) == [*lesson.settings, *PARAMETERS]
+    for study in lesson.studies:
+        name, _, variant = study.partition(":")
+        read = SETTINGS if name == "all" else import_module(MODULES[name]).SETTINGS
+        assert set(read) - set(lesson.settings) <= (set() if study == "training" else {"dilution"})
+
+    for name in lesson.settings:
+        with pytest.raises(BadInput, match="'no such thing'"):
+            exec(
+                tagged(notebook, "imports")[0].source,
+                parameters_of(notebook) | {name: "no such thing"},
+            )
+
+
+@each_lesson
+def test_no_cell_can_stop_a_reader_show_an_answer_or_overwrite_a_parameter(path):
+    notebook = nbformat.read(path, 4)
+    parameters, *others = (cell for cell in notebook.cells if cell.cell_type == "code")
+    for cell in others:
+        assert not cell.outputs
+        assert not cell.execution_count
+        assert not any(isinstance(node, ast.Assert) for node in ast.walk(ast.parse(cell.source)))
+        assert not set(assigned_names(cell.source)) & set(assigned_names(parameters.source))
+    assert {cell.cell_type for cell in tagged(notebook, "solution")} == {"markdown"}
+    assert len(tagged(notebook, "exercise")) >= len(tagged(notebook, "solution")) >= 3
+    assert len(tagged(notebook, "try")) == 1
+
+
+@each_lesson
+def test_each_solution_needs_only_the_imports_and_is_right(path):
+    notebook = nbformat.read(path, 4)
+    for cell in tagged(notebook, "solution"):
+        (code,) = fenced_code(cell.source)
+        assert cell.source.startswith("<details>")
+        assert "assert " in check_of(cell)
+        source = [tagged(notebook, "imports")[0].source, code, check_of(cell)]
+        exec("\n".join(source), parameters_of(notebook))
+
+
+def test_a_misspelt_parameter_is_refused_in_the_cell_and_from_papermill():
+    injected = papermill.translators.PythonTranslator.codify({"profil": "smoke"})
+    with pytest.raises(BadInput, match="'profil'; choose from: profile, data"):
+        start_run({"In": ["", injected]})
+
+    def start(line):
+        cell = "\n".join([line, "architectures = None", *(f"{name} = 0" for name in PARAMETERS)])
+        namespace = parameters_of(nbformat.read(next(iter(exhibits_by_notebook())), 4))
+        return start_run(namespace | {"In": [cell], "architectures": None}, "architectures")
+
+    assert start("height = 0.5").changes == []
+    for line in ("architecture = 40", "models = 'published'"):
+        with pytest.raises(BadInput, match="no setting .* choose from: architectures"):
+            start(line)
+
+
+@each_lesson
+def test_the_filled_in_copy_has_the_lessons_own_cells_and_its_pictures(path):
+    filled = nbformat.read(FOLDER / path.name, 4)
+    sources = [cell.source for cell in nbformat.read(path, 4).cells]
+    assert [cell.source for cell in filled.cells[1:]] == sources, "run make lessons"
+    outputs = [each for cell in filled.cells for each in cell.get("outputs", [])]
+    assert any("image/png" in each.get("data", ()) for each in outputs)
+    assert str(files.ROOT) not in nbformat.writes(filled)
+
+
+def test_the_filled_in_copies_stay_small():
+    assert sum(path.stat().st_size for path in FOLDER.iterdir()) < 10_000_000

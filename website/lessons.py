@@ -1,0 +1,60 @@
+"""`python -m website.lessons` fills in the copies in lessons/, from the gallery's run."""
+
+import base64
+import io
+from pathlib import Path
+
+import nbformat
+from PIL import Image
+
+from replication.errors import ReplicationError
+from replication.runtime import files
+from replication.runtime.notebooks import exhibits_by_notebook
+
+FOLDER = files.ROOT / "lessons"
+WIDEST = 1400  # pixels
+NOTE = (
+    "*A copy to read, filled in at the `standard` profile. "
+    "To run or change it, open [the notebook](../notebooks/{}).*"
+)
+
+
+def for_reading(executed: Path) -> nbformat.NotebookNode:
+    """Without papermill's parameters and timings, and the consoles' lines, which hold paths."""
+    if not executed.is_file():
+        raise ReplicationError(f"{executed} is missing; run make figures first")
+    notebook = nbformat.read(executed, 4)
+    papermill = notebook.metadata.pop("papermill")
+    if papermill.exception or not papermill.end_time:
+        raise ReplicationError(f"{executed} did not run to its end; run make figures again")
+    notebook.metadata.language_info = {"name": "python"}
+    notebook.cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata.tags]
+    for cell in notebook.cells:
+        cell.metadata = {"tags": cell.metadata.tags}
+        if cell.cell_type == "code":
+            cell.outputs = [each for each in cell.outputs if each.get("name") != "stderr"]
+    return notebook
+
+
+def fill_in() -> None:
+    for lesson in exhibits_by_notebook():
+        notebook = for_reading(files.GALLERY / "notebooks" / lesson.name)
+        note = nbformat.v4.new_markdown_cell(NOTE.format(lesson.name), id="note")
+        notebook.cells.insert(0, note)
+        for output in (each for cell in notebook.cells for each in cell.get("outputs", [])):
+            if "image/png" in output.get("data", ()):
+                output.data["image/png"] = _smaller(output.data["image/png"])
+        files.write_atomically(FOLDER / lesson.name, nbformat.writes(notebook) + "\n")
+    print(f"The filled-in lessons are in {FOLDER}.")
+
+
+def _smaller(png: str) -> str:
+    picture = Image.open(io.BytesIO(base64.b64decode(png))).convert("RGB")
+    picture.thumbnail((WIDEST, picture.height))
+    palette = picture.quantize(method=Image.Quantize.FASTOCTREE)
+    palette.save(content := io.BytesIO(), "png", optimize=True)
+    return base64.b64encode(content.getvalue()).decode()
+
+
+if __name__ == "__main__":
+    fill_in()
