@@ -60,8 +60,9 @@ def test_a_failing_notebook_stops_no_other_and_leaves_no_old_exhibit(
 def test_ctrl_c_prints_one_line_and_leaves_no_kernel(notebooks, tmp_path):
     notebooks(slow="import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(200)")
     script = (
-        "import pathlib, signal; from replication import cli; from replication.runtime import files;"
-        "signal.signal(signal.SIGINT, signal.default_int_handler); files.NOTEBOOKS = pathlib.Path();"
+        "import pathlib, signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "from replication import cli, runtime; import replication.runtime.files;"
+        "runtime.files.NOTEBOOKS = pathlib.Path();"
         "cli.main(['figures', '--profile=smoke', '--out=out'])"
     )
     options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}

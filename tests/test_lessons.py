@@ -30,7 +30,7 @@ def test_it_begins_with_the_settings_of_its_studies_and_its_run_takes_them(path)
     lesson, notebook = Notebook.read(path), nbformat.read(path, 4)
     assert list(papermill.inspect_notebook(path)) == [*lesson.settings, *PARAMETERS]
     for study in lesson.studies:
-        name, _, variant = study.partition(":")
+        name = study.partition(":")[0]
         read = SETTINGS if name == "all" else import_module(MODULES[name]).SETTINGS
         assert set(read) - set(lesson.settings) <= (set() if study == "training" else {"dilution"})
 
@@ -79,7 +79,7 @@ def test_a_misspelt_parameter_is_refused_in_the_cell_and_from_papermill():
 
     assert start("height = 0.5").changes == []
     for line in ("architecture = 40", "models = 'published'"):
-        with pytest.raises(BadInput, match="no setting .* choose from: architectures"):
+        with pytest.raises(BadInput, match=r"no setting .* choose from: architectures"):
             start(line)
 
 

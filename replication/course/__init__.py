@@ -4,6 +4,7 @@ from IPython.display import Markdown
 
 from replication.course.display import beside_the_published, explore, show
 from replication.datasets.classification import Subset
+from replication.datasets.user_data import OwnData
 from replication.escaping import markdown_table
 from replication.metrics.affinity import measure_affinity
 from replication.metrics.approximability import nlc_tau
@@ -25,14 +26,15 @@ from replication.runtime.exhibits import (
 from replication.runtime.files import write_atomically
 from replication.runtime.parameters import start_run
 from replication.runtime.settings import SETTINGS
-from replication.runtime.tasks import Task
+from replication.runtime.run import Run
 from replication.training.problem import make_problem
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, search_step_size
 
 __all__ = [
     "ACTIVATIONS", "AUTHORS", "CONVENTIONS", "MLP", "NONLINEARITIES", "SETTINGS", "SLIDES",
-    "Activation", "Architecture", "Markdown", "Schedule", "StoppingRule", "Subset", "Task",
+    "Activation", "Architecture", "Markdown", "OwnData", "Run", "Schedule", "StoppingRule",
+    "Subset",
     "beside_the_published", "explore", "footer", "gaussian_mean", "generator",
     "informative_region", "layerwise_metrics", "make_problem", "markdown_table",
     "measure_affinity", "nlc_tau", "sample_architecture", "save_figure", "save_picture",

@@ -31,7 +31,9 @@ def explore(draw: Callable[..., Figure], **choices: Collection[Any]) -> Any:
     defaults = inspect.signature(draw).parameters
     for name, options in choices.items():
         if (default := defaults[name].default) not in options:  # a reader has changed it
-            choices[name] = sorted([*options, default]) if np.isreal(default) else [*options, default]
+            choices[name] = (
+                sorted([*options, default]) if np.isreal(default) else [*options, default]
+            )
     picture = show(draw())
     if not someone_is_there():
         return picture

@@ -2,18 +2,20 @@
 
 import dis
 import hashlib
+import pickle
 import site
 import sys
-from collections.abc import Iterator
-from dataclasses import is_dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, is_dataclass
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
-from typing import Any
+from typing import Any, Self
 
 import cloudpickle
 import numpy as np
 from torch import Tensor
 
 from replication.digests.source import digest
+from replication.errors import BadInput
 
 PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(...))
 LIBRARIES = (site.getusersitepackages(), *site.getsitepackages())
@@ -137,7 +139,37 @@ def _is_users(module: str) -> bool:
     return top == "__main__" or not (getattr(loaded, "__file__", None) or "").startswith(LIBRARIES)
 
 
-def pickled_by_value(value: Any, contents: Contents) -> bytes:
+@dataclass(frozen=True)
+class Snapshot:
+    """A reader's function as it is at one moment, with a `digest` of all that it is made of.
+
+    It travels pickled by value, so workers need none of the reader's files, and a later change to
+    a cell's variables cannot part it from its digest.
+    """
+
+    name: str
+    digest: str
+    uses: tuple[str, ...] = field(compare=False, repr=False)  # names within this package
+    pickled: bytes = field(compare=False, repr=False)
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> Self:
+        name = name_of_callable(function)
+        try:
+            pickled = _pickled_by_value(function, contents := Contents(function))
+        except (pickle.PickleError, TypeError, RuntimeError) as error:
+            raise BadInput(f"{name} cannot be sent to a worker ({error})") from error
+        return cls(name, contents.digest, tuple(sorted(contents.package)), pickled)
+
+    def load(self) -> Callable[..., Any]:
+        return pickle.loads(self.pickled)
+
+
+def name_of_callable(function: Callable[..., Any]) -> str:
+    return getattr(function, "__name__", type(function).__name__).strip("<>")
+
+
+def _pickled_by_value(value: Any, contents: Contents) -> bytes:
     """`value` with the user's code inside it, for a process that has none of their files."""
     modules = [sys.modules[name] for name in contents.modules & sys.modules.keys() - {"__main__"}]
     for module in modules:

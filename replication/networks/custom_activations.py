@@ -2,43 +2,32 @@
 
 import copy
 import importlib
-import pickle
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import lru_cache, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
-from replication.digests.objects import Contents, pickled_by_value
+from replication.digests.objects import Snapshot, name_of_callable
 from replication.digests.source import digest
 from replication.errors import BadInput
 from replication.numerics import Elementwise, generator
 
 
-@dataclass(frozen=True)
-class CustomActivation:
-    """An element-wise function, with a `digest` of its code and of the values that it uses.
-
-    It travels pickled, so workers need none of the reader's files, and a later change to a cell's
-    variables cannot part it from its digest. A module's parameters are constants here.
-    """
-
-    name: str
-    digest: str
-    uses: tuple[str, ...] = field(compare=False, repr=False)  # names within this package
-    pickled: bytes = field(compare=False, repr=False)
+class CustomActivation(Snapshot):
+    """An element-wise function. A module's parameters are constants here."""
 
     def __call__(self, s: Tensor) -> Tensor:
-        return _apply(_unpickled(self.pickled, s.dtype, s.device), s)
+        return _apply(_loaded(self, s.dtype, s.device), s)
 
     @classmethod
-    def of(cls, function: Callable[..., Any]) -> "CustomActivation":
+    def of(cls, function: Callable[..., Any]) -> Self:
         """From a function, a module, or a module's class."""
-        name = getattr(function, "__name__", type(function).__name__).strip("<>")
+        name = name_of_callable(function)
         try:
             function = function() if isinstance(function, type) else function
             fault = _fault(on_cpu := _in_format(function, torch.float64, torch.device("cpu")))
@@ -47,16 +36,11 @@ class CustomActivation:
             raise BadInput(f"the activation {name} fails on a tensor ({cause})") from error
         if fault:
             raise BadInput(f"the activation {name} {fault}")
-        try:
-            pickled = pickled_by_value(function, contents := Contents(function))
-        except (pickle.PickleError, TypeError, RuntimeError) as error:
-            raise BadInput(f"the activation {name} cannot be sent to a worker ({error})") from error
         # Its values count too, since a library that it calls counts only by name.
         with torch.no_grad():
             values = _apply(on_cpu, _trial()).float().numpy().tobytes()
-        return cls(
-            name, digest((contents.digest, values)), tuple(sorted(contents.package)), pickled
-        )
+        snapshot = super().of(function)
+        return replace(snapshot, digest=digest((snapshot.digest, values)))
 
 
 def import_callable(reference: str) -> Callable[..., Any]:
@@ -101,9 +85,9 @@ def _apply(function: Elementwise, s: Tensor) -> Tensor:
 
 
 @lru_cache(maxsize=64)
-def _unpickled(pickled: bytes, dtype: torch.dtype, device: torch.device) -> Elementwise:
+def _loaded(snapshot: Snapshot, dtype: torch.dtype, device: torch.device) -> Elementwise:
     with torch.inference_mode(False):
-        return _in_format(pickle.loads(pickled), dtype, device)
+        return _in_format(snapshot.load(), dtype, device)
 
 
 def _in_format(function: Elementwise, dtype: torch.dtype, device: torch.device) -> Elementwise:

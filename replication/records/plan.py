@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from replication.errors import Unavailable
+from replication.errors import BadInput, Unavailable
 from replication.records.costs import seconds
 from replication.runtime.run import Run
 from replication.runtime.store import Record
@@ -31,5 +31,5 @@ class DryRun(Run):
     def find(self, task: Task) -> Record | None:
         try:
             return super().find(task)
-        except Unavailable:
+        except (Unavailable, BadInput):
             return None
