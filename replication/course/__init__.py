@@ -25,8 +25,8 @@ from replication.runtime.exhibits import (
 )
 from replication.runtime.files import write_atomically
 from replication.runtime.parameters import start_run
-from replication.runtime.settings import SETTINGS
 from replication.runtime.run import Run
+from replication.runtime.settings import SETTINGS
 from replication.training.problem import make_problem
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, search_step_size
