@@ -5,6 +5,8 @@ from typing import Any
 from replication.errors import BadInput
 from replication.networks import catalogue
 from replication.networks.catalogue import ZooEntry
+from replication.networks.custom_activations import import_callable
+from replication.networks.own import is_factory
 from replication.networks.zoo import check_name
 from replication.runtime.profiles import PROFILES
 from replication.runtime.values import several
@@ -38,7 +40,7 @@ def read_models(name: str, value: Any) -> tuple[ZooEntry, ...]:
 def _entries(_: str, name: Any) -> tuple[ZooEntry, ...]:
     if not isinstance(name, str) or (name not in LISTS and ":" not in name):
         raise BadInput(
-            f"unknown model {name!r}; give torchvision:NAME, timm:NAME, hf:REPO, "
+            f"unknown model {name!r}; give torchvision:NAME, timm:NAME, hf:REPO, module:factory, "
             f"or one of the lists {', '.join(LISTS)}"
         )
     if name in LISTS:
@@ -48,7 +50,7 @@ def _entries(_: str, name: Any) -> tuple[ZooEntry, ...]:
 
 def _new_entry(name: str) -> ZooEntry:
     """Its family is the longest one that its name holds, and otherwise `OTHER`, with no year."""
-    check_name(name)
+    (import_callable if is_factory(name) else check_name)(name)
     title = name.partition(":")[2]
     letters = "".join(filter(str.isalpha, title.lower()))
     held = [each for each in catalogue.YEARS if each.lower().replace(" ", "") in letters]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from replication.datasets.locations import Locations
+from replication.networks.own import load_any_model
 from replication.networks.zoo import ImageModel, load_model
 
 
@@ -25,8 +26,11 @@ class Weights:
     untrained: str = field(metadata={"stored_as": "twin"})
     pretrained: bool
     seed: int
+    factory: str = field(default="", metadata={"optional": True})  # the digest of a reader's own
 
     def load(self, locations: Locations) -> ImageModel:
+        if self.factory:
+            return load_any_model(self.name)
         return load_model(self.name) if self.pretrained else self.stand_in()
 
     def stand_in(self) -> ImageModel:

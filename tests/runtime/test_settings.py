@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 from importlib import import_module
 
@@ -13,7 +14,7 @@ from replication.runtime import files
 from replication.runtime.exhibits import footer
 from replication.runtime.profiles import PROFILES
 from replication.runtime.settings import SETTINGS
-from replication.studies import activation_maps, nonlinearities, relu_depth, training
+from replication.studies import activation_maps, nonlinearities, relu_depth, signatures, training
 from replication.studies.registry import MODULES, stored_studies
 
 EXAMPLES = {
@@ -136,6 +137,18 @@ def test_an_own_activation_gives_the_numbers_of_the_built_in_one(new_run):
         assert nlc_tau(Activation(tau, debiased=True)) == pytest.approx(
             nlc_tau(ACTIVATIONS["SiLU"])
         )
+
+
+def test_a_readers_own_model_is_measured_under_its_code(new_run, tmp_path, monkeypatch):
+    def activations(kind):
+        layers = f"nn.Conv2d(3, 8, 16, 16), nn.{kind}()"
+        code = f"from torch import nn\ndef build(): return nn.Sequential({layers})"
+        (tmp_path / "my_models.py").write_text(code)
+        monkeypatch.delitem(sys.modules, "my_models", raising=False)
+        return set(signatures.results(new_run(models="my_models:build")).activation.str.lower())
+
+    monkeypatch.syspath_prepend(tmp_path)
+    assert [activations("ReLU"), activations("Sigmoid")] == [{"relu"}, {"sigmoid"}]
 
 
 def test_only_an_unchanged_standard_run_writes_to_the_gallery(new_run, capsys, tmp_path):

@@ -5,10 +5,13 @@ import torch
 from torch import Tensor, nn
 
 from replication.datasets.image_files import ImageFiles, ImageNetBatch
+from replication.digests.objects import Contents
 from replication.errors import Unavailable
 from replication.metrics.pooling import AUTHORS, CONVENTIONS, SLIDES
 from replication.metrics.signature import compare_signatures
 from replication.networks.catalogue import ZooEntry
+from replication.networks.custom_activations import import_callable
+from replication.networks.own import is_factory
 from replication.networks.zoo import ImageModel
 from replication.runtime.devices import shared_copy
 from replication.runtime.requests import Source, Weights
@@ -49,7 +52,8 @@ def measure_signature(
 
 
 def weights_of(run: Run, entry: ZooEntry) -> Weights:
-    return Weights(entry.name, entry.untrained, run.profile.pretrained, run.seed)
+    factory = Contents(import_callable(entry.name)).digest if is_factory(entry.name) else ""
+    return Weights(entry.name, entry.untrained, run.profile.pretrained, run.seed, factory)
 
 
 def task(run: Run, entry: ZooEntry, images: Source, count: int, **labels: object) -> Task:
