@@ -1,6 +1,7 @@
 """The notebooks: what each writes, needs and can be told, and running one under papermill."""
 
 import json
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,6 +59,7 @@ def run_notebook(
 
     for name in parameters:
         require_one_of("parameter", name, [*Notebook.read(path).settings, *PARAMETERS])
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)  # the errors below say it better
     executed.parent.mkdir(parents=True, exist_ok=True)
     try:
         with kernel_manager(environment or {}) as manager:

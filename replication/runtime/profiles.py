@@ -103,7 +103,7 @@ _PAPER = Profile(
     name="paper",
     stand_ins=False,
     downloads=True,
-    recorded=False,
+    recorded=True,
     follow_ups=False,
     initialisations=10,
     table_inputs=50_000,
@@ -150,7 +150,6 @@ _PAPER = Profile(
 _STANDARD = replace(
     _PAPER,
     name="standard",
-    recorded=True,
     follow_ups=True,
     table_inputs=20_000,
     sweep_inputs=2000,
