@@ -8,6 +8,8 @@ import re
 
 import nbformat
 
+IMPORTS = "from replication import affinity_score, estimates\n"  # which only a check may need
+
 
 def tagged(notebook, tag):
     return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", [])]
@@ -27,7 +29,7 @@ def with_checks(path):
     for cell in notebook.cells:
         cells.append(cell)
         if cell.cell_type == "code" and check_of(cell):
-            cells.append(nbformat.v4.new_code_cell(check_of(cell)))
+            cells.append(nbformat.v4.new_code_cell(IMPORTS + check_of(cell)))
     for cell in tagged(notebook, "try"):
         cells += map(nbformat.v4.new_code_cell, fenced_code(cell.source))
     notebook.cells = cells

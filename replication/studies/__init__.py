@@ -10,6 +10,7 @@ from replication.studies.registry import MODULES
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name not in MODULES:
+    modules = MODULES | {"measurements": f"{__name__}.measurements"}
+    if name not in modules:
         raise AttributeError(f"there is no study {name!r}")
-    return import_module(MODULES[name])
+    return import_module(modules[name])
