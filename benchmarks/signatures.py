@@ -3,6 +3,7 @@
 import math
 import resource
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -26,6 +27,7 @@ def in_new_process(function: Callable[..., Any], *arguments: object) -> tuple[An
 
 
 def _with_peak(function: Callable[..., Any], *arguments: object) -> tuple[Any, float]:
+    warnings.filterwarnings("ignore", "the model's batchnorm is untrained")  # it costs the same
     result = function(*arguments)
     if sys.platform == "linux":  # where ru_maxrss would include the peak of the parent
         with open("/proc/self/status") as status:  # noqa: PTH123
