@@ -141,7 +141,7 @@ class Ensemble:
         if not self.whole_stacks or block[0] is self.tape[0]:
             return block[0].x, [block[0].activation_backward]
         x, derivatives = value_and_derivative(self._activate, self._join([it.s for it in block]))
-        return x, [lambda g, d=each: g.mul_(d) for each in derivatives.split(self.runs)]
+        return x, [each.mul for each in derivatives.split(self.runs)]
 
     def _is_junction(self, layer: int) -> bool:
         return self.architecture.skip_strength > 0 and layer % 2 == 0

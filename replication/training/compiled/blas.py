@@ -6,9 +6,9 @@ import numba
 import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils
-from numba.extending import get_cython_function_address, intrinsic
+from numba.extending import get_cython_function_address
 
-from replication.training.compiled.jit import kernel
+from replication.training.compiled.jit import intrinsic, kernel
 
 # Kernels call these by name. An address would differ in the next process that loads them.
 for _real, _routine in (("float32", "sgemm"), ("float64", "dgemm")):

@@ -66,15 +66,13 @@ class CompiledEngine(Engine):
 
     def train_epoch(self, number: int, step_sizes: Sequence[float]) -> None:
         examples = self.train._replace(order=self.problem.epoch_order(number).numpy())
-        constants = [
-            float(each) for each in (optimisers.BETA1, optimisers.BETA2, optimisers.EPSILON)
-        ]
-        for run, step_size in enumerate(step_sizes):
+        scale = float(self.problem.output_scale)
+        constants = (optimisers.BETA1, optimisers.BETA2, optimisers.EPSILON)
+        for run, size in enumerate(step_sizes):
             weights, *adam = (tensor.numpy()[0, run, 0] for tensor in self.state)
-            arrays = self.gradient, *(adam or [self.gradient] * 3)
-            step = epoch.Step(
-                float(self.problem.output_scale), float(step_size), *arrays, *constants
-            )
+            mean, square, steps = adam or [self.gradient] * 3
+            arrays = self.gradient, mean, square, steps
+            step = epoch.Step(scale, float(size), *arrays, *map(float, constants))
             with _blas().limit(limits=1):
                 self.train_run(examples, step, weights)
 

@@ -26,7 +26,7 @@ class Step(NamedTuple):
     gradient: np.ndarray
     mean: np.ndarray
     square: np.ndarray
-    count: np.ndarray  # (1,): of steps so far
+    steps: np.ndarray  # (1,): how many so far
     beta1: float
     beta2: float
     epsilon: float
@@ -120,10 +120,10 @@ def _adam(step: Step, weights: np.ndarray) -> None:
     """θ ← θ − η m̂ / (√v̂ + ε). It clears the gradient for the next step."""
     use_widest_vectors()
     real = weights.dtype.type
-    _, size, gradient, mean, square, count, beta1, beta2, epsilon = step
-    count[0] += 1
-    rate = real(size / (1 - beta1 ** count[0]))
-    correction = real(1 / np.sqrt(1 - beta2 ** count[0]))
+    _, size, gradient, mean, square, steps, beta1, beta2, epsilon = step
+    steps[0] += 1
+    rate = real(size / (1 - beta1 ** steps[0]))
+    correction = real(1 / np.sqrt(1 - beta2 ** steps[0]))
     for i in range(len(weights)):
         mean[i] += real(1 - beta1) * (gradient[i] - mean[i])
         square[i] = real(beta2) * square[i] + real(1 - beta2) * gradient[i] * gradient[i]

@@ -18,9 +18,8 @@ def exponentials(x: float) -> tuple[float, float]:
 @overload(exponentials, jit_options={"fastmath": {"contract"}, "forceinline": True})
 def _in_a_kernel(x: Any) -> Callable[[Any], tuple[Any, Any]]:
     """eˣ = 2ᵏ·eʳ, with k = round(x / ln 2), and Taylor's series for the small remainder r."""
-    real, integer, degree = (
-        (np.float32, np.int32, 7) if x.bitwidth == 32 else (np.float64, np.int64, 13)
-    )
+    real, integer = getattr(np, f"float{x.bitwidth}"), getattr(np, f"int{x.bitwidth}")
+    degree = 7 if x.bitwidth == 32 else 13
     mantissa_bits, bias = np.finfo(real).nmant, np.finfo(real).maxexp - 1
     series = tuple(real(1 / math.factorial(power)) for power in range(degree, 0, -1))
     lowest, per_ln2 = real(-bias * math.log(2)), real(1 / math.log(2))

@@ -8,15 +8,17 @@ from typing import Any
 
 import numba
 from filelock import FileLock
-from numba.extending import intrinsic
+from numba import extending
 
 # No kernel allocates, so none needs reference counts. Fast-math's `nnan` and `ninf` stay off,
 # or divergence would go unseen.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}  # only kernels can call these
 
-kernel = numba.njit(fastmath={"contract"}, no_cpython_wrapper=True, **_OPTIONS)
+kernel: Any = numba.njit(fastmath={"contract"}, **_INNER)
 # A sum vectorises only if its terms may be added in any order.
-summing_kernel = numba.njit(fastmath={"contract", "reassoc"}, no_cpython_wrapper=True, **_OPTIONS)
+summing_kernel: Any = numba.njit(fastmath={"contract", "reassoc"}, **_INNER)
+intrinsic: Any = extending.intrinsic  # whose annotation keeps an argument that callers never pass
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]

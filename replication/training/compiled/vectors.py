@@ -5,7 +5,9 @@ from typing import Any
 import numba
 from llvmlite import binding, ir
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+from replication.training.compiled.jit import intrinsic
 
 # Two registers of AVX-512 or of AVX2, or four of NEON.
 BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64
