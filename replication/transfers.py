@@ -22,6 +22,7 @@ def fetch(
     if matches(path, checksum):
         return
     part = path.with_name(f".{path.name}.{hashlib.sha256(url.encode()).hexdigest()[:8]}.part")
+    failures: tuple[type[Exception], ...] = (*network_errors(), ValueError)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.name}.lock")):
@@ -36,7 +37,7 @@ def fetch(
                 part.replace(path)
             finally:
                 part.unlink(missing_ok=True)
-    except (*network_errors(), ValueError) as error:
+    except failures as error:
         raise Unavailable(f"downloading {url} failed: {cause_of(error)}") from error
 
 

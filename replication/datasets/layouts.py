@@ -115,7 +115,7 @@ def _labelled(path: Path, inputs: np.ndarray, labels: np.ndarray, classes: int) 
         raise BadInput(f"{path} has {len(inputs)} examples but {labels.size} labels")
     if not np.isin(labels, range(classes)).all():
         raise BadInput(f"{path} has labels that are not class numbers from 0 to {classes - 1}")
-    rows = np.require(inputs, requirements="CW")  # a copy only where PyTorch needs one
+    rows = np.require(inputs, requirements=("C", "W"))  # a copy only where PyTorch needs one
     return Split(torch.from_numpy(rows), torch.from_numpy(labels.ravel().astype(np.int64)))
 
 
