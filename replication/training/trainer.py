@@ -49,18 +49,16 @@ def train(
     keep_freed_memory()
     with own_stream(problem.train.inputs.device), flushed_denormals():
         engine = engine or choose_engine(problem)
-        size = engine.group_size(problem, len(step_sizes))
-        groups = (step_sizes[first : first + size] for first in range(0, len(step_sizes), size))
+        untrained = min(1.0, engine.start(problem, 1).validation_errors()[0])  # 1 in place of NaN
+        runs = [Progress(problem.schedule, step, untrained) for step in step_sizes]
+        size = engine.group_size(problem, len(runs))
+        groups = (runs[first : first + size] for first in range(0, len(runs), size))
         return [run for group in groups for run in _train_together(problem, group, engine)]
 
 
-def _train_together(
-    problem: Problem, step_sizes: Sequence[float], kind: type[Engine]
-) -> list[TrainedRun]:
-    engine = kind.start(problem, len(step_sizes))
+def _train_together(problem: Problem, runs: list[Progress], kind: type[Engine]) -> list[TrainedRun]:
+    engine = kind.start(problem, len(runs))
     best = [tensor.clone() for tensor in engine.state]
-    untrained = min(1.0, engine.validation_errors()[0])  # 1 in place of NaN
-    runs = [Progress(problem.schedule, step, untrained) for step in step_sizes]
     slots = list(range(len(runs)))  # the engine's runs, by their place in `runs`
     unrewound: dict[int, Tensor] = {}
     results: dict[int, TrainedRun] = {}
