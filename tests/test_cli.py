@@ -9,10 +9,12 @@ import torch
 from PIL import Image
 from safetensors.torch import save_file
 from torch import nn
+from torchvision import transforms
 
 from replication import nonlinearity_signature
-from replication.cli import main
+from replication.cli import app, main
 from replication.datasets import stand_ins
+from replication.networks.text_models import tiny_text_model
 from replication.networks.zoo import load_model
 
 FACTORIES = """
@@ -25,6 +27,11 @@ def small():
 
 def linear():
     return nn.Linear(40, 3)
+
+def for_side(side):
+    return nn.Sequential(nn.Flatten(), nn.Linear(3 * side * side, 4), nn.ReLU())
+
+for_8, for_64, for_224 = (lambda side=side: for_side(side) for side in (8, 64, 224))
 
 def number():
     return 3
@@ -111,6 +118,9 @@ def test_weights_are_used(command, name):
         ("signature timm:test_vit --untrained --images out --out out", "holds 0 images"),
         ("signature timm:test_vit --images . --count 99999", "n² memory"),
         ("signature timm:test_vit --images . --out waves.npy", "File exists"),
+        ("signature timm:test_vit", "either --images or --texts"),
+        ("signature timm:test_vit --texts my_models.py", "must be hf:REPO"),
+        ("nlc hf:absent --texts waves.npy", "not UTF-8"),
         ("study --data waves.npy", "--label"),
         ("figures --profile fast", "smoke, quick, standard, paper"),
     ],
@@ -122,3 +132,52 @@ def test_bad_input_ends_in_one_clear_line(arguments, message):
         main(arguments.split())
     assert message in stopped.value.code
     assert "\n" not in stopped.value.code
+
+
+def test_an_npz_files_announced_labels_are_used_however_they_are_spelt(command):
+    x, y = np.load("waves.npy"), 2 * (np.arange(300) % 2)
+    replies = []
+    for labels, options in ((y, ["--label", "y"]), (y, []), (1.0 * y, []), (y, ["--probe"])):
+        np.savez("waves.npz", x=x, y=labels)
+        replies.append(
+            command("nlc", "my_models:linear", "--data", "waves.npz", *options, "--json")
+        )
+    assert [each["method"][0] for each in replies] == ["loss gradient"] * 3 + ["Gaussian probe"]
+    assert replies[0]["nlc"] == replies[1]["nlc"] == replies[2]["nlc"] != replies[3]["nlc"]
+
+    np.savez("waves.npz", x=x, y=y + 7)
+    with pytest.warns(UserWarning, match="Gaussian probe is used instead"):
+        app(["nlc", "my_models:linear", "--data", "waves.npz"], standalone_mode=False)
+
+
+@pytest.mark.parametrize(
+    ("factory", "options", "side"),
+    [("for_64", [], 64), ("for_224", [], 224), ("for_8", ["--size", "8"], 8)],
+)
+def test_a_factory_gets_images_of_a_size_that_it_takes(command, tmp_path, factory, options, side):
+    reply = command(
+        "signature", f"my_models:{factory}", "--images", "my photos", *options, "--json"
+    )
+    images = [Image.open(path) for path in tmp_path.glob("my photos/*/*")]
+    scale = transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+    sized = [each.resize((side, side)) for each in images]
+    torch.manual_seed(0)
+    table = nonlinearity_signature(
+        sys.modules["my_models"].for_side(side),
+        torch.stack([scale(transforms.ToTensor()(each)) for each in sized]),
+    )
+    tolerance = 0.05 if side == 224 else 1e-4  # which is cropped from 256
+    assert reply["signature"][0]["affinity"] == pytest.approx(table.affinity[0], abs=tolerance)
+
+
+def test_texts_give_what_the_library_gives(command, tmp_path):
+    model, texts = tiny_text_model(), [f"café no. {n}" + "!" * (n % 5) for n in range(20)]
+    model.module.save_pretrained("tiny")
+    model.tokenizer.save_pretrained("tiny")
+    (tmp_path / "texts.txt").write_text("\r\n\r\n".join(texts), encoding="utf-8-sig")
+
+    reply = command("signature", "hf:tiny", "--texts", "texts.txt", "--json")
+    expected = nonlinearity_signature(model.module, model.tokenize(texts, 99)).affinity.tolist()
+    assert [row["affinity"] for row in reply["signature"]] == pytest.approx(expected, abs=1e-5)
+    reply = command("nlc", "hf:tiny", "--texts", "texts.txt", "--json")
+    assert (reply["examples"], [row["activation"] for row in reply["layers"]]) == (20, ["gelu"] * 2)
