@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,20 @@ from replication.errors import BadInput
 from replication.networks.downloads import fetching
 from replication.networks.randomness import own_randomness
 from replication.networks.zoo import NamedModel
+
+
+class TextEntry(NamedTuple):
+    title: str
+    name: str
+    flops_per_token: float
+
+
+SMOL_LM, DISTIL_GPT2, T5_ENCODER, MINI_LM = TEXT_MODELS = (
+    TextEntry("SmolLM2-135M", "hf:HuggingFaceTB/SmolLM2-135M-Instruct", 212e6),
+    TextEntry("DistilGPT2", "hf:distilbert/distilgpt2", 85e6),
+    TextEntry("T5-small's encoder", "hf:google-t5/t5-small", 38e6),
+    TextEntry("MiniLM-L6", "hf:sentence-transformers/all-MiniLM-L6-v2", 21e6),
+)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from replication.networks.activations import Nonlinearity
 from replication.networks.catalogue import ZooEntry
 from replication.networks.sampler import MAX_DEPTH
 from replication.networks.small_zoo import SmallModel
+from replication.networks.text_models import MINI_LM, TEXT_MODELS, TextEntry
 from replication.training.images import Recipe
 from replication.training.schedule import Schedule
 
@@ -83,6 +84,7 @@ class Profile:
     # The covariance-weighted NLC of ImageNet models.
     modern: tuple[ZooEntry, ...]
     modern_images: int
+    text_models: tuple[TextEntry, ...]
 
     # As in the documents under every profile. Only a reader's settings change them.
     datasets: tuple[str, ...] = DATASETS
@@ -145,6 +147,7 @@ _PAPER = Profile(
     imagenet_vgg=next(entry for entry in catalogue.PUBLISHED if entry.title == "vgg16"),
     modern=(catalogue.RESNET_18, catalogue.RESNET_50, catalogue.VIT_B),
     modern_images=512,
+    text_models=TEXT_MODELS,
 )
 
 _STANDARD = replace(
@@ -222,6 +225,7 @@ _QUICK = replace(
     vgg_recipe=Recipe(epochs=3),
     modern=(catalogue.RESNET_18,),
     modern_images=16,
+    text_models=(MINI_LM,),
 )
 
 _SMOKE = replace(

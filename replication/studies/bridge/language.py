@@ -1,0 +1,77 @@
+"""Ours: the signatures and NLCs of language models on real sentences, trained and untrained."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+import torch
+from torch import nn
+
+from replication.datasets.locations import Locations
+from replication.datasets.sentences import Sentences, Texts
+from replication.errors import Unavailable
+from replication.metrics.copies import copy_model
+from replication.metrics.nlc import measure_nonlinearity
+from replication.metrics.pooling import SLIDES
+from replication.metrics.signature import nonlinearity_signature
+from replication.networks.text_models import TextModel, load_text_model, tiny_text_model
+from replication.runtime.requests import Weights
+from replication.runtime.run import Run
+from replication.runtime.tasks import Result, Task
+from replication.studies.affinity import signatures
+from replication.studies.bridge import modern
+
+VERSION = 1
+MOST_TOKENS, MOST_SENTENCES = 32, 512
+STATES = {"trained": True, "untrained": False}
+
+
+@dataclass(frozen=True)
+class TextWeights(Weights):
+    """A request for a language model. Even an untrained one needs its tokenizer from the Hub."""
+
+    def load(self, locations: Locations) -> TextModel:  # type: ignore[override]
+        if locations.downloads is None:
+            raise Unavailable(f"{self.name} needs a download, and downloads are off")
+        return load_text_model(self.name, self.pretrained, self.seed)
+
+    def stand_in(self) -> TextModel:  # type: ignore[override]
+        return tiny_text_model(self.seed)
+
+
+def measure_both(nlc_texts: int, weights: TextModel, data: Texts, device: torch.device) -> Result:
+    """Of the stack of blocks, from the token embeddings to the last hidden state."""
+    module: nn.Module = weights.module
+    if weights.module.config.is_encoder_decoder:  # type: ignore[union-attr]
+        module = module.get_submodule("encoder")
+    module = copy_model(module, lambda weight: weight.to(device)).to(device)
+    table = nonlinearity_signature(module, weights.tokenize(data.texts, MOST_TOKENS), criteria=True)
+    table = table[~table.module.str.startswith("pooler")]  # BERT's, which follows that state
+    few = weights.tokenize(data.texts[:nlc_texts], MOST_TOKENS)
+    nlc = measure_nonlinearity(module, few, covariance_weighted=True)
+    return {
+        "rows": table.to_dict("records"),
+        "texts": len(data.texts),
+        "weighted_nlc": nlc.nlc,
+        "weighted_nlc_error": nlc.nlc_error,
+    }
+
+
+def tasks(run: Run) -> list[Task]:
+    """As many sentences as the ViTs have photographs, since a score depends on their number."""
+    count, few = min(run.profile.photographs, MOST_SENTENCES), run.profile.modern_images
+    return [
+        Task(
+            "language",
+            VERSION,
+            measure_both,
+            {"nlc_texts": few},
+            sources={
+                "weights": TextWeights(entry.name, entry.name, pretrained, run.seed),
+                "data": Sentences(count),
+            },
+            labels={"model": entry.title, "state": state},
+            flops=entry.flops_per_token * MOST_TOKENS * (count + modern.PASSES * few),
+        )
+        for entry in run.profile.text_models
+        for state, pretrained in STATES.items()
+    ]
