@@ -186,13 +186,17 @@ class Watcher:
             self._finish(tensor, value)
             self._start(tensor, value.layout._replace(channel_axis=axis))
             return self._run(operation)
+        # A cast overwrites nothing, so it can run first. Most change nothing, and need no note.
+        cast = operation.run() if operation.name in kinds.CASTS else None
+        if cast is not None and (cast is tensor or not isinstance(cast, Tensor)):
+            return cast
         for each, known in operands:
             self._unused.pop(id(each), None)
             if known.note is None:
                 known.note = self.note(each, known.layout, False)
 
         recorded = _recorded(operation, {id(each): known for each, known in operands})
-        result = operation.run()
+        result = operation.run() if cast is None else cast
         output = next(tensors_in(result), None)
         if output is not None:
             parents = [known for _, known in operands]

@@ -52,7 +52,8 @@ class _Copier:
         if is_lazy(value) and isinstance(value, Tensor):
             return type(value)(value.requires_grad, value.device, value.dtype)  # type: ignore[call-overload]
         if isinstance(value, nn.Parameter):
-            return nn.Parameter(self.weights(value.detach()), value.requires_grad)
+            weights = value.clone() if value.is_inference() else value.detach()
+            return nn.Parameter(self.weights(weights), value.requires_grad)
         if isinstance(value, Tensor):
             return value.detach().clone()
         if isinstance(value, torch.jit.ScriptModule | RemovableHandle):
@@ -60,7 +61,8 @@ class _Copier:
         if isinstance(value, nn.Module) and unwrapped(value) is not value:
             return self.copy(unwrapped(value))
         if isinstance(value, nn.Module | SimpleNamespace):
-            new = self.copies[id(value)] = type(value).__new__(type(value))
+            base = object if isinstance(value, nn.Module) else SimpleNamespace
+            new = self.copies[id(value)] = base.__new__(type(value))
             vars(new).update({name: self.copy(item) for name, item in vars(value).items()})
             vars(new).pop("_compiled_call_impl", None)
             return new

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import torch
 from scipy.optimize import brentq
-from torch import nn
+from torch import Tensor, nn
 
 from replication.errors import BadInput
 from replication.metrics.arguments import Inputs, read_once
@@ -17,7 +17,7 @@ from replication.metrics.models import prepared, run, warn_of_idle_batchnorm
 from replication.metrics.nlc import check_labels_match, measure_nonlinearity
 from replication.metrics.operations import ACTIVATIONS
 from replication.metrics.passes import MEMORY, TRIAL_SIZE
-from replication.networks.diluted import Diluted, dilute_calls, set_share
+from replication.networks.diluted import Diluted, dilute_calls
 
 SHARES = (0.0, 0.25, 0.5, 0.75, 0.9, 1.0)  # tried in turn, since the NLC need not fall steadily
 TOLERANCE = 2e-4  # of the share
@@ -46,15 +46,19 @@ def dilute(
         raise BadInput(f"target must be a positive number, not {target}")
     check_labels_match(inputs, labels)
     inputs = read_once(model, inputs) if isinstance(model, nn.Module) else inputs
-    diluted = _with_lines(model, inputs)
+    diluted, buffers = _with_lines(model, inputs)
     warn_of_idle_batchnorm(model)
 
     tried: dict[float, float] = {}
 
+    def set_share(share: float) -> None:
+        for buffer in buffers:
+            buffer.fill_(share)
+
     def excess(share: float) -> float:
         """log(NLC / target), where an NLC that cannot be resolved counts as huge."""
         if share not in tried:
-            set_share(diluted, share)
+            set_share(share)
             options = (labels, batch_size, covariance_weighted, memory)
             found = measure_nonlinearity(diluted, inputs, *options)
             tried[share] = math.log(found.nlc / target) if found.resolved and found.nlc else HUGE
@@ -78,12 +82,12 @@ def dilute(
     else:
         brentq(excess, SHARES[enough - 1], SHARES[enough], xtol=TOLERANCE)
         share = min(each for each, found in tried.items() if found <= 0)
-    set_share(diluted, share)
+    set_share(share)
     return diluted
 
 
-def _with_lines(model: nn.Module, inputs: Inputs) -> nn.Module:
-    """A copy in which every activation that can be is diluted, so far with a share of 0."""
+def _with_lines(model: nn.Module, inputs: Inputs) -> tuple[nn.Module, list[Tensor]]:
+    """A copy in which every activation that can be is diluted, and the buffers for the share."""
     with prepared(model, inputs, TRIAL_SIZE) as ready, torch.no_grad():
         batch = ready.batch(torch.arange(len(ready.arguments))[:TRIAL_SIZE])
         with (watcher := Watcher(batch)).watching(ready.model, ready.name):
@@ -91,6 +95,7 @@ def _with_lines(model: nn.Module, inputs: Inputs) -> nn.Module:
     watcher.warn_of_unseen()
     share = torch.zeros((), dtype=ready.dtype, device=ready.device)
     copy, by_module = copy_model(model), defaultdict(list)
+    earlier = set(copy.buffers())
     for call in watcher.calls:
         by_module[call.site.module].append(call)
 
@@ -117,7 +122,8 @@ def _with_lines(model: nn.Module, inputs: Inputs) -> nn.Module:
         for name, child in list(parent._modules.items()):
             if child is not None and child in wrapped:
                 setattr(parent, name, Diluted(child, share))
-    return Diluted(copy, share) if copy in wrapped else copy
+    copy = Diluted(copy, share) if copy in wrapped else copy
+    return copy, [buffer for buffer in copy.buffers() if buffer not in earlier]
 
 
 def _functions_to_dilute(calls: list[Call]) -> set[str]:

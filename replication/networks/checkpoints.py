@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -18,6 +19,10 @@ from replication.errors import BadInput
 # Where a file holds several sets of weights, such as a moving average too, the first of these wins.
 USUAL_NAMES = ("state_dict", "model_state_dict", "model")
 _WRAPPERS = ("module", "_orig_mod")  # DataParallel and torch.compile, at any depth
+# Trainers keep their flags and their best score beside the weights. Loading these runs no code.
+_SCALAR = np.float64(0).__reduce__()[0]
+_PLAIN_VALUES: list[Any] = [Namespace, _SCALAR, (_SCALAR, "numpy.core.multiarray.scalar"), np.dtype]
+_PLAIN_VALUES += [type(np.dtype(kind)) for kind in ("float32", "float64", "int64")]
 
 # A tensor's place: the keys of the dicts around it, and its own key.
 Checkpoint = dict[tuple[str, str], Any]
@@ -31,7 +36,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
         if path.suffix.lower() == ".safetensors":
             content = load_file(path)
         else:
-            with torch.serialization.safe_globals([Namespace]):  # trainers keep their flags in one
+            with torch.serialization.safe_globals(_PLAIN_VALUES):
                 content = torch.load(path, map_location="cpu", weights_only=True)
     except (
         SafetensorError,

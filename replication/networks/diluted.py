@@ -7,7 +7,6 @@ import threading
 from collections.abc import Collection
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
@@ -78,10 +77,3 @@ class _Begin:
 def _end(module: nn.Module, *_: Any) -> None:
     if _OPEN.modes and _OPEN.modes[-1].module is module:
         _OPEN.modes.pop().__exit__(None, None, None)
-
-
-@torch.no_grad()
-def set_share(model: nn.Module, share: float) -> None:
-    for name, buffer in model.named_buffers():
-        if name.rpartition(".")[2] == SHARE:
-            buffer.fill_(share)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from replication.datasets.locations import Locations
+from replication.datasets.sentences import Sentences
 from replication.errors import BadInput, Unavailable
 from replication.runtime.devices import one_thread
 from replication.runtime.requests import Description, Source, Weights, source_name
@@ -75,7 +76,7 @@ class Sources:
         self._faults.clear()
 
     def _supplied(self, source: Source) -> Description | None:
-        if self.locations.data is None or isinstance(source, Weights):
+        if self.locations.data is None or isinstance(source, Weights | Sentences):
             return None
         try:
             with one_thread():

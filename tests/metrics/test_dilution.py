@@ -73,6 +73,8 @@ def test_the_copy_reaches_the_target_with_the_papers_mixture_and_trains_and_save
     torch.testing.assert_close(*gradients, atol=1e-2, rtol=1e-3)
     assert all(each.grad is None for each in model.parameters())
 
+    if kind == "modules":
+        torch.testing.assert_close(dilute(diluted, x, target=3)(x), diluted(x))
     other = dilute(model, x, target=100)
     torch.testing.assert_close(other(x), model(x))
     other.load_state_dict(diluted.state_dict())

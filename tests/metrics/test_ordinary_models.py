@@ -72,6 +72,7 @@ FORMS = {
     "checkpoint": lambda m: Custom(lambda c, x: checkpoint(c.m, x, use_reentrant=False), m=m),
     "reentrant": lambda m: Custom(lambda c, x: checkpoint(c.m, x, use_reentrant=True), m=m),
     "scripted": torch.jit.script,
+    "fx": torch.fx.symbolic_trace,
     "parallel": nn.DataParallel,
 }
 

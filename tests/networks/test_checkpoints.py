@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+import numpy as np
 import pytest
 import timm
 import torch
@@ -36,7 +37,10 @@ def loaded_from(path):
     "pack",
     [
         lambda state: under("module._orig_mod.", state),
-        lambda state: {"args": Namespace(lr=1), "net": under("student.backbone.", state)},
+        lambda state: {
+            "args": Namespace(lr=np.float64(1)),
+            "net": under("student.backbone.", state),
+        },
         lambda state: {
             "run": {"weights": state, "optimiser": {"state": {0: {"m": torch.ones(3)}}}}
         },

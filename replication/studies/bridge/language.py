@@ -21,6 +21,7 @@ from replication.studies.affinity import signatures
 from replication.studies.bridge import modern
 
 VERSION = 1
+SETTINGS = signatures.SETTINGS
 MOST_TOKENS, MOST_SENTENCES = 32, 512
 STATES = {"trained": True, "untrained": False}
 
@@ -56,7 +57,7 @@ def measure_both(nlc_texts: int, weights: TextModel, data: Texts, device: torch.
     }
 
 
-def tasks(run: Run) -> list[Task]:
+def _language_tasks(run: Run) -> list[Task]:
     """As many sentences as the ViTs have photographs, since a score depends on their number."""
     count, few = min(run.profile.photographs, MOST_SENTENCES), run.profile.modern_images
     return [
@@ -75,3 +76,63 @@ def tasks(run: Run) -> list[Task]:
         for entry in run.profile.text_models
         for state, pretrained in STATES.items()
     ]
+
+
+def _vit_signatures(run: Run) -> list[Task]:
+    first = (each for each in signatures.tasks(run) if each.labels["batch"] == 0)
+    return [each for each in first if each.labels["family"] == "ViT"]
+
+
+def _vit_nlcs(run: Run) -> list[Task]:
+    titles = {each.labels["model"] for each in _vit_signatures(run)}
+    trained = (each for each in modern.tasks(run) if each.labels["state"] == "trained")
+    return [each for each in trained if each.labels["model"] in titles]
+
+
+def tasks(run: Run) -> list[Task]:
+    return [*_language_tasks(run), *_vit_signatures(run), *_vit_nlcs(run)]
+
+
+def results(run: Run) -> pd.DataFrame:
+    """A row for each model, state and activation call, with the ViTs' rows to compare with.
+
+    The columns are those of `nonlinearity_signature` with its criteria, and: model, state, kind
+    ("sentences" or "images"), weighted_nlc, weighted_nlc_error. Not every ViT has an NLC.
+    """
+    text = signatures.compute(run, _language_tasks(run), __name__).assign(kind="sentences")
+    text["model"] = text.model.mask(text.stand_in, "tiny GPT-2 (stand-in)")
+    text["state"] = text.state.mask(text.stand_in, "untrained")
+    text = text.drop_duplicates(["model", "state", "layer"]).drop(columns="texts")
+    if not (wanted := [each for each in _vit_signatures(run) if _can_run(run, each)]):
+        return text
+
+    vits = run.compute(wanted, __name__)
+    vits = vits[vits.convention == SLIDES]
+    vits = vits.assign(kind="images", state=vits.pretrained.map({v: k for k, v in STATES.items()}))
+    if wanted := [each for each in _vit_nlcs(run) if _can_run(run, each)]:
+        nlcs = run.compute(wanted, __name__).groupby("model").first()
+        vits = vits.join(nlcs[["weighted_nlc", "weighted_nlc_error"]], on="model")
+    return pd.concat([text, vits[vits.columns.intersection(text.columns)]], ignore_index=True)
+
+
+def _can_run(run: Run, task: Task) -> bool:
+    return run.sources.can_have(task.sources["weights"])
+
+
+def summary(calls: pd.DataFrame) -> pd.DataFrame:
+    """For each model and state: the median score and baseline over its layers, and its NLC."""
+    return calls.groupby(["model", "state"], sort=False).agg(
+        layers=("layer", "size"),
+        affinity=("affinity", "median"),
+        independent_output=("floor", "median"),
+        weighted_nlc=("weighted_nlc", "first"),
+    )
+
+
+def describe(run: Run) -> str:
+    """For footers: the inputs behind each number."""
+    profile = run.profile
+    return (
+        f"ours · signatures on {min(profile.photographs, MOST_SENTENCES)} sentences or "
+        f"{profile.photographs} images, pooled as in the slides; NLCs on {profile.modern_images}"
+    )

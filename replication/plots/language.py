@@ -1,0 +1,65 @@
+"""Language models beside vision transformers."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullFormatter, ScalarFormatter
+
+from replication.plots.style import BLUE, GREY, LIGHT_GREY, ORANGE, intervals, shared_legend
+
+STYLES = {"trained": (BLUE, "o"), "untrained": (ORANGE, "s")}
+COLUMNS = 3
+
+
+def beside_the_vits(calls: pd.DataFrame) -> Figure:
+    """A signature for each model, over the middle half of the ViTs' scores. Below, the NLCs."""
+    models = calls.groupby("model", sort=False)
+    columns = min(COLUMNS, models.ngroups)
+    lines = math.ceil(models.ngroups / columns)
+    heights = [2.3] * lines + [0.6 + 0.28 * calls.dropna(subset="weighted_nlc").model.nunique()]
+    figure = Figure(figsize=(max(7.5, 3.3 * columns), 0.7 + sum(heights)), layout="constrained")
+    top, bottom = figure.subfigures(2, height_ratios=[sum(heights[:-1]), heights[-1]])
+    grid = top.subplots(lines, columns, squeeze=False, sharey=True)
+
+    vits = calls.affinity[calls.kind == "images"].quantile([0.25, 0.75]).dropna()
+    for (model, rows), axes in zip(models, grid.flat, strict=False):
+        if len(vits):
+            axes.axhspan(*vits, color=LIGHT_GREY, lw=0, label="middle half of the ViTs' scores")
+        _signatures(axes, rows)
+        axes.set_title(f"{model}, on {rows.kind.iloc[0]}")
+    for axes in grid.flat[models.ngroups :]:
+        axes.remove()
+    for axes in grid[:, 0]:
+        axes.set_ylabel("affinity score (1 is affine)")
+    _coefficients(bottom.subplots(), calls.dropna(subset="weighted_nlc"))
+    shared_legend(figure, 3)
+    return figure
+
+
+def _signatures(axes: Axes, rows: pd.DataFrame) -> None:
+    for state, each in rows.groupby("state"):
+        colour, marker = STYLES[str(state)]
+        axes.plot(each.layer, each.affinity, marker=marker, color=colour, ms=3.5, lw=1, label=state)
+        axes.plot(each.layer, each.floor, ":", color=colour, label=f"{state}, independent output")
+    axes.set(xlabel="activation call, in order", ylim=(0, 1.03))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6))
+
+
+def _coefficients(axes: Axes, calls: pd.DataFrame) -> None:
+    models = calls.model.unique()
+    for shift, (state, (colour, marker)) in zip((-0.17, 0.17), STYLES.items(), strict=True):
+        each = calls[calls.state == state].groupby("model").first(numeric_only=True).reindex(models)
+        nlc, factor = each.weighted_nlc, np.exp(2 * each.weighted_nlc_error / each.weighted_nlc)
+        table = pd.DataFrame({"value": nlc, "low": nlc / factor, "high": nlc * factor})
+        intervals(axes, table, np.arange(len(models)) + shift, color=colour, marker=marker)
+    axes.axvline(1, color=GREY, lw=0.8, zorder=0)
+    axes.set_yticks(range(len(models)), models)
+    axes.set(ylim=(len(models) - 0.4, -0.6))
+    axes.set_xscale("log", base=2)
+    axes.set_xlim(min(0.8, axes.get_xlim()[0]), max(2.2, axes.get_xlim()[1]))
+    axes.xaxis.set_major_formatter(ScalarFormatter())
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.set_xlabel("covariance-weighted NLC (1 is affine), ± 2 standard errors")
