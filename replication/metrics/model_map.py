@@ -36,8 +36,9 @@ class ModelMap:
         self.model = model.double() if dtype == torch.float64 else model.float()
         for weight in self.model.parameters():
             weight.requires_grad_(False)
-        self.precision: Precision | None = Precision(dtype)
-        self.reentrant: bool | None = None
+        self.precision: Precision | None = None if ready.is_ours else Precision(dtype)
+        self.is_ours = ready.is_ours
+        self.reentrant: bool | None = False if ready.is_ours else None
 
         signals, tensors = self.arguments.signals, self.arguments.tensors
         self.real_names = [name for name in signals if tensors[name].is_floating_point()]

@@ -61,6 +61,14 @@ class Passes:
         """J·u for each of `rows`."""
         signal = self.model_map.signal(rows)
         directions = directions.to(signal.dtype)
+        if self.model_map.is_ours:
+            # Jᵀv is linear in v, so its gradient along u is J·u. On narrow layers this is faster.
+            output = self.model_map(signal.requires_grad_(), rows)
+            v = torch.zeros_like(output, requires_grad=True)
+            (back,) = torch.autograd.grad(output, signal, v, create_graph=True)
+            if back.requires_grad:
+                return torch.autograd.grad(back, v, directions)[0]
+            signal = signal.detach()
         try:
             with _forward_mode():
                 output = self.model_map(forward_ad.make_dual(signal, directions), rows)

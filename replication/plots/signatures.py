@@ -63,7 +63,7 @@ def signatures(measured: pd.DataFrame) -> Figure:
     lines = []
     for _, zoo in zoos:
         order = [name for name in ("year", "parameters", "model") if name in zoo]
-        models = [rows for _, rows in zoo.groupby(order)]
+        models = [rows for _, rows in zoo.groupby(order, dropna=False)]
         lines += [models[start : start + COLUMNS] for start in range(0, len(models), COLUMNS)]
 
     columns = max(map(len, lines))
