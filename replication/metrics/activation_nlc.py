@@ -35,13 +35,13 @@ def nlc_by_layer(
     """Where the NLC comes from: a row for each activation call, as in `nonlinearity_signature`.
 
         nlc     NLC(l, L) = (Q‖g_l‖ / Q‖g_L‖) · Q S f_l / Q S f_L, from the activation's output on
-        factor  the same ratio across the activation alone, from its input to its output
+        factor  NLC_τ = Q τ′(s) · Q S s / Q S τ(s), of the activation alone on its real input s
         dbc     DBC(l), of its output
         flag    "", or why there is no value
 
-    In a network without skips, the factors of the activations and of the layers between them
-    multiply to the NLC. Inside a residual branch g_l is that branch's share of the gradient, so
-    `nlc` may be below 1. The arguments are those of `nonlinearity_coefficient`.
+    In a wide, untrained network without skips, the NLC is about the product of the factors.
+    Inside a residual branch g_l is that branch's share of the gradient, so `nlc` may be below 1.
+    The arguments are those of `nonlinearity_coefficient`.
 
     >>> nlc_by_layer(nn.Sequential(nn.ReLU()), torch.randn(2000, 100)).factor.round(1).tolist()
     [1.2]
@@ -68,6 +68,8 @@ def nlc_by_layer(
                 raise BadInput("the model's activations vary by batch")
             for layer, call in zip(layers, calls, strict=True):
                 layer.add(call.measured)
+            for call in calls:
+                call.measured.release()
             last = merged(last, Moments.of(output, passes.model_map.real_outputs(rows)))
             probe_squares += float(squares.sum())
     watchers[0].warn_of_unseen()
@@ -83,16 +85,15 @@ def nlc_by_layer(
 
 
 class _Signal:
-    """A tensor on one batch. If it is an activation's output, the gradient that arrives is
-    measured here, and again after the activation, without any that a skip connection adds."""
+    """A tensor on one batch. If it is an activation's output, its gradient is measured too."""
 
     before: "_Signal"
 
     def __init__(self, count: int, signal: Tensor, layout: Layout, is_output: bool):
-        self.layout, self.flag = layout, "no gradient"
+        self.layout, self.flag = layout, ""
         self.values = None if is_output else signal.detach().clone()
         self.function: Function | None = None
-        self.squares, self.input_squares = 0.0, 0.0
+        self.squares, self.has_gradient = 0.0, False
 
         unfolded = layout.unfold(signal.detach())
         if unfolded.shape[:1] != (count,):
@@ -103,29 +104,31 @@ class _Signal:
             self.real = layout.real_entries(unfolded)
             self.moments = Moments.of(unfolded, self.real)
             if signal.requires_grad:
-                signal.register_hook(self.receive)
+                signal.register_hook(self._receive)
 
     @staticmethod
     def link(function: Function, before: "_Signal", after: "_Signal") -> "_Signal":
         after.function, after.before = function, before
         return after
 
-    def receive(self, gradient: Tensor | None) -> None:
-        if self.function is None or self.before.values is None or gradient is None:
-            return
-        with torch.enable_grad():
-            x = self.before.values.requires_grad_()
-            y = self.function(x)
-            earlier = torch.autograd.grad(y, x, gradient)[0] if y.requires_grad else 0 * gradient
-        self.squares, self.input_squares = (
-            float(without_padding(self.layout.unfold(each), self.real).square().sum())
-            for each in (gradient, earlier)
-        )
-        self.flag = ""
+    def slope_squares(self) -> float:
+        """Σ τ′(s)²."""
+        assert self.function is not None
+        assert self.before.values is not None
+        x = self.before.values.requires_grad_()
+        y = self.function(x)
+        return self._squares(torch.autograd.grad(y.sum(), x)[0]) if y.requires_grad else 0.0
 
     def release(self) -> None:
         """Functions and their notes refer to each other, which would hold a batch too long."""
         self.function = self.values = self.before.values = None
+
+    def _receive(self, gradient: Tensor | None) -> None:
+        if self.function is not None and gradient is not None:
+            self.squares, self.has_gradient = self._squares(gradient), True
+
+    def _squares(self, values: Tensor) -> float:
+        return float(without_padding(self.layout.unfold(values), self.real).square().sum())
 
 
 @dataclass
@@ -136,17 +139,18 @@ class _Layer:
     before: Moments | None = None
     after: Moments | None = None
     squares: float = 0.0
-    input_squares: float = 0.0
+    slope_squares: float = 0.0
+    has_gradient: bool = True
     flag: str = ""
 
     def add(self, signal: _Signal) -> None:
-        signal.release()
         self.flag = self.flag or signal.flag
         if not self.flag:
             self.before = merged(self.before, signal.before.moments)
             self.after = merged(self.after, signal.moments)
             self.squares += signal.squares
-            self.input_squares += signal.input_squares
+            self.slope_squares += signal.slope_squares()
+            self.has_gradient &= signal.has_gradient
 
     def summary(self, last: Moments, probe_squares: float, most_bias: float) -> dict[str, object]:
         if self.flag or self.before is None or self.after is None:
@@ -154,7 +158,9 @@ class _Layer:
         dbc = float(self.after.size / self.after.spread)
         if self.after.spread == 0 or dbc > most_bias:
             return {"flag": "constant"}
+        factor = partial_nlc(self.before, self.after, self.slope_squares, float(self.after.entries))
+        if not self.has_gradient:
+            return {"factor": factor, "dbc": dbc, "flag": "no gradient"}
         nlc = partial_nlc(self.after, last, self.squares, probe_squares)
-        factor = partial_nlc(self.before, self.after, self.input_squares, self.squares)
         values = {"nlc": nlc, "factor": factor, "dbc": dbc, "flag": ""}
         return values if math.isfinite(nlc) else {"flag": "not finite"}

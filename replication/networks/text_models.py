@@ -86,4 +86,4 @@ def tiny_text_model(seed: int = 0) -> TextModel:
         module = transformers.GPT2Model(
             transformers.GPT2Config(**sizes, bos_token_id=1, eos_token_id=1)
         )
-    return TextModel("tiny GPT-2 (stand-in)", module.eval(), transformers.ByT5Tokenizer(), False)
+    return TextModel("tiny GPT-2, a stand-in", module.eval(), transformers.ByT5Tokenizer(), False)

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from replication import dilute, nlc_by_layer, nonlinearity_coefficient, nonlinearity_signature
 from replication.errors import BadInput
+from replication.metrics.approximability import nlc_tau
 from tests.metrics.modules import Custom, function
 
 
@@ -41,15 +42,14 @@ def test_the_factor_is_the_activations_own_even_beside_a_skip():
     assert table.factor[0] == pytest.approx(math.sqrt(math.pi / (math.pi - 1)), rel=0.01)
 
 
-def test_factors_multiply_to_the_nlc():
-    model, x = (
-        nn.Sequential(nn.Tanh(), function(lambda s: s * s.sigmoid()), nn.ELU()),
-        torch.randn(80, 6),
-    )
-    table = nlc_by_layer(model, x, batch_size=30)
+def test_each_row_has_the_factor_of_its_function_and_the_nlc_of_what_follows():
+    model = nn.Sequential(nn.Tanh(), function(lambda s: s * s.sigmoid()), nn.ELU())
+    x = torch.randn(800, 60, dtype=torch.float64)
+    table = nlc_by_layer(model, x, batch_size=300)
     assert table.activation.tolist() == ["tanh", "silu", "elu"]
-    assert table.factor.prod() == pytest.approx(nonlinearity_coefficient(model, x).nlc)
-    assert table.nlc.tolist() == pytest.approx([table.factor[1:].prod(), table.factor[2], 1])
+    assert table.factor[0] == pytest.approx(nlc_tau(torch.tanh), rel=0.005)
+    rest = [nonlinearity_coefficient(model[n:], model[:n](x)).nlc for n in (1, 2)]
+    assert table.nlc.tolist() == pytest.approx([*rest, 1])
 
 
 @pytest.mark.filterwarnings("error")
