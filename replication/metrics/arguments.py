@@ -199,8 +199,8 @@ def _gather(batches: list[Any], forward: _Forward) -> Any:
     """A loader's batches as one. Of (inputs, labels), only what the model needs is kept."""
     while batches and isinstance(batches[0], tuple | list) and batches[0]:
         if len(forward.required) > 1 and not isinstance(batches[0][0], Mapping):
-            columns = list(zip(*map(tensors_in, batches), strict=True))[: len(forward.required)]
-            return tuple(joined(list(column), "inputs") for column in columns)
+            entries = list(zip(*map(tensors_in, batches), strict=True))[: len(forward.required)]
+            return tuple(joined(list(column), "inputs") for column in entries)
         batches = [batch[0] for batch in batches]
     if not batches or not isinstance(batches[0], Mapping):
         return joined(batches, "inputs")

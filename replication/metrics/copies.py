@@ -49,8 +49,9 @@ class _Copier:
         return self.copies[id(value)]
 
     def _new(self, value: Any) -> Any:
-        if is_lazy(value) and isinstance(value, Tensor):
-            return type(value)(value.requires_grad, value.device, value.dtype)  # type: ignore[call-overload]
+        if is_lazy(value):
+            lazy: Any = type(value)
+            return lazy(value.requires_grad, value.device, value.dtype)
         if isinstance(value, nn.Parameter):
             weights = value.clone() if value.is_inference() else value.detach()
             return nn.Parameter(self.weights(weights), value.requires_grad)
@@ -75,7 +76,8 @@ class _Copier:
             return tuple(map(self.copy, value))
         if not isinstance(value, dict | list | set | deque):
             return value
-        new = self.copies[id(value)] = copy.copy(value)
+        new: Any = copy.copy(value)
+        self.copies[id(value)] = new
         if not isinstance(value, set):
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
                 if self.copy(item) is not item:

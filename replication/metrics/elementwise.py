@@ -155,7 +155,8 @@ class Function:
 def functions_up_to(end: Value, summed_over_channels: bool = False) -> Iterator[Function]:
     """The non-linear functions, one after another, that lead from `end.root` to `end`."""
     history = end.history()
-    cuts, reach = [], end.number
+    cuts: list[int] = []
+    reach = end.number
     for index in reversed(range(len(history))):
         if history[index].number <= reach:
             cuts.insert(0, index)

@@ -151,7 +151,7 @@ def _after_einsum(operation: Operation, operands: Sequence[Operand]) -> int | No
     equation, *tensors = operation.args
     if not isinstance(equation, str) or "->" not in equation:
         return None
-    tensors = tensors[0] if isinstance(tensors[0], list | tuple) else tensors
+    tensors = list(tensors[0]) if isinstance(tensors[0], list | tuple) else tensors
     inputs, output = equation.replace(" ", "").split("->")
     terms = dict(zip(map(id, tensors), inputs.split(","), strict=False))
     tail, channels, known = output.rpartition(".")[2], set(), ""

@@ -21,7 +21,8 @@ def beside_the_vits(calls: pd.DataFrame) -> Figure:
     lines = math.ceil(models.ngroups / columns)
     heights = [2.3] * lines + [0.6 + 0.28 * calls.dropna(subset="weighted_nlc").model.nunique()]
     figure = Figure(figsize=(max(7.5, 3.3 * columns), 0.7 + sum(heights)), layout="constrained")
-    top, bottom = figure.subfigures(2, height_ratios=[sum(heights[:-1]), heights[-1]])
+    halves = figure.add_gridspec(2, height_ratios=[sum(heights[:-1]), heights[-1]])
+    top, bottom = (figure.add_subfigure(halves[row]) for row in range(2))
     grid = top.subplots(lines, columns, squeeze=False, sharey=True)
 
     vits = calls.affinity[calls.kind == "images"].quantile([0.25, 0.75]).dropna()
