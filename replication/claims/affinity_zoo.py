@@ -100,7 +100,8 @@ def accuracy(measured: pd.DataFrame) -> list[Claim]:
             f"r = {r}",
             "their correlation",
             correlation(members[name], members.accuracy),
-            **({"low": 0.5} if r > 0 else {"high": -0.5}),
+            low=0.5 if r > 0 else -np.inf,
+            high=np.inf if r > 0 else -0.5,
         )
         for group, (name, r) in published.ACCURACY_CORRELATIONS.items()
         for members in [models[models.family.isin(comparisons.GROUPS[group])]]

@@ -3,6 +3,7 @@
 Each command imports what it needs when it runs, so that `--help` waits for no PyTorch.
 """
 
+import os
 import sys
 import warnings
 
@@ -27,6 +28,8 @@ for step in (replicate.figures, replicate.compute, replicate.plan, verify.verify
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if not sys.stderr.isatty():  # transformers would redraw its bars in a log
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print("warning:", message, file=sys.stderr)
         try:

@@ -24,7 +24,7 @@ PREVIOUS = "previous"  # holds an earlier run's exhibits, until this run has dra
 MOST_KERNELS = 4
 
 
-def make_figures(exhibits: list[str], parameters: dict[str, Any], settings: dict[str, str]) -> None:
+def make_figures(exhibits: list[str], parameters: dict[str, Any], settings: dict[str, Any]) -> None:
     start = time.monotonic()
     notebooks = [Notebook.read(path) for path in notebooks_for(exhibits)]
     for name in settings:

@@ -50,7 +50,7 @@ def import_callable(reference: str) -> Callable[..., Any]:
         sys.path.append(str(Path.cwd()))
     importlib.invalidate_caches()
     try:
-        return reduce(getattr, name.split("."), importlib.import_module(module))  # type: ignore[arg-type,return-value]
+        return reduce(getattr, name.split("."), importlib.import_module(module))  # type: ignore[return-value]
     except (ImportError, AttributeError, ValueError) as error:
         raise BadInput(f"cannot import {reference}: {error}") from error
 

@@ -78,7 +78,7 @@ def robustness(before_after: pd.DataFrame, high_bias: pd.DataFrame, adam: pd.Dat
         ("B. High bias, ", high_bias, _bias),
         ("C. Adam, ", adam, _adam),
     )
-    keys = {}
+    keys: dict[object, Line2D] = {}
     for (title, rows, draw), axes in zip(parts, row, strict=True):
         if rows.empty:
             say(axes, "its data set is not in this run")
@@ -134,7 +134,7 @@ def depth_against_error(sampled: pd.DataFrame) -> Figure:
 def dilution(paired: pd.DataFrame) -> Figure:
     """Each network's move, in NLC and test error, when its nonlinearity is diluted."""
     if paired.empty:
-        return notice("No CIFAR-10 network of this run has an NLC above 10")
+        return notice("No network of this run has an NLC above 10 to dilute")
     figure, ((axes,),) = panels(1, 1, (6.5, 4))
     logarithmic(axes.xaxis)
     axes.set_xlabel(NLC_LABEL)
@@ -144,6 +144,8 @@ def dilution(paired: pd.DataFrame) -> Figure:
     axes.plot(paired.nlc, paired.test_error, "s", color=BLUE)
     improved = int((paired.test_error < paired.original_error).sum())
     axes.set_title(f"{paired.data.iloc[0]}: {improved} of {len(paired)} networks improve")
-    keys = [key("as sampled, NLC > 10", "o", VERMILION), key("diluted: 0.1τ(s) + 0.9s", "s", BLUE)]
+    share = paired.dilution.iloc[0] if "dilution" in paired else 0.9
+    mixture = f"diluted: {1 - share:g}τ(s) + {share:g}s"
+    keys = [key("as sampled, NLC > 10", "o", VERMILION), key(mixture, "s", BLUE)]
     figure.legend(handles=[*keys, error_axis(axes, paired)], loc="outside upper center", ncols=3)
     return figure

@@ -17,9 +17,7 @@ from replication.errors import ReplicationError
 from replication.runtime.devices import gpus_for, resolve_device
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-IDLE_SECONDS = (
-    120  # for which a worker waits for a notebook's next cell, before it frees its memory
-)
+IDLE_SECONDS = 120  # that a worker waits for a notebook's next cell, before it frees its memory
 GPU_THREADS = "gpu-job"
 
 
@@ -61,7 +59,7 @@ def local_pool(device: str, jobs: int, stoppable: bool = False) -> Iterator[Pool
         cards = tuple(gpus[n % len(gpus)] if gpus else None for n in range(jobs))
         if cards not in _waiting:
             close_workers()
-        pool = _waiting.pop(cards, None) or Processes(cards)
+        pool = _waiting.pop(cards) if cards in _waiting else Processes(cards)
     try:
         yield pool
     except BaseException:
@@ -136,7 +134,7 @@ class Processes:
 
     def _call(self, call: Callable[..., Any], sources: Mapping[str, Parcel]) -> Any:
         slot, names = self.idle.get(), {role: each.name for role, each in sources.items()}
-        parcels, sent = dict(sources.values()), {}
+        parcels, sent = dict(sources.values()), dict[str, Any]()
         try:
             while True:
                 try:

@@ -8,6 +8,7 @@ import pytest
 
 from replication.claims import scorecard
 from replication.datasets.locations import Locations
+from replication.records.publishing import is_paper_scale
 from replication.runtime import files
 from replication.runtime.notebooks import exhibits_by_notebook
 from replication.runtime.run import Run
@@ -26,7 +27,9 @@ def run(tmp_path_factory):
 
 def test_every_task_has_a_record_and_every_record_a_task(run):
     keys = {task.key(run.describe(task)) for task in all_tasks(run)}
-    assert keys == {path.stem for path in files.RECORDED.glob("*/*.json")}
+    records = list(run.recorded.records())
+    assert keys <= {record["key"] for record in records}
+    assert all(record["key"] in keys or is_paper_scale(record) for record in records)
 
 
 def test_every_record_names_the_public_source_of_its_data():

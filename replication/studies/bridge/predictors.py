@@ -184,8 +184,8 @@ def ranking(networks: pd.DataFrame) -> pd.DataFrame:
                 | row
                 for row in _correlations(table.loc[group.index])
             ]
-        if len(new):
-            groups = table.loc[new.index].groupby(new.dataset)
+        groups = table.loc[new.index].groupby(new.dataset)
+        if (groups.error.nunique() > 1).any():  # else they have no order to predict
             percentiles = (groups.rank() - 0.5).div(groups.error.transform("size"), axis=0)
             rows += [
                 {"data": NEW, "among": among, "chose_forms": False} | row

@@ -47,7 +47,7 @@ def _full_size(run: Run) -> list[Task]:
     return [training.varied(each, "full size", parameters=FULL_SIZE) for each in originals]
 
 
-EXPERIMENTS = {
+EXPERIMENTS: dict[str, Callable[[Run], list[Task]]] = {
     "many initialisations": _many_initialisations,
     "fewer inputs": _fewer_inputs,
     "full size": _full_size,

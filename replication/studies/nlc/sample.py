@@ -36,6 +36,7 @@ def traits(architecture: Architecture) -> dict[str, Any]:
     return {
         "depth": architecture.depth,
         "activation": architecture.activation.name,
+        "dilution": architecture.activation.dilution,
         "normalisation": architecture.normalisation,
         "skip_strength": architecture.skip_strength,
     }

@@ -210,7 +210,8 @@ def tasks(run: Run, variant: str | None = None) -> list[Task]:
 def results(run: Run, variant: str = "sampled") -> pd.DataFrame:
     """A row for each architecture of `variant`, or none if it has no architectures.
 
-    variant, dataset, number, depth, activation, normalisation, skip_strength, width, parameters
+    variant, dataset, number, width, parameters
+    depth, activation, dilution, normalisation, skip_strength
     nlc, gsc, dbc, resolved, weighted_nlc                  before training
     nlc_after, resolved_after, weighted_nlc_after          after it
     train_error, validation_error, test_error, step_size   of the best run, stopped early
