@@ -1,6 +1,7 @@
 """Writing figures and tables, each with a footer that says what it rests on."""
 
 import io
+import math
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +15,7 @@ from replication.runtime.files import write_atomically
 from replication.runtime.run import Run
 
 BOOKKEEPING = ["stand_in", "recorded", "changed"]
-MOST_NAMES = 6
+MOST_NAMES = 5
 
 
 def footer(run: Run, evidence: pd.DataFrame, detail: str) -> str:
@@ -41,10 +42,11 @@ def _models(evidence: pd.DataFrame) -> str:
     if "model" not in rows:
         return ", ".join(rows.weights.unique())
     untrained = rows.weights.astype(str).str.endswith("(untrained)")
-    names = rows.model.where(~untrained, rows.model + " (untrained)").unique()
-    if len(names) <= MOST_NAMES:
-        return ", ".join(names)
-    return f"{len(names)} models" + " (some or all untrained)" * bool(untrained.any())
+    alone = ~rows.model.isin(rows.model[~untrained])
+    names = rows.model.mask(alone, rows.model + " (untrained)").unique()
+    counted = f"{len(names)} models" + " (some or all untrained)" * bool(alone.any())
+    twins = ", and untrained twins" * bool((untrained & ~alone).any())
+    return (", ".join(names) if len(names) <= MOST_NAMES else counted) + twins
 
 
 def save_figure(
@@ -69,7 +71,8 @@ def save_picture(stem: Path, figure: Figure, caption: str) -> Image:
         0.5, -0.01, caption, ha="center", va="top", size=7, color="#505050", parse_math=False
     )
     # The footer is one line, unless that would make the figure wider.
-    note.set_text(textwrap.fill(caption, int(22 * figure.get_figwidth())))
+    lines = math.ceil(len(caption) / (21 * figure.get_figwidth()))
+    note.set_text(textwrap.fill(caption, len(caption) // max(lines, 1) + 12))
     # Laying out is most of the cost of drawing, so it is done once for both files.
     figure.draw_without_rendering()
     layout, box = figure.get_layout_engine(), figure.get_tightbbox().padded(0.1)

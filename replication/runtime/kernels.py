@@ -25,6 +25,12 @@ def kernel_manager(environment: Mapping[str, str]) -> Iterator[type[AsyncKernelM
                     options |= {"transport": "ipc", "ip": f"{folder}/kernel"}
                 super().__init__(**options)
 
+            async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:
+                """Without Jupyter's interrupt, which a kernel that has just finished may log."""
+                await self.request_shutdown()
+                await self.finish_shutdown()
+                await self.cleanup_resources()
+
             @property
             def kernel_spec(self) -> KernelSpec:
                 argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]

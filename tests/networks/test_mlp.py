@@ -87,7 +87,7 @@ def test_high_bias_edit():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: Activation("relu"), "choose from: ReLU"),
+        (lambda: Activation("rellu"), "choose from: .*ReLU"),
         (lambda: Architecture(3, RELU, "group"), "none, batch, layer"),
         (lambda: Architecture(4, RELU, skip_strength=1.0), "odd depth"),
     ],

@@ -51,15 +51,22 @@ def test_a_worker_with_other_code_is_refused(new_run, cluster, monkeypatch):
     assert not run.store.folder.exists()
 
 
-def test_the_scheduler_holds_no_source_however_many_tasks_use_it(cluster):
-    sources = {"weights": Parcel("weights", bytes(5_000_000))}
+def test_the_scheduler_holds_no_source_however_many_tasks_use_it(cluster, tmp_path):
+    sources, gate = {"weights": Parcel("weights", bytes(5_000_000))}, tmp_path / "gate"
+
+    def wait_at_the_gate(weights):
+        while not gate.exists():
+            time.sleep(0.05)
+
     with cluster_pool(cluster.scheduler_address) as pool:
-        futures = [pool.submit(lambda weights: time.sleep(0.05), sources) for _ in range(30)]
+        futures = [pool.submit(wait_at_the_gate, sources) for _ in range(30)]
+        while sum(key.startswith("_call") for key in list(cluster.scheduler.tasks)) < 30:
+            time.sleep(0.05)
         held = [
             distributed.protocol.pickle.dumps(t.run_spec) for t in cluster.scheduler.tasks.values()
         ]
+        gate.touch()
         assert [future.result() for future in futures] == [None] * 30
-    assert len(held) > 5
     assert sum(map(len, held)) < 100_000
 
 

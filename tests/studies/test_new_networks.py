@@ -19,8 +19,16 @@ from replication.numerics import generator
 from replication.runtime import files
 from replication.runtime.profiles import PROFILES
 from replication.runtime.run import Run
-from replication.studies import collapse, filtered_search, lipschitz, predictors, residual, scale
-from replication.studies.nlc import training
+from replication.studies import (
+    collapse,
+    filtered_search,
+    lipschitz,
+    predictors,
+    residual,
+    scale,
+    training,
+)
+from replication.training.schedule import Schedule
 from tests.claims.test_rules import with_rivals
 
 
@@ -113,17 +121,20 @@ def waves_as_recorded(monkeypatch):
     monkeypatch.setattr(Subset, "load", lambda self, _: replace(self.stand_in(), fingerprint=real))
 
 
-def test_the_benchmark_rebuilds_the_networks_that_were_trained(waves_as_recorded):
+def test_the_benchmark_rebuilds_the_networks_that_were_trained(waves_as_recorded, tmp_path):
     first, new = trained_networks("waveform"), trained_networks("waveform", sample="new")
     assert len(first) == PROFILES["standard"].architectures["waveform"]
     assert {each.number for each in first}.isdisjoint(each.number for each in new)
     gallery = pd.read_csv(files.FIGURES / "standard/nlc_fig2.csv").query("dataset == 'waveform'")
     assert [each.test_error for each in first] == pytest.approx(list(gallery.test_error))
-    for each in [each for each in first if 3 < each.nlc < 30 and each.dbc < 2][:3]:
-        inputs, labels = each.data.train.inputs[:1000], each.data.train.labels[:1000]
-        assert nonlinearity_coefficient(each.network(), inputs, labels).nlc == pytest.approx(
-            each.nlc, rel=0.15
-        )
+
+    # The recorded NLCs are of the real waves, so one search is begun again on these.
+    run, chosen = Run("standard", store=tmp_path, device="cpu", jobs=1), first[3]
+    search = training.task(run, "waveform", chosen.number)
+    begun = run.compute([training.varied(search, "short", schedule=Schedule(most_epochs=1))])
+    train = chosen.data.train
+    rebuilt = nonlinearity_coefficient(chosen.network(), train.inputs, train.labels, batch_size=250)
+    assert rebuilt.nlc == pytest.approx(begun.nlc[0], rel=1e-6)
 
 
 def test_the_benchmark_refuses_other_data_and_trains_nothing(monkeypatch):

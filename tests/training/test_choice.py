@@ -27,7 +27,7 @@ def assert_trains_on(name, task, batched=False):
 
 
 def with_relu_edited_to(function, monkeypatch):
-    monkeypatch.setitem(activations.NONLINEARITIES, "ReLU", function)
+    monkeypatch.setattr(activations, "ACTIVATIONS", {**activations.ACTIVATIONS, "ReLU": function})
     activation = Activation("ReLU", next(DILATIONS), debiased=True)  # with no cached coefficients
     return problem(Architecture(5, activation, "layer", skip_strength=0.5))
 

@@ -54,8 +54,8 @@ def trained_networks(
     Args:
         dataset: "waveform", "mnist" or "cifar10".
         data: A folder that holds the data set. Without one it is downloaded.
-        sample: "first" for Figure 2's networks, "new" for others from the same sampler (none on
-            MNIST), or "full size" for those of waveform-noise at a million parameters. Tune a
+        sample: "first" for Figure 2's networks, "new" for others from the same sampler, or
+            "full size" for the finished ones of waveform-noise at a million parameters. Tune a
             predictor on one sample, and judge it on another.
 
     Returns:
