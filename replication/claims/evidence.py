@@ -47,6 +47,8 @@ def scale(frame: pd.DataFrame) -> str:
         sizes = frame.groupby("budget") if "budget" in frame else [(None, frame)]
         rounded = (float(f"{rows.parameters.median():.2g}") for _, rows in sizes)
         return f"networks of {' and '.join(f'{size:,.0f}' for size in rounded)} parameters"
+    if "budget" in frame:
+        return f"untrained networks of {frame.budget.max():,} parameters"
     if "model" in frame:
         models = frame.model[~frame.repeat] if "repeat" in frame else frame.model
         return ", ".join(models.unique()) if models.nunique() < 7 else f"{models.nunique()} models"

@@ -22,17 +22,17 @@ from replication.training.schedule import Schedule
 
 # The share of a core's rate of float32 products that each study's tasks reach.
 SHARES = {
-    "activation_maps": 0.15,
-    "both_metrics": 0.25,
-    "confounders": 0.07,
     "informative_region": 0.2,
-    "modern": 0.5,
-    "shrinkage": 0.4,
+    "language": 0.35,
+    "modern": 0.27,
+    "overfitting": 0.6,
+    "second_batch": 0.4,
+    "shrinkage": 0.3,
     "signatures": 0.5,
-    "small_zoo": 0.3,
+    "small_zoo": 0.4,
     "training": 0.6,
 }
-OTHER_SHARE = 0.12
+OTHER_SHARE = 0.08
 OVERHEADS = {"training": 1.5}  # seconds for each task, whatever its size
 OTHER_OVERHEAD = 0.1
 

@@ -15,6 +15,7 @@ import psutil
 
 from replication.errors import ReplicationError
 from replication.runtime.devices import gpus_for, resolve_device
+from replication.training.cpu import return_freed_memory
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 IDLE_SECONDS = 120  # that a worker waits for a notebook's next cell, before it frees its memory
@@ -162,6 +163,7 @@ def _with_sources(call: Callable[..., Any], names: dict[str, str], sent: dict[st
         del _held[name]
     _held.update(sent)
     if lacking := set(names.values()) - _held.keys():
+        return_freed_memory()  # before it moves on to other sources
         raise _Lacking(*lacking)
     return call(**{role: _held[name] for role, name in names.items()})
 

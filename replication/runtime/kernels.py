@@ -10,6 +10,8 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 
 LONGEST_SOCKET_FOLDER = 60  # a socket's whole path may have 103 bytes on macOS, and 107 on Linux
+# The garbage collector would walk PyTorch's objects again and again: during imports, and at exit.
+COLLECT_RARELY = "import atexit, gc; gc.set_threshold(100_000); atexit.register(gc.freeze)"
 
 
 @contextmanager
@@ -34,6 +36,7 @@ def kernel_manager(environment: Mapping[str, str]) -> Iterator[type[AsyncKernelM
             @property
             def kernel_spec(self) -> KernelSpec:
                 argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+                argv.append(f"--IPKernelApp.exec_lines={COLLECT_RARELY}")
                 return KernelSpec(argv=argv, env=dict(environment), language="python")
 
         yield ThisInterpreter

@@ -13,6 +13,7 @@ from replication.datasets.sentences import Sentences
 from replication.errors import BadInput, Unavailable
 from replication.runtime.devices import one_thread
 from replication.runtime.requests import Description, Source, Weights, source_name
+from replication.training.cpu import return_freed_memory
 
 FINDINGS = "REPLICATION_FINDINGS"  # the variable by which a command names them to its kernels
 
@@ -96,6 +97,7 @@ class Sources:
         except (Unavailable, BadInput) as error:
             self._faults[source] = error
             raise
+        return_freed_memory()
         self._descriptions[source] = Description(loaded.label, loaded.fingerprint, stand_in)
         return loaded
 

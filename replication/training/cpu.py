@@ -1,4 +1,4 @@
-"""Two settings that keep a CPU from wasting most of a small network's training time."""
+"""Settings that keep a CPU from wasting most of a small network's training time, or memory."""
 
 import ctypes
 import platform
@@ -33,3 +33,9 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_TRIM_THRESHOLD, 512 * 2**20)
         libc.mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
+
+
+def return_freed_memory() -> None:
+    """Hand back what glibc holds, which after a large model is a gigabyte in scattered pieces."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,12 +1,14 @@
-"""The committed records, scorecard and README belong to today's code."""
+"""The committed records, scorecard, README and findings belong to today's code."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from replication.claims import scorecard
+from replication.claims import report, scorecard
+from replication.claims.verdicts import Kind
 from replication.datasets.locations import Locations
 from replication.records.publishing import is_paper_scale
 from replication.runtime import files
@@ -14,8 +16,10 @@ from replication.runtime.notebooks import exhibits_by_notebook
 from replication.runtime.run import Run
 from replication.studies import measurements, small_zoo, training
 from replication.studies.registry import all_tasks
+from tests.studies.quotations import exhibits_without_rows, names_in, numbers_in, unsupported
 
 GALLERY = files.FIGURES / "standard"
+FINDINGS = (files.ROOT / "docs/findings.md").read_text(encoding="utf-8").splitlines()
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +27,11 @@ def run(tmp_path_factory):
     run = Run("standard", store=tmp_path_factory.mktemp("store"), device="cpu", jobs=1)
     run.sources.locations = Locations()  # no data and no downloads
     return run
+
+
+@pytest.fixture(scope="module")
+def claims(run):
+    return scorecard.judge(scorecard.Measurements(**measurements.results(run)))
 
 
 def test_every_task_has_a_record_and_every_record_a_task(run):
@@ -45,13 +54,40 @@ def test_the_small_zoo_learnt_cifar10(run):
     assert (models.accuracy >= np.where(models.family == "ViT", 0.5, 0.65)).all()
 
 
-def test_the_scorecard_follows_from_the_records(run):
-    claims = scorecard.judge(scorecard.Measurements(**measurements.results(run)))
+def test_the_scorecard_follows_from_the_records(claims):
     committed = pd.read_csv(GALLERY / "claims.csv")
     pd.testing.assert_frame_equal(claims[["id", "verdict"]], committed[["id", "verdict"]])
     assert claims.id.is_unique
-    assert "not run" not in set(claims.verdict)
-    assert scorecard.totals(claims) in (files.ROOT / "README.md").read_text(encoding="utf-8")
+    unfinished = claims.note.str.contains(r"are finished|It needs \d+ ImageNet models")
+    assert unfinished[claims.verdict == "not run"].all()
+
+
+def test_the_readme_quotes_the_scorecard(claims):
+    readme = (files.ROOT / "README.md").read_text(encoding="utf-8")
+    assert report.headlines(claims, "figures/standard") in readme
+    assert report.tally(claims, Kind.FINDING) in readme
+    assert report.tally(claims, Kind.CELL) in readme
+
+
+def test_each_figure_of_the_findings_is_in_the_rows_or_exhibit_that_it_names(run, claims):
+    rows = claims.set_index("id")[["claim", "published", "measured", "note"]].agg(" ".join, axis=1)
+    known = rows.map(numbers_in).to_dict() | exhibits_without_rows(run)
+    for line in FINDINGS:
+        values = [value for name in names_in(line) for value in known[name]]
+        assert not unsupported(line, values), line
+
+
+def test_a_wrong_figure_would_be_noticed():
+    line = "Table 2 on CIFAR-10 (`nlc_fig2`) has 0.79, −0.5, 53% and 1,000."
+    assert not unsupported(line, [0.787, -0.532, 0.531, 1000])
+    assert unsupported(line, [0.782, 0.5, 0.54, 1001]) == ["0.79", "-0.5", "53%", "1,000"]
+
+
+def test_the_findings_give_each_verdict_truly_and_explain_all_that_differ(claims):
+    verdicts = claims.set_index("id").verdict
+    for line in filter(re.compile(r"\| .*`").match, FINDINGS):
+        assert set(verdicts[names_in(line)]) == {line.split(" | ")[1]}, line
+    assert set(verdicts.index[verdicts == "differs"]) <= set(names_in(" ".join(FINDINGS)))
 
 
 def test_dilution_takes_exactly_the_networks_above_an_nlc_of_ten(run):

@@ -72,5 +72,6 @@ def results(run: Run) -> pd.DataFrame:
 
     dataset, number, depth, activation, normalisation, skip_strength, width, nlc, gsc, dbc, resolved
     region   0 below float64's reach, and infinite if it is unbounded
+    budget   of parameters
     """
-    return run.compute(tasks(run), __name__)
+    return run.compute(tasks(run), __name__).assign(budget=run.profile.region_parameters)
