@@ -9,21 +9,52 @@ from replication.escaping import for_markdown, markdown_table
 
 SCALE = "Scale: "  # begins the last sentence of a row's note
 
-# A row's id, its claim in a few words, and the exhibit that shows it.
-HEADLINES = {
-    "nlc_fig2_cifar10": ("The NLC predicts test error: CIFAR-10", "nlc_fig2"),
-    "nlc_fig2_waveform": ("The same on waveform-noise", "nlc_fig2"),
-    "nlc_fig2_waveform_full_size": ("The same at the paper's size", "nlc_scale"),
-    "nlc_overfit": ("Networks with a high NLC overfit", "nlc_overfitting"),
-    "nlc_rule1_cifar10": ("The best NLC is about 1 to 2: CIFAR-10", "nlc_fig2"),
-    "nlc_fig1_cifar10": ("A high NLC shrinks the informative region", "nlc_fig1"),
-    "nlc_dilution": ("Diluting the nonlinearity helps", "nlc_dilution"),
-    "nlc_fig3a": ("Training changes the NLC little", "nlc_fig3"),
-    "affinity_residual": ("Skips make a signature shake", "affinity_residual"),
-    "affinity_signatures_vit_authors": ("ViTs score far below convnets", "affinity_conventions"),
-    "affinity_criteria": ("No other criterion follows the score", "affinity_criteria"),
-    "bridge_predictors": ("Ours: the NLC beats every rival predictor", "bridge_predictors"),
-}
+# A row's id, its claim and its statistic in a few words, and the exhibit that shows it.
+RANK = "rank correlation"
+HEADLINES = [
+    ("nlc_fig2_cifar10", "The NLC predicts test error: CIFAR-10", RANK, "nlc_fig2"),
+    ("nlc_fig2_waveform", "The same on waveform-noise", RANK, "nlc_fig2"),
+    ("nlc_fig2_waveform_full_size", "The same at the paper's size", RANK, "nlc_scale"),
+    (
+        "nlc_overfit",
+        "Networks with a high NLC overfit",
+        "share of those that fail",
+        "nlc_overfitting",
+    ),
+    (
+        "nlc_rule1_cifar10",
+        "The best NLC is about 1 to 2: CIFAR-10",
+        "NLC of the best tenth",
+        "nlc_fig2",
+    ),
+    ("nlc_fig1_cifar10", "A high NLC shrinks the informative region", RANK, "nlc_fig1"),
+    ("nlc_dilution", "Diluting the nonlinearity helps", "share improved", "nlc_dilution"),
+    ("nlc_fig3a", "Training changes the NLC little", "share within a factor of 3", "nlc_fig3"),
+    (
+        "affinity_residual",
+        "Skips make a signature shake",
+        "added gap in score",
+        "affinity_residual",
+    ),
+    (
+        "affinity_signatures_vit_authors",
+        "ViTs score far below convnets",
+        "gap in score",
+        "affinity_conventions",
+    ),
+    (
+        "affinity_criteria",
+        "No other criterion follows the score",
+        "correlation",
+        "affinity_criteria",
+    ),
+    (
+        "bridge_predictors",
+        "Ours: the NLC beats every rival predictor",
+        "its least lead",
+        "bridge_predictors",
+    ),
+]
 PLURALS = {
     Kind.FINDING: "findings",
     Kind.CELL: "table cells",
@@ -48,11 +79,12 @@ def headlines(claims: pd.DataFrame, folder: str = "") -> str:
     """A table of the main claims, with links to their figures if `folder` says where they are."""
     rows = claims.fillna("").set_index("id")
     lines = ["| Claim | Verdict | Measured | Scale | Figure |", "| --- " * 5 + "|"]
-    for id, (text, exhibit) in HEADLINES.items():
+    for id, text, statistic, exhibit in HEADLINES:
         if id in rows.index:
             row = rows.loc[id]
             scale = row.note.partition(SCALE)[2].removesuffix(".")
-            cells = map(for_markdown, (text, row.verdict, row.measured, scale))
+            measured = row.measured and f"{statistic} {row.measured}"
+            cells = map(for_markdown, (text, row.verdict, measured, scale))
             figure = f"[`{exhibit}`]({folder}/{exhibit}.png)" if folder else f"`{exhibit}`"
             lines.append(f"| {' | '.join(cells)} | {figure} |")
     return "\n".join(lines)

@@ -47,6 +47,7 @@ def exhibits_without_rows(run):
     calls = language.results(run).query("state == 'trained'")
     text, vits = (language.summary(calls[calls.kind == kind]) for kind in ("sentences", "images"))
     return {
+        "affinity_conventions": [],
         "bridge_activations": [],
         "bridge_search": [*thirds.loc["NLC"], *thirds.loc["SNIP"], *carried.threshold],
         "bridge_modern": [
