@@ -29,6 +29,40 @@ with event.install_recorder("numba:compile") as recorder:
     fill(out)
 print(int(out[0]), "compiled" if recorder.buffer else "loaded")
 """
+CLOSURES = """
+from toy.jit import entry_point, intrinsic, kernel, numba
+
+@intrinsic
+def never_inline(typing_context):  # as LLVM decides for a real kernel
+    def generate(context, builder, *_):
+        builder.function.attributes.add("noinline")
+        return context.get_dummy_value()
+    return numba.void(), generate
+
+def writing(value):
+    @kernel
+    def write(out):
+        never_inline()
+        out[0] = value
+    return write
+
+write_1, write_2 = writing(1), writing(2)
+
+@entry_point
+def one(out):
+    write_1(out)
+
+@entry_point
+def two(out):
+    write_2(out)
+"""
+CALLER = """
+import sys, numpy, toy.closures
+
+for name in sys.argv[1:]:
+    getattr(toy.closures, name)(out := numpy.zeros(1))
+    print(int(out[0]))
+"""
 
 
 @pytest.fixture
@@ -58,6 +92,13 @@ def test_an_edit_of_an_inlined_file_is_compiled(toy, tmp_path):
     assert workers(toy, 1, tmp_path / "home") == ["1 compiled"]
     (toy / "inlined.py").write_text(INLINED.format(22))
     assert workers(toy, 1, tmp_path / "home") == ["22 compiled"]
+
+
+def test_closures_that_two_processes_compiled_stay_apart_in_a_third(toy):
+    (toy / "closures.py").write_text(CLOSURES)
+    for names, expected in ((["one"], "1"), (["two"], "2"), (["one", "two"], "1 2")):
+        printed = subprocess.check_output([sys.executable, "-c", CALLER, *names], cwd=toy.parent)
+        assert printed.decode().split() == expected.split()
 
 
 def test_with_nowhere_to_write_each_worker_compiles_and_warns(toy, tmp_path, capfd):

@@ -2,6 +2,7 @@
 
 import hashlib
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,28 @@ from numba import extending
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}  # only kernels can call these
 
-kernel: Any = numba.njit(fastmath={"contract"}, **_INNER)
-# A sum vectorises only if its terms may be added in any order.
-summing_kernel: Any = numba.njit(fastmath={"contract", "reassoc"}, **_INNER)
 intrinsic: Any = extending.intrinsic  # whose annotation keeps an argument that callers never pass
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 _NO_CACHE = "every process compiles the trainer anew: set NUMBA_CACHE_DIR to a writable folder"
+_defined: Counter[tuple[str, str]] = Counter()
+
+
+def kernel(function: Callable[..., Any], fastmath: tuple[str, ...] = ("contract",)) -> Any:
+    """A function that only other kernels call.
+
+    Numba tells closures of one name apart by the order in which a process compiles them. Code
+    that two processes cached would then call each other's, so each gets a number of its own.
+    """
+    _defined[name := (function.__module__, function.__qualname__)] += 1
+    function.__qualname__ += f"_{_defined[name]}"
+    return numba.njit(fastmath=set(fastmath), **_INNER)(function)
+
+
+def summing_kernel(function: Callable[..., Any]) -> Any:
+    """A sum vectorises only if its terms may be added in any order."""
+    return kernel(function, ("contract", "reassoc"))
 
 
 def entry_point(function: Callable[..., None]) -> Callable[..., None]:
