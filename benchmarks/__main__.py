@@ -2,6 +2,7 @@
 
 import json
 import time
+import warnings
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -40,6 +41,7 @@ def main(
     """Run the named groups, or all. Search and sharing use the device; the rest, the CPU."""
     for group in groups or []:
         require_one_of("group", group, GROUPS)
+    warnings.filterwarnings("error", "the .* engine does not have")  # or autograd would be timed
     target, results, start = resolve_device(device), [], time.perf_counter()
     print(f"torch {torch.__version__} on {device_name(target)}; higher ratios are better")
     for case, ratio, goal, detail in outcomes(groups or list(GROUPS), target):

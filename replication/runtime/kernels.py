@@ -27,7 +27,7 @@ def kernel_manager(environment: Mapping[str, str]) -> Iterator[type[AsyncKernelM
                     options |= {"transport": "ipc", "ip": f"{folder}/kernel"}
                 super().__init__(**options)
 
-            async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:
+            async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:  # type: ignore[override]
                 """Without Jupyter's interrupt, which a kernel that has just finished may log."""
                 await self.request_shutdown()
                 await self.finish_shutdown()
