@@ -143,9 +143,11 @@ def test_a_readers_own_model_is_measured_under_its_code(new_run, tmp_path, monke
     def activations(kind):
         layers = f"nn.Conv2d(3, 8, 16, 16), nn.{kind}()"
         code = f"from torch import nn\ndef build(): return nn.Sequential({layers})"
-        (tmp_path / "my_models.py").write_text(code)
-        monkeypatch.delitem(sys.modules, "my_models", raising=False)
-        return set(signatures.results(new_run(models="my_models:build")).activation.str.lower())
+        (tmp_path / "settings_models.py").write_text(code)
+        monkeypatch.delitem(sys.modules, "settings_models", raising=False)
+        return set(
+            signatures.results(new_run(models="settings_models:build")).activation.str.lower()
+        )
 
     monkeypatch.syspath_prepend(tmp_path)
     assert [activations("ReLU"), activations("Sigmoid")] == [{"relu"}, {"sigmoid"}]
