@@ -132,3 +132,13 @@ def from_fewer_inputs(measured: pd.DataFrame) -> Notes:
             f"The median by number of inputs is {trend}, and the first ten initialisations "
             f"range from {single.min():.1e} to {single.max():.1e}.".replace("e+", "e"),
         )
+
+
+def from_training_to_fit(networks: pd.DataFrame, wide: float = 0.2) -> Notes:
+    tried = networks.dropna(subset="fitted_train_error")
+    count = (tried.fitted_test_error - tried.fitted_train_error > wide).sum()
+    yield (
+        "nlc_overfit_capacity",
+        f"Of all {len(tried)} that were trained so, {count} end with a test error more than "
+        f"{100 * wide:.0f} points above their training error.",
+    )

@@ -8,8 +8,6 @@ from replication.studies.nlc.collapse import COLLAPSED, MODEST_NLC
 from replication.studies.nlc.overfitting import HIGH_NLC
 from replication.studies.nlc.training import EXCESSIVE_DBC
 
-WIDE_GAP = 0.2  # chosen after the run, so it informs a note and no verdict
-
 
 def overfitting(networks: pd.DataFrame) -> list[Claim]:
     """Networks past rule 2 fail for another reason, and are left out."""
@@ -29,12 +27,6 @@ def overfitting(networks: pd.DataFrame) -> list[Claim]:
 
     as_trained = overfit("nlc_overfit", "in the last state of the paper's protocol", "last")
     to_fit = overfit("nlc_overfit_capacity", "if trained to, on waveform-noise", "fitted")
-    tried = rows.dropna(subset="fitted_train_error")
-    wide = tried.fitted_test_error - tried.fitted_train_error > WIDE_GAP
-    to_fit = to_fit.noting(
-        f"Of all {len(tried)} that were trained so, {wide.sum()} end with a test error more than "
-        f"{100 * WIDE_GAP:.0f} points above their training error."
-    )
     gap = (rows.last_test_error - rows.last_train_error).groupby(rows.dataset).rank(pct=True)
     widens = range_claim(
         "nlc_overfit_gap",
