@@ -36,6 +36,8 @@ SAMPLER_PERCENT = {
 # The count of principal components, and the images in the whole data set.
 PRINCIPAL_DIMENSIONS = {"mnist": (334, 70_000), "cifar10": (810, 60_000)}
 
+RUNS_AND_ARCHITECTURES = (15_000, 750)  # "over" so many runs
+
 DILUTION_IMPROVED = (102, 110)
 
 # The affinity-score slides, and the paper behind them.

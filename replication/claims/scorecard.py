@@ -16,6 +16,7 @@ from replication.claims import (
     nlc_explanations,
     nlc_failures,
     nlc_scale,
+    nlc_searches,
     nlc_tables,
     nlc_trained,
     nlc_untrained,
@@ -51,6 +52,7 @@ class Measurements:
     diluted: pd.DataFrame
     follow_ups: dict[str, pd.DataFrame]
     full_size: pd.DataFrame
+    engines: pd.DataFrame
     by_size: pd.DataFrame
     held_out: pd.DataFrame
     overfitting: pd.DataFrame
@@ -134,6 +136,9 @@ def _judged(rule: Rule, networks: pd.DataFrame, m: Measurements) -> list[Claim]:
 def _own_claims(m: Measurements) -> list[Claim]:
     return [
         *_judged(nlc_scale.size_matters_little, m.by_size, m),
+        *nlc_searches.reach_the_best_step(m.sampled),
+        *_judged(nlc_searches.reach_it_at_full_size, m.full_size, m),
+        *_judged(nlc_searches.engines_agree, m.engines, m),
         *nlc_failures.collapse(m.collapse),
         *bridge.rivals(m.predictors),
     ]

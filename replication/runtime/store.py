@@ -33,9 +33,9 @@ class Store:
         text = json.dumps(_encode(record), allow_nan=False)
         write_atomically(self.path(record["study"], record["key"]), text + "\n")
 
-    def records(self) -> Iterator[Record]:
-        """Every record that is not damaged."""
-        paths = sorted(self.folder.glob("*/*.json"))
+    def records(self, study: str = "*") -> Iterator[Record]:
+        """Every record that is not damaged, or those of one study."""
+        paths = sorted(self.folder.glob(f"{study}/*.json"))
         return filter(None, (self.load(path.parent.name, path.stem) for path in paths))
 
     def load(self, study: str, key: str) -> Record | None:

@@ -11,6 +11,7 @@ from replication.claims import (
     bridge,
     nlc_failures,
     nlc_scale,
+    nlc_searches,
     nlc_tables,
     nlc_trained,
     nlc_untrained,
@@ -60,6 +61,19 @@ def other_order_at_each_size(rows):
     return rows.assign(nlc=rows.nlc.where(rows.budget != 50_000, 1e9 / rows.nlc**2)).assign(
         test_error=rows.test_error.where(rows.budget != 50_000, rows.depth)
     )
+
+
+def searches():
+    return networks().assign(runs=8, best_step_at_end=False)
+
+
+def repeated():
+    rows = networks()[:3].assign(number=range(3), step_size=0.1, compiled_step_size=0.1)
+    return rows.assign(compiled_error=rows.test_error + 0.02, shared_runs=8, run_gap=0.01)
+
+
+def at_an_end(rows):
+    return rows.assign(best_step_at_end=rows.depth > 30)
 
 
 def memorising():
@@ -212,11 +226,10 @@ RULES = [
     (nlc_trained.lower_bound, networks, scaled(-1, "test_error")),
     (nlc_trained.most_exceed_the_best, networks, scaled(1e-4, "nlc")),
     (nlc_scale.size_matters_little, two_sizes, other_order_at_each_size),
-    (
-        nlc_failures.overfitting,
-        memorising,
-        not_fitting,
-    ),
+    (nlc_searches.reach_the_best_step, searches, at_an_end),
+    (nlc_searches.reach_it_at_full_size, searches, at_an_end),
+    (nlc_searches.engines_agree, repeated, lambda rows: rows.assign(test_error=[0.66, 0.1, 0.1])),
+    (nlc_failures.overfitting, memorising, not_fitting),
     (nlc_failures.collapse, collapsing, lambda rows: rows.assign(collapsed=~rows.collapsed)),
     (nlc_untrained.deep_relu_is_untrainable, deep_relu, lambda rows: rows.assign(at_chance=False)),
     (nlc_untrained.lipschitz, scales, lambda rows: rows.assign(lipschitz=1.0)),

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from replication.runtime.profiles import PROFILES
 from replication.runtime.run import Run
 from replication.studies import (
     collapse,
+    engines,
     filtered_search,
     lipschitz,
     predictors,
@@ -104,6 +106,26 @@ def test_the_paper_scale_sample_is_a_prefix_and_joins_figure_2_only_when_whole(
     assert scale.largest(run).variant.tolist() == ["sampled"] * 2
     finish(1)
     assert scale.largest(run).variant.tolist() == ["sampled", *["full size"] * 3]
+
+
+def test_the_first_large_searches_are_repeated_by_the_other_engine(tmp_path, monkeypatch):
+    monkeypatch.setattr(scale, "FULL_SIZE", 500)
+    run = Run("smoke", store=tmp_path, device="cpu", jobs=1).with_settings(max_depth=3)
+    assert engines.results(run).empty
+    searches = [training.task(run, "waveform", number) for number in range(4)]
+    compiled = run.compute([training.varied(each, "", parameters=500) for each in searches])
+
+    repeated = engines.results(run)
+    assert repeated.engine.tolist() == ["batched"] * 3
+    assert repeated.compiled_error.tolist() == compiled.test_error[:3].tolist()
+    assert repeated.nlc.tolist() == compiled.nlc[:3].tolist()
+    assert (repeated.shared_runs >= 7).all()
+
+
+def test_runs_are_paired_by_step_size_where_one_search_began_lower():
+    first = SimpleNamespace(run_step_sizes=[1e-9, 3e-9, 9e-9], run_errors=[0.5, 0.3, 0.2])
+    second = SimpleNamespace(run_step_sizes=[3.001e-9, 9.003e-9, 27e-9], run_errors=[0.4, 0.2, 0.9])
+    assert engines.run_gaps(first, second) == pytest.approx([0.1, 0])
 
 
 def test_sizes_are_compared_on_the_architectures_that_they_share():

@@ -34,7 +34,7 @@ CHANCE_MARGIN = 0.05  # a network must beat always guessing one class by this mu
 # Columns that older records lack.
 OPTIONAL = ("last_train_error", "last_test_error", "weighted_nlc", "weighted_nlc_after", "engine")
 WEIGHTED_INPUTS = 1000  # of the training set, for the covariance-weighted NLC
-TYPICAL_RUNS = 10  # of a search; with the next, only for estimates in advance
+TYPICAL_RUNS = 8  # of a search; with the next, for estimates where none like it is recorded
 TYPICAL_OVERRUN = 1.5  # epochs of a run, over the fewest that the schedule allows
 
 
@@ -48,6 +48,7 @@ def train_architecture(
     seed: int,
     data: Dataset,
     device: torch.device,
+    batched: bool = False,
 ) -> Result:
     """Search for the step size in `dtype`; measure before and after in float64.
 
@@ -69,7 +70,7 @@ def train_architecture(
         device,
         seed,
     )
-    search = search_step_size(problem, rule)
+    search = search_step_size(problem, rule, batched=batched)
     trained = search.best.network(network)
     after = measure_nonlinearity(trained, data.train.inputs, data.train.labels, batch_size)
 
@@ -143,7 +144,8 @@ def varied(original: Task, variant: str, **changes: Any) -> Task:
     """`original` with some of its settings changed."""
     settings = original.settings | changes
     labels = original.labels | {"variant": variant} | traits(settings["architecture"])
-    return replace(original, settings=settings, labels=labels)
+    flops = original.flops * settings["parameters"] / original.settings["parameters"]
+    return replace(original, settings=settings, labels=labels, flops=flops)
 
 
 def _sampled(run: Run) -> list[Task]:
