@@ -1,21 +1,29 @@
-"""About how long a task takes on this machine, from its matrix products."""
+"""About how long a task takes: its matrix products, at a rate that is measured on this machine."""
 
 import time
 from collections.abc import Callable
 from functools import cache
+from itertools import chain
+from pathlib import Path
+from statistics import fmean
 
 import torch
 
+from replication.datasets.classification import Subset
 from replication.datasets.dataset import Split
+from replication.estimates import FEWEST
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture, parameter_count
 from replication.networks.mlp import MLP
 from replication.numerics import generator
+from replication.runtime import files
 from replication.runtime.devices import one_thread, resolve_device
 from replication.runtime.run import Run
+from replication.runtime.store import Store
 from replication.runtime.tasks import Task
 from replication.studies.nlc.training import epoch_flops
 from replication.training.choice import choose_engine
+from replication.training.cpu import flushed_denormals
 from replication.training.problem import make_problem
 from replication.training.replay import own_stream
 from replication.training.schedule import Schedule
@@ -36,17 +44,48 @@ OTHER_SHARE = 0.08
 OVERHEADS = {"training": 1.5}  # seconds for each task, whatever its size
 OTHER_OVERHEAD = 0.1
 
+LONG_SEARCH = 2e12  # FLOPs from which it is worth loading the compiled engine to time it
 TYPICAL = Architecture(25, Activation("SELU", shift=0.2), "layer", skip_strength=1.0)
 TYPICAL_RUNS = 5  # that a GPU trains together
 
 
 def seconds(run: Run, task: Task) -> float:
     """For one job. Only training is timed on a GPU; the rest counts as if it ran on the CPU."""
-    on_gpu = not run.scheduler and resolve_device(run.device).type != "cpu"
-    if on_gpu and task.study == "training":
-        return task.flops / _training_rate(run.device, task.settings["parameters"])
+    device, flops = "cpu" if run.scheduler else run.device, task.flops
+    if task.study == "training":
+        flops = search_flops(task)
+        if flops > LONG_SEARCH or resolve_device(device).type != "cpu":
+            return flops / _training_rate(device, task.settings["parameters"])
     rate = SHARES.get(task.study, OTHER_SHARE) * _product_rate()
-    return OVERHEADS.get(task.study, OTHER_OVERHEAD) + task.flops / rate
+    return OVERHEADS.get(task.study, OTHER_OVERHEAD) + flops / rate
+
+
+def search_flops(search: Task) -> float:
+    """At the mean epochs of the recorded searches with its data set and schedule, if it has any.
+
+    Those of its own size count alone, once there are a few.
+    """
+    data, parameters = search.sources["data"], search.settings["parameters"]
+    if not isinstance(data, Subset):
+        return search.flops
+    by_size = _recorded_epochs(files.RECORDED).get((data.entry.title, search.settings["schedule"]))
+    if not by_size:
+        return search.flops
+    own_size = by_size.get(parameters, [])
+    epochs = own_size if len(own_size) >= FEWEST else chain(*by_size.values())
+    return fmean(epochs) * epoch_flops(parameters, data.train, data.validation)
+
+
+@cache
+def _recorded_epochs(folder: Path) -> dict[tuple[str, Schedule], dict[int, list[int]]]:
+    """Each search's, by data set and schedule, and then by size."""
+    epochs: dict[tuple[str, Schedule], dict[int, list[int]]] = {}
+    for record in Store(folder, read_only=True).records("training"):
+        settings = record["identity"]["settings"]
+        kind = record["provenance"]["sources"]["data"], Schedule(**settings["schedule"])
+        searches = epochs.setdefault(kind, {}).setdefault(settings["parameters"], [])
+        searches.append(sum(record["result"]["run_epochs"]))
+    return epochs
 
 
 @cache
@@ -70,7 +109,8 @@ def _training_rate(device: str, parameters: int, count: int = 500) -> float:
             engine.train_epoch(0, [0.0] * TYPICAL_RUNS)
             return engine.validation_errors()
 
-        return TYPICAL_RUNS * epoch_flops(parameter_count(widths), count, count) / _time(epoch)
+        with flushed_denormals():
+            return TYPICAL_RUNS * epoch_flops(parameter_count(widths), count, count) / _time(epoch)
 
 
 def _time(work: Callable[[], object]) -> float:
