@@ -19,11 +19,12 @@ class TextEntry(NamedTuple):
     flops_per_token: float
 
 
-SMOL_LM, DISTIL_GPT2, T5_ENCODER, MINI_LM = TEXT_MODELS = (
+MINI_LM = TextEntry("MiniLM-L6", "hf:sentence-transformers/all-MiniLM-L6-v2", 21e6)
+TEXT_MODELS = (
     TextEntry("SmolLM2-135M", "hf:HuggingFaceTB/SmolLM2-135M-Instruct", 212e6),
     TextEntry("DistilGPT2", "hf:distilbert/distilgpt2", 85e6),
     TextEntry("T5-small's encoder", "hf:google-t5/t5-small", 38e6),
-    TextEntry("MiniLM-L6", "hf:sentence-transformers/all-MiniLM-L6-v2", 21e6),
+    MINI_LM,
 )
 
 

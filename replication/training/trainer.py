@@ -23,19 +23,11 @@ class TrainedRun:
     progress: Progress
     engine: str
     best_weights: Tensor
-    last_weights: Tensor
     unrewound_weights: Tensor
 
     def network(self, untrained: MLP) -> MLP:
         """A copy of `untrained` with the weights of this run's lowest validation error."""
         return with_weights(untrained, self.best_weights.to(untrained.projection, copy=True))
-
-    def last_network(self, untrained: MLP) -> MLP:
-        """A copy with the weights after the last epoch, which are not finite if it diverged.
-
-        The last stage starts from the best state and takes tiny steps, so it seldom gets far.
-        """
-        return with_weights(untrained, self.last_weights.to(untrained.projection, copy=True))
 
     def unrewound_network(self, untrained: MLP) -> MLP:
         """A copy with the last weights before the first rewind: no early stopping shaped them."""
@@ -73,8 +65,8 @@ def _train_together(problem: Problem, runs: list[Progress], kind: type[Engine]) 
             if number not in unrewound and (run.finished or action is Action.REWIND):
                 unrewound[number] = engine.unpack(engine.state, slot)
             if run.finished:
-                weights = engine.unpack(best, slot), engine.unpack(engine.state, slot)
-                results[number] = TrainedRun(run, kind.name, *weights, unrewound[number])
+                weights = engine.unpack(best, slot), unrewound[number]
+                results[number] = TrainedRun(run, kind.name, *weights)
             elif action is Action.REWIND:
                 _copy(best, engine.state, slot)
 

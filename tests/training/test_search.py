@@ -23,7 +23,7 @@ def scripted_search(error_of_rung, rule, lookahead=0):
 
     def trainer(_, steps):
         runs = (Progress(SHORT, step, error_of_rung(rung(step))) for step in steps)
-        return [TrainedRun(run, "scripted", None, None, None) for run in runs]
+        return [TrainedRun(run, "scripted", None, None) for run in runs]
 
     search = search_step_size(task, rule, lookahead, trainer)
     return [rung(run.progress.step_size) for run in search.runs], rung(

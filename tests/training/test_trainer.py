@@ -127,7 +127,7 @@ def test_a_diverged_run_stops_early_and_leaves_the_others_alone(engine):
     first, exploded, last = train(task, [0.05, 1e12, 0.2], engine)
     assert (exploded.progress.diverged, exploded.progress.epochs) == (True, 1)
     assert exploded.best_weights.isfinite().all()
-    assert not exploded.last_weights.isfinite().all()
+    assert not exploded.unrewound_weights.isfinite().all()
     for together, alone in zip((first, last), train(task, [0.05, 0.2], engine), strict=True):
         assert together.progress == alone.progress
         torch.testing.assert_close(together.best_weights, alone.best_weights)
@@ -151,12 +151,9 @@ def descend(task, network, epochs, step_size):
 
 
 @FLOAT64_ENGINES
-def test_a_run_keeps_its_last_state_and_the_one_before_its_first_rewind(engine):
+def test_a_run_keeps_its_state_before_its_first_rewind(engine):
     task = problem(schedule=replace(SHORT, most_epochs=None))
     (run,) = train(task, [0.1], engine)
-    last = descend(task, run.network(task.network), [run.progress.epochs - 1], 0.1 / 9)
-    assert_same_weights(run.last_network(task.network), last, 1e-9)
-
     first_stage = plain_run(replace(task, schedule=replace(task.schedule, divisions=0)), 0.1)
     unrewound = descend(task, task.network, range(first_stage.epochs), 0.1)
     assert_same_weights(run.unrewound_network(task.network), unrewound, 1e-9)
