@@ -12,7 +12,7 @@ from replication.datasets import preprocessing, stand_ins
 from replication.datasets.dataset import Dataset, Split, fingerprint
 from replication.datasets.layouts import FINDERS, Raw
 from replication.datasets.locations import Locations
-from replication.errors import require_one_of
+from replication.errors import Unavailable, require_one_of
 from replication.numerics import generator, random_orthogonal
 
 
@@ -54,16 +54,26 @@ class Subset:
     def load(self, locations: Locations) -> Dataset:
         """The real data, or `Unavailable`."""
         entry, fitted = self.entry, self.train + self.validation
+        needed = (fitted, self.test) if entry.dimensions else (fitted + self.test, 0)
+        too_few = []
 
         def find(folder: Path) -> Raw | None:
             raw = FINDERS[self.name](folder)
-            if raw is None or entry.dimensions is None:
-                return raw if raw and len(raw.train) >= fitted + self.test else None
-            return raw if len(raw.train) >= fitted and len(raw.test) >= self.test else None
+            if raw and (len(raw.train) < needed[0] or len(raw.test) < needed[1]):
+                too_few.append(f"{folder} has only {len(raw.train):,} and {len(raw.test):,}")
+                return None
+            return raw
 
         wanted = f"{entry.title} ({fitted:,} training and {self.test:,} test examples)"
         remote = "cifar100 test" if self.name == "cifar100" and not fitted else self.name
-        return self._prepare(locations.obtain(remote, wanted, find), entry.title)
+        try:
+            raw = locations.obtain(remote, wanted, find)
+        except Unavailable as error:
+            if not too_few:
+                raise
+            advice = "the settings `inputs` and `training_examples` can ask for fewer"
+            raise Unavailable(f"{error}. {too_few[0]}; {advice}") from error
+        return self._prepare(raw, entry.title)
 
     def stand_in(self) -> Dataset:
         """Other data in its place, with as many examples as there are, up to those asked for."""

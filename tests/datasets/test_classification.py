@@ -37,7 +37,7 @@ def test_a_subset_is_the_same_from_the_whole_set_and_from_its_start_in_digest_or
     assert (
         request.load(save_cifar(tmp_path / "other", 255 - images)).fingerprint != part.fingerprint
     )
-    with pytest.raises(Unavailable, match="40 training"):
+    with pytest.raises(Unavailable, match=r"40 training.*part has only 30 and 30.*`inputs`"):
         Subset("cifar10", 40).load(locations)
 
 
