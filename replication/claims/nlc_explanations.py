@@ -51,18 +51,24 @@ def from_sampled(sampled: pd.DataFrame) -> Notes:
     percentile = sampled.groupby("dataset").test_error.rank(pct=True)
     pooled = bootstrap(nlc_of_the_best, sampled.nlc, percentile)
     for name, rows in sampled.groupby("dataset"):
-        unbiased = rows[rows.dbc <= EXCESSIVE_DBC]
-        yield (
-            slug("nlc_fig2", name),
-            f"Without the {len(rows) - len(unbiased)} networks that rule 2 excludes, whose DBC is "
-            f"over {EXCESSIVE_DBC}, it is "
-            f"{bootstrap(spearman, unbiased.nlc, unbiased.test_error)}.",
-        )
+        yield slug("nlc_fig2", name), _within_rule_2(rows)
         yield (
             slug("nlc_rule1", name),
             f"The best tenth is only {np.ceil(len(rows) / 10):.0f} networks; pooling the data sets "
             f"gives {pooled}.",
         )
+
+
+def from_full_size(networks: pd.DataFrame) -> Notes:
+    yield "nlc_fig2_waveform_full_size", _within_rule_2(networks)
+
+
+def _within_rule_2(networks: pd.DataFrame) -> str:
+    unbiased = networks[networks.dbc <= EXCESSIVE_DBC]
+    return (
+        f"Without the {len(networks) - len(unbiased)} networks that rule 2 excludes, whose DBC is "
+        f"over {EXCESSIVE_DBC}, it is {bootstrap(spearman, unbiased.nlc, unbiased.test_error)}."
+    )
 
 
 def from_high_bias(high_bias: pd.DataFrame) -> Notes:

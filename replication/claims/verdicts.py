@@ -12,7 +12,7 @@ import pandas as pd
 from replication.claims import evidence
 from replication.estimates import FEWEST, Estimate
 
-# Our images are a subset under another random projection, which no interval over weights covers.
+# Our images are under another random projection, which no interval over weights covers.
 DATA_MARGIN = 0.02
 WIDEST_USEFUL_RANGE = 10
 
