@@ -106,26 +106,15 @@ def from_training_change(sampled: pd.DataFrame, full_size: pd.DataFrame | None) 
 
 
 def from_many_initialisations(measured: pd.DataFrame) -> Notes:
-    cells = (
-        ("nlc_table1_plain_relu_gsc_10", "ReLU", "gsc", published.TABLE1["plain ReLU", "gsc"][10]),
-        (
-            "nlc_table2_batchnorm_49_odd_square",
-            "odd square",
-            "nlc",
-            published.BATCHNORM_NLC[49]["odd square"],
-        ),
+    printed = float(published.TABLE1["plain ReLU", "gsc"][10])
+    medians = np.median(generator("tens").choice(measured.gsc, (RESAMPLES, 10)), axis=1)
+    tail = min((medians <= printed).mean(), (medians >= printed).mean())
+    yield (
+        "nlc_table1_plain_relu_gsc_10",
+        f"More initialisations, on {measured.inputs.max():,} inputs, give "
+        f"{bootstrap(median, measured.gsc)}, and {tail:.1%} of medians of ten lie as far to that "
+        "side as the paper's.",
     )
-    for id, activation, metric, printed in cells:
-        rows = measured[measured.activation == activation]
-        values = rows[metric].to_numpy()
-        medians = np.median(generator("tens").choice(values, (RESAMPLES, 10)), axis=1)
-        tail = min((medians <= float(printed)).mean(), (medians >= float(printed)).mean())
-        yield (
-            id,
-            f"More initialisations, on {rows.inputs.max():,} inputs, give "
-            f"{bootstrap(median, values)}, and {tail:.1%} of medians of ten lie as far to that "
-            "side as the paper's.",
-        )
 
 
 def from_fewer_inputs(measured: pd.DataFrame) -> Notes:

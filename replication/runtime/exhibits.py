@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from replication.escaping import for_csv, for_latex, for_markdown, markdown_table
 from replication.runtime.files import write_atomically
+from replication.runtime.profiles import PROFILES
 from replication.runtime.run import Run
 
 BOOKKEEPING = ["stand_in", "recorded", "changed"]
@@ -20,8 +21,7 @@ MOST_NAMES = 5
 
 def footer(run: Run, evidence: pd.DataFrame, detail: str) -> str:
     """The profile, the data and weights behind `evidence`, `detail`, and whatever was changed."""
-    scale = " (reduced scale)" if "data" in evidence and run.profile.name != "paper" else ""
-    parts = [f"Profile {run.profile.name}{scale}"]
+    parts = [f"Profile {run.profile.name}" + " (reduced scale)" * _is_reduced(run, evidence)]
     if "data" in evidence:
         parts.append(", ".join(evidence.data.dropna().unique()))
     parts += [_models(evidence), detail]
@@ -32,6 +32,15 @@ def footer(run: Run, evidence: pd.DataFrame, detail: str) -> str:
     if "recorded" in evidence and evidence.recorded.any():
         parts.append("recorded results")
     return " · ".join(filter(None, parts))
+
+
+def _is_reduced(run: Run, evidence: pd.DataFrame) -> bool:
+    """Under another profile, only the tables of untrained networks can have the paper's scale."""
+    paper = PROFILES["paper"]
+    if "data" not in evidence or run.profile.name == paper.name:
+        return False
+    all_inputs = "inputs" in evidence and evidence.inputs.ge(paper.table_inputs).all()
+    return not all_inputs or run.profile.initialisations < paper.initialisations
 
 
 def _models(evidence: pd.DataFrame) -> str:

@@ -154,12 +154,10 @@ _STANDARD = replace(
     _PAPER,
     name="standard",
     follow_ups=True,
-    table_inputs=20_000,
     sweep_inputs=2000,
     sphere_pixels=160,
     region_batches=4,
     transfer_architectures=60,
-    pca_sizes={"mnist": Sizes(60_000, 0, 10_000), "cifar10": Sizes(20_000, 0, 5000)},
     sizes={
         "mnist": Sizes(5000, 1000, 5000),
         "waveform": Sizes(3000, 1000, 1000),

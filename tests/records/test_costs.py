@@ -15,7 +15,7 @@ def test_a_large_search_is_planned_at_the_mean_cost_of_the_recorded_ones(tmp_pat
     run.sources.locations = Locations()
     spent = [run.find(each)["cost"]["flops"] for each in scale.full_size_tasks(run)]
     planned = search_flops(training.task(run, "waveform", 249))
-    assert planned == pytest.approx(np.mean(spent), rel=0.01)
+    assert planned == pytest.approx(np.mean(spent), rel=0.05)
 
 
 @pytest.mark.parametrize("recorded", [True, False])

@@ -147,8 +147,8 @@ def test_the_benchmark_rebuilds_the_networks_that_were_trained(waves_as_recorded
     first, new = trained_networks("waveform"), trained_networks("waveform", sample="new")
     assert len(first) == PROFILES["standard"].architectures["waveform"]
     assert {each.number for each in first}.isdisjoint(each.number for each in new)
-    gallery = pd.read_csv(files.FIGURES / "standard/nlc_fig2.csv").query("dataset == 'waveform'")
-    assert [each.test_error for each in first] == pytest.approx(list(gallery.test_error))
+    gallery = pd.read_csv(files.FIGURES / "standard/nlc_scale.csv").query("budget == 50_000")
+    assert [each.test_error for each in first] == pytest.approx(list(gallery.test_error.dropna()))
 
     # The recorded NLCs are of the real waves, so one search is begun again on these.
     run, chosen = Run("standard", store=tmp_path, device="cpu", jobs=1), first[3]

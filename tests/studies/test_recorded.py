@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from replication.claims import report, scorecard
+from replication.claims import published, report, scorecard
 from replication.claims.verdicts import Kind
 from replication.datasets.locations import Locations
+from replication.errors import Unavailable
 from replication.records.publishing import is_paper_scale
 from replication.runtime import files
+from replication.runtime.exhibits import footer
 from replication.runtime.notebooks import exhibits_by_notebook
 from replication.runtime.run import Run
-from replication.studies import measurements, small_zoo, training
+from replication.studies import measurements, relu_depth, small_zoo, training
 from replication.studies.registry import all_tasks
 from tests.studies.quotations import exhibits_without_rows, names_in, numbers_in, unsupported
 
@@ -46,6 +48,30 @@ def test_every_record_names_the_public_source_of_its_data():
         provenance = json.loads(path.read_bytes())["provenance"]
         data = {label for role, label in provenance["sources"].items() if role != "weights"}
         assert data == provenance["origins"].keys(), path
+
+
+def test_only_what_has_the_papers_scale_is_spared_the_caveat(run):
+    table = relu_depth.results(run)
+    assert set(table.inputs) == {published.TABLE_INPUTS}
+    assert "reduced scale" not in footer(run, table, "")
+    for other, rows in (
+        (run, table.assign(inputs=20_000)),
+        (run.with_settings(initialisations=9), table),
+        (run, training.results(run)),
+    ):
+        assert "reduced scale" in footer(other, rows, "")
+
+
+def test_a_folder_with_part_of_cifar10_never_takes_the_place_of_the_whole(tmp_path):
+    images, labels = np.zeros((30, 32, 32, 3), np.uint8), np.zeros(30)
+    np.savez(tmp_path / "cifar10.npz", x_train=images, y_train=labels, x_test=images, y_test=labels)
+    options = {"data": tmp_path, "store": tmp_path / "store", "device": "cpu", "jobs": 1}
+    assert relu_depth.results(Run("standard", **options)).recorded.all()
+
+    fresh = Run("standard", fresh=True, **options)
+    fresh.sources.locations = Locations(tmp_path)  # no downloads
+    with pytest.raises(Unavailable, match=r"50,000 training.*has only 30"):
+        relu_depth.results(fresh)
 
 
 def test_the_small_zoo_learnt_cifar10(run):

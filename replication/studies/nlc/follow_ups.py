@@ -12,19 +12,15 @@ from replication.networks.architecture import Architecture
 from replication.runtime.run import Run
 from replication.runtime.tasks import Task
 from replication.studies.nlc import fixed_width, nonlinearities, training
+from replication.studies.nlc.scale import FULL_SIZE
 
 FULL_SIZE_NETWORKS = 16
-FULL_SIZE = 1_000_000
 
 
 def _many_initialisations(run: Run) -> list[Task]:
-    """Were the medians of ten just unlucky?"""
+    """Was Table 1's median of ten just unlucky?"""
     plain = Architecture(10, Activation("ReLU"))
-    heavy_tailed = Architecture(nonlinearities.DEEP, Activation("odd square"), "batch")
-    return [
-        fixed_width.task(run, plain, {"activation": "ReLU"}, initialisations=200, examples=2000),
-        fixed_width.task(run, heavy_tailed, {"activation": "odd square"}, initialisations=40),
-    ]
+    return [fixed_width.task(run, plain, {}, initialisations=200, examples=2000)]
 
 
 def _fewer_inputs(run: Run) -> list[Task]:
@@ -37,7 +33,7 @@ def _fewer_inputs(run: Run) -> list[Task]:
             examples=run.profile.table_inputs // fraction,
         )
         for name in ("square", "odd square")
-        for fraction in (80, 16, 4, 1)
+        for fraction in (200, 40, 10, 1)
     ]
 
 
