@@ -44,9 +44,9 @@ def scale(frame: pd.DataFrame) -> str:
     if frame.empty:
         return ""
     if "test_error" in frame and "parameters" in frame:
-        sizes = frame.groupby("budget") if "budget" in frame else [(None, frame)]
-        rounded = (float(f"{rows.parameters.median():.2g}") for _, rows in sizes)
-        return f"networks of {' and '.join(f'{size:,.0f}' for size in rounded)} parameters"
+        typical = float(f"{frame.parameters.median():.2g}")
+        sizes = sorted(set(frame.budget)) if "budget" in frame else [typical]
+        return f"networks of {' and '.join(f'{size:,.0f}' for size in sizes)} parameters"
     if "budget" in frame:
         return f"untrained networks of {frame.budget.max():,} parameters"
     if "model" in frame:

@@ -45,6 +45,7 @@ OVERHEADS = {"training": 1.5}  # seconds for each task, whatever its size
 OTHER_OVERHEAD = 0.1
 
 LONG_SEARCH = 2e12  # FLOPs from which it is worth loading the compiled engine to time it
+SUSTAINED = 0.8  # of that trial's rate, by whole searches with their measurements
 TYPICAL = Architecture(25, Activation("SELU", shift=0.2), "layer", skip_strength=1.0)
 TYPICAL_RUNS = 5  # that a GPU trains together
 
@@ -54,8 +55,10 @@ def seconds(run: Run, task: Task) -> float:
     device, flops = "cpu" if run.scheduler else run.device, task.flops
     if task.study == "training":
         flops = search_flops(task)
-        if flops > LONG_SEARCH or resolve_device(device).type != "cpu":
-            return flops / _training_rate(device, task.settings["parameters"])
+        on_cpu = resolve_device(device).type == "cpu"
+        if flops > LONG_SEARCH or not on_cpu:
+            rate = _training_rate(device, task.settings["parameters"])
+            return flops / (SUSTAINED * rate if on_cpu else rate)
     rate = SHARES.get(task.study, OTHER_SHARE) * _product_rate()
     return OVERHEADS.get(task.study, OTHER_OVERHEAD) + flops / rate
 
@@ -106,7 +109,7 @@ def _training_rate(device: str, parameters: int, count: int = 500) -> float:
         engine = choose_engine(problem).start(problem, TYPICAL_RUNS)
 
         def epoch() -> list[float]:
-            engine.train_epoch(0, [0.0] * TYPICAL_RUNS)
+            engine.train_epoch(0, [1e-6] * TYPICAL_RUNS)  # at 0, BLAS would skip the update
             return engine.validation_errors()
 
         with flushed_denormals():

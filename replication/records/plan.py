@@ -1,25 +1,49 @@
 """What a profile still has to do."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import pandas as pd
 
+from replication.datasets.locations import Locations
 from replication.errors import BadInput, Unavailable
 from replication.records.costs import seconds
+from replication.runtime.requests import Description, Source, source_name
 from replication.runtime.run import Run
-from replication.runtime.store import Record
+from replication.runtime.sources import Sources
+from replication.runtime.store import Record, requests_in
 from replication.runtime.tasks import Task
 from replication.studies.registry import all_tasks
 
 
+class KnownSources(Sources):
+    """Knows the sources of the manifest, and loads no others than those named in `loadable`."""
+
+    def __init__(
+        self,
+        locations: Locations,
+        stand_ins: bool,
+        manifest: dict[str, Description],
+        loadable: Collection[str],
+    ):
+        super().__init__(replace(locations, online=False), stand_ins, manifest)
+        self.loadable = loadable
+
+    def describe(self, source: Source) -> Description:
+        if source_name(source) not in self.loadable:
+            raise Unavailable(f"no record rests on {source_name(source)}")
+        return super().describe(source)
+
+
 class DryRun(Run):
-    """A run that only looks. It downloads no data, and a task whose data is absent is not done."""
+    """A run that only looks. It loads only what its store's records rest on, and a task whose data
+    is absent is not done."""
 
     def plan(self, studies: Iterable[str] | None = None) -> pd.DataFrame:
         """Tasks done and left in each study, with the hours that one job would need for them."""
-        self.sources.locations = replace(self.sources.locations, online=False)
-        self.sources.stand_ins = not self.profile.downloads
+        known, used = self.sources, requests_in(self.store.records())
+        stand_ins = not self.profile.downloads
+        self.sources = KnownSources(known.locations, stand_ins, known.manifest, used)
         rows = []
         for task in all_tasks(self, studies):
             left = self.find(task) is None

@@ -11,7 +11,7 @@ from replication.runtime.files import write_atomically
 from replication.runtime.profiles import get_profile
 from replication.runtime.requests import Description, read_manifest, source_name
 from replication.runtime.run import Run
-from replication.runtime.store import Record, Store
+from replication.runtime.store import Record, Store, requests_in
 from replication.runtime.tasks import Task
 
 Manifest = dict[str, Description]
@@ -39,7 +39,7 @@ def publish(run: Run, tasks: Sequence[Task], folder: Path) -> Published:
 
     store, keys = Store(folder, read_only=True), {record["key"] for record in records}
     others = [record for record in store.records() if record["key"] not in keys]
-    needed = {name for record in filter(is_paper_scale, others) for name in _requests(record)}
+    needed = requests_in(filter(is_paper_scale, others))
     earlier = read_manifest(folder / "manifest.json")
     manifest = _joined({name: earlier[name] for name in needed & earlier.keys()}, manifest)
 
@@ -53,7 +53,7 @@ def publish(run: Run, tasks: Sequence[Task], folder: Path) -> Published:
 def add_finished(run: Run, folder: Path, studies: Sequence[str] | None = None) -> Published:
     """Add to `folder` whatever the store holds of the run's profile, and delete nothing."""
     _require_publishable(run)
-    used = {name for record in run.store.records() for name in _requests(record)}
+    used = requests_in(run.store.records())
     survey = Survey(run.profile, run.store.folder, run.sources.locations.data, used, run.fresh)
     finished = [pair for pair in survey.finished(studies) if not pair[1]["recorded"]]
     sources = _manifest(survey, [task for task, _ in finished])
@@ -78,10 +78,6 @@ def _require_publishable(run: Run) -> None:
         )
     if not any(run.store.folder.glob("*/*.json")):
         raise BadInput(f"there is nothing to record: {run.store.folder} holds no results")
-
-
-def _requests(record: Record) -> list[str]:
-    return [source["request"] for source in record["identity"]["sources"].values()]
 
 
 def _manifest(run: Run, tasks: Sequence[Task]) -> Manifest:

@@ -3,7 +3,7 @@
 import json
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,6 +53,11 @@ class Store:
             with suppress(FileNotFoundError):  # another run got there first
                 path.replace(aside)
             return None
+
+
+def requests_in(records: Iterable[Record]) -> set[str]:
+    """The names of the sources that `records` rest on."""
+    return {each["request"] for one in records for each in one["identity"]["sources"].values()}
 
 
 def _parse(path: Path) -> Record:

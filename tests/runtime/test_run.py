@@ -7,8 +7,10 @@ import pytest
 
 from replication.datasets import stand_ins
 from replication.errors import BadInput, ReplicationError, Unavailable
+from replication.records import plan
 from replication.records.plan import DryRun
 from replication.runtime.profiles import PROFILES
+from replication.runtime.sources import Sources
 from replication.runtime.tasks import Task
 from replication.studies import transfer
 from tests.runtime.jobs import attempts, squares
@@ -81,6 +83,16 @@ def test_plan_counts_what_is_done_and_left(new_run, tmp_path):
     assert table.loc["transfer", ["done", "left"]].tolist() == [3, 6]
     assert table.done.sum() == 3
     assert (table.hours > 0).all()
+
+
+def test_planning_the_papers_profile_loads_no_data_and_no_weights(tmp_path, monkeypatch):
+    loaded = []
+    monkeypatch.setattr(Sources, "_load", lambda self, source: loaded.append(source))
+    monkeypatch.setattr(plan, "seconds", lambda run, task: 1)
+    table = DryRun("paper", store=tmp_path, device="cpu").plan()
+    assert not loaded
+    assert table.loc["fixed_width", "left"] == 0
+    assert table.loc["signatures", "left"] >= 33 * 97
 
 
 @pytest.mark.parametrize(
