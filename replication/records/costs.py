@@ -45,7 +45,7 @@ OVERHEADS = {"training": 1.5}  # seconds for each task, whatever its size
 OTHER_OVERHEAD = 0.1
 
 LONG_SEARCH = 2e12  # FLOPs from which it is worth loading the compiled engine to time it
-SUSTAINED = 0.8  # of that trial's rate, by whole searches with their measurements
+SUSTAINED = 0.9  # of that trial's rate, by whole searches with their measurements
 TYPICAL = Architecture(25, Activation("SELU", shift=0.2), "layer", skip_strength=1.0)
 TYPICAL_RUNS = 5  # that a GPU trains together
 
