@@ -61,6 +61,8 @@ def from_sampled(sampled: pd.DataFrame) -> Notes:
 
 def from_full_size(networks: pd.DataFrame) -> Notes:
     yield "nlc_fig2_waveform_full_size", _within_rule_2(networks)
+    for id, note in from_high_bias(networks):
+        yield f"{id}_full_size", note
 
 
 def _within_rule_2(networks: pd.DataFrame) -> str:

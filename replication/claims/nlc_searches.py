@@ -1,7 +1,5 @@
 """Our own checks of the step-size searches, on which every test error rests."""
 
-import math
-
 import pandas as pd
 
 from replication.claims import published
@@ -51,7 +49,7 @@ def engines_agree(repeated: pd.DataFrame) -> list[Claim]:
         "The batched engine gives the compiled engine's test errors, at the paper's size",
         "",
         "the largest gap",
-        gaps.max(skipna=False) if len(gaps) else math.nan,
+        gaps.max(skipna=False),
         high=ENGINE_GAP,
     )
     for row in repeated.itertuples() if claim.measured else ():

@@ -27,13 +27,25 @@ def best_nlc(sampled: pd.DataFrame) -> list[Claim]:
 
 
 def at_full_size(networks: pd.DataFrame) -> list[Claim]:
-    """The same two rules, on the paper's own number and size of waveform-noise networks."""
+    """The rules of Figure 2 again, on the paper's number and size of waveform-noise networks."""
+    named = [rule(DATASET, networks) for rule in (_figure2, _rule1, _bound)]
+    general = [_most_exceed(networks), *excessive_bias(networks), *skip_connections(networks)]
     return [
-        replace(
-            claim, id=f"{claim.id}_full_size", claim=f"{claim.claim}, at the paper's size"
-        ).needing(FULL_COUNT, networks, "searches")
-        for claim in (_figure2(DATASET, networks), _rule1(DATASET, networks))
+        *(_full_size(claim, networks, "at") for claim in named),
+        *(_full_size(claim, networks) for claim in general),
     ]
+
+
+def depth_at_full_size(networks: pd.DataFrame) -> list[Claim]:
+    """The paper draws Figure 5 for CIFAR-10, and says that the other data sets look the same."""
+    raw = _figure5("nlc_fig5_waveform", DATASET, networks).resting_on(networks)
+    return [_full_size(raw, networks, "at"), _full_size(_bold_hypothesis(networks), networks)]
+
+
+def _full_size(claim: Claim, networks: pd.DataFrame, where: str = "on waveform-noise at") -> Claim:
+    text = f"{claim.claim}, {where} the paper's size"
+    claim = replace(claim, id=f"{claim.id}_full_size", claim=text)
+    return claim.needing(FULL_COUNT, networks, "searches")
 
 
 def _title(dataset: str) -> str:
@@ -66,6 +78,11 @@ def _rule1(dataset: str, rows: pd.DataFrame) -> Claim:
 
 
 def lower_bound(sampled: pd.DataFrame) -> list[Claim]:
+    groups = sampled.groupby("dataset", sort=False)
+    return [_bound(name, rows, IN_HINDSIGHT) for name, rows in groups]
+
+
+def _bound(dataset: str, rows: pd.DataFrame, note: str = "") -> Claim:
     """The samples are too small to tell a straight bound from a curved one, so this asks whether
     it rises. A quartile stands for it, since a minimum depends on the number of networks."""
 
@@ -77,33 +94,32 @@ def lower_bound(sampled: pd.DataFrame) -> list[Claim]:
 
         return quartile(nlc > 10) - quartile(nlc <= 10)
 
-    return [
-        range_claim(
-            slug("nlc_fig2_bound", name),
-            f"Figure 2: from an NLC of 1 to 100, the least error on {_title(name)} rises",
-            "bounded below by a linear function",
-            "the lower quartile of error above an NLC of 10, less that below,",
-            bootstrap(rise, zoomed.nlc, zoomed.test_error),
-            low=0.01,
-        )
-        .noting(f"Whether the bound is straight is not judged. {IN_HINDSIGHT}")
-        .if_any_learnt(rows)
-        .resting_on(rows)
-        for name, rows in sampled.groupby("dataset", sort=False)
-        for zoomed in [rows[rows.nlc.between(1, 100)]]
-    ]
+    zoomed = rows[rows.nlc.between(1, 100)]
+    claim = range_claim(
+        slug("nlc_fig2_bound", dataset),
+        f"Figure 2: from an NLC of 1 to 100, the least error on {_title(dataset)} rises",
+        "bounded below by a linear function",
+        "the lower quartile of error above an NLC of 10, less that below,",
+        bootstrap(rise, zoomed.nlc, zoomed.test_error),
+        low=0.01,
+    ).noting(f"Whether the bound is straight is not judged. {note}")
+    return claim.if_any_learnt(rows).resting_on(rows)
 
 
 def most_exceed_the_best(sampled: pd.DataFrame) -> list[Claim]:
+    return [_most_exceed(sampled, IN_HINDSIGHT)]
+
+
+def _most_exceed(networks: pd.DataFrame, note: str = "") -> Claim:
     claim = range_claim(
         "nlc_most_exceed",
         "Most sampled architectures have an NLC above the best range",
         "most",
         "the share with an NLC above 2",
-        proportion(sampled.nlc > 2),
+        proportion(networks.nlc > 2),
         low=0.5,
     )
-    return [claim.noting(IN_HINDSIGHT).resting_on(sampled)]
+    return claim.noting(note).resting_on(networks)
 
 
 def excessive_bias(high_bias: pd.DataFrame, precision: str = "float32") -> list[Claim]:
@@ -146,32 +162,43 @@ def skip_connections(sampled: pd.DataFrame) -> list[Claim]:
 
 def depth_shows_no_pattern(sampled: pd.DataFrame) -> list[Claim]:
     """What Figure 5 shows, and then the "bold hypothesis" that the paper draws from it."""
-    cifar, error = sampled[sampled.dataset == "cifar10"], pooled_error(sampled)
-    raw = range_claim(
-        "nlc_fig5",
-        "Figure 5: on CIFAR-10, test error shows no pattern against depth",
+    cifar = sampled[sampled.dataset == "cifar10"]
+    pooled = bootstrap(spearman, sampled.depth, pooled_error(sampled))
+    note = (
+        f"Over all data sets it is {pooled}. A fixed budget makes deep networks narrow, and a "
+        f"small one more so. {IN_HINDSIGHT}"
+    )
+    known = "It was chosen after a prototype had shown a raw correlation of 0.48."
+    return [
+        _figure5("nlc_fig5", "cifar10", cifar, note).resting_on(cifar, sampled),
+        _bold_hypothesis(sampled, known),
+    ]
+
+
+def _figure5(id: str, dataset: str, rows: pd.DataFrame, note: str = "") -> Claim:
+    claim = range_claim(
+        id,
+        f"Figure 5: on {_title(dataset)}, test error shows no pattern against depth",
         "virtually no pattern",
         "their rank correlation",
-        bootstrap(spearman, cifar.depth, cifar.test_error),
+        bootstrap(spearman, rows.depth, rows.test_error),
         low=-0.3,
         high=0.3,
-    ).noting(
-        f"Over all data sets it is {bootstrap(spearman, sampled.depth, error)}. A fixed budget "
-        f"makes deep networks narrow, and a small one more so. {IN_HINDSIGHT}"
     )
-    partial = range_claim(
+    return claim.noting(note).if_any_learnt(rows)
+
+
+def _bold_hypothesis(networks: pd.DataFrame, note: str = "") -> Claim:
+    claim = range_claim(
         "nlc_fig5_hypothesis",
         "Depth says little about test error beyond what the NLC says",
         "a bold hypothesis",
         "the rank correlation of depth and error, given the NLC,",
-        bootstrap(spearman, sampled.depth, error, sampled.nlc),
+        bootstrap(spearman, networks.depth, pooled_error(networks), networks.nlc),
         low=-0.3,
         high=0.3,
-    ).noting("It was chosen after a prototype had shown a raw correlation of 0.48.")
-    return [
-        raw.if_any_learnt(cifar).resting_on(cifar, sampled),
-        partial.if_any_learnt(sampled).resting_on(sampled),
-    ]
+    )
+    return claim.noting(note).if_any_learnt(networks).resting_on(networks)
 
 
 def changed_little(rows: pd.DataFrame, nlc: str = "nlc", factor: float = SMALL_CHANGE) -> pd.Series:

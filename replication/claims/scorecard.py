@@ -109,6 +109,7 @@ def _nlc_claims(m: Measurements) -> list[Claim]:
         *_judged(nlc_trained.adam_changes_nothing, m.adam, m),
         *_judged(nlc_trained.dilution_helps, m.diluted, m),
         *nlc_trained.depth_shows_no_pattern(m.sampled),
+        *_judged(nlc_trained.depth_at_full_size, m.full_size, m),
         *nlc_untrained.data_independence(m.transfer),
         *nlc_untrained.confounders(m.confounders),
         *nlc_untrained.lipschitz(m.lipschitz),

@@ -52,6 +52,15 @@ def networks():
     )
 
 
+def against_figure_2(rows):
+    return rows.assign(
+        nlc=rows.nlc / 10,
+        test_error=-rows.test_error - 0.06 * rows.skip_strength,
+        skip_strength=-rows.skip_strength,
+        at_chance=False,
+    )
+
+
 def two_sizes():
     rows = networks().assign(number=range(360))
     return pd.concat(rows.assign(budget=budget) for budget in (5000, 50_000, 1_000_000))
@@ -222,7 +231,8 @@ RULES = [
     (nlc_trained.dilution_helps, networks, shuffled("test_error")),
     (nlc_trained.stable_in_training, networks, lambda rows: rows.assign(resolved_after=False)),
     (nlc_trained.weighted_stable_in_training, networks, scaled(10, "weighted_nlc_after")),
-    (nlc_trained.at_full_size, networks, scaled(-1, "test_error")),
+    (nlc_trained.at_full_size, networks, against_figure_2),
+    (nlc_trained.depth_at_full_size, networks, lambda rows: rows.assign(test_error=rows.depth)),
     (nlc_trained.lower_bound, networks, scaled(-1, "test_error")),
     (nlc_trained.most_exceed_the_best, networks, scaled(1e-4, "nlc")),
     (nlc_scale.size_matters_little, two_sizes, other_order_at_each_size),
@@ -293,11 +303,13 @@ def test_no_rule_passes_on_missing_constant_changed_or_stand_in_results(rule):
 def test_no_claim_about_training_passes_when_no_network_learns(rule):
     claims = rule(MAKERS[rule]().assign(at_chance=True))
     untrained = ("nlc_most_exceed", "nlc_rule3_nlc")
-    assert "replicated" not in verdicts(claim for claim in claims if claim.id not in untrained)
+    trained = (claim for claim in claims if not claim.id.startswith(untrained))
+    assert "replicated" not in verdicts(trained)
 
 
 def test_a_part_of_the_paper_scale_sample_gives_no_verdict():
-    for claim in nlc_trained.at_full_size(networks()[:249]):
+    part = networks()[:249]
+    for claim in [*nlc_trained.at_full_size(part), *nlc_trained.depth_at_full_size(part)]:
         assert (claim.verdict, claim.measured) == ("not run", "")
         assert "249 of the 250 searches are finished. On those it is" in claim.note
     pairs = two_sizes().query("budget < 1e6 or number < 99")
