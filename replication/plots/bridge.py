@@ -75,8 +75,8 @@ def predictors(ranking: pd.DataFrame) -> Figure:
             intervals(above, each, places, color=colour, marker=marker, label=among)
             intervals(below, lead[1:], places[1:], color=colour, marker=marker)
         counts = " and ".join(map(str, subsets.n.first()))
-        role = "chose the forms" if rows.chose_forms.any() else "held out"
-        above.set(title=f"{two_lines(str(label))}\n{role}, n = {counts}", xlim=(-1.05, 1.05))
+        title = f"{two_lines(str(label))}\n{_role(rows.iloc[0])}, n = {counts}"
+        above.set(title=title, xlim=(-1.05, 1.05))
         above.set_xlabel("rank correlation with error")
         below.set_xlabel("the NLC's lead")
         for axes in (above, below):
@@ -85,6 +85,13 @@ def predictors(ranking: pd.DataFrame) -> Figure:
     grid[0, 0].set_ylim(len(names) - 0.5, -0.5)
     shared_legend(figure)
     return figure
+
+
+def _role(row: pd.Series) -> str:
+    """The full-size sample begins with the very architectures that chose the rivals' forms."""
+    if row.chose_forms or not (held_out := row.get("held_out", row.n)):
+        return "chose the forms"
+    return "held out" if held_out == row.n else f"{held_out} held out"
 
 
 def search(

@@ -17,6 +17,7 @@ from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.networks.small_zoo import SmallModel
 from replication.numerics import generator
+from replication.plots import bridge
 from replication.runtime import files
 from replication.runtime.profiles import PROFILES
 from replication.runtime.run import Run
@@ -50,6 +51,19 @@ def test_a_rivals_form_is_chosen_on_the_first_sample_alone():
     assert forms["GVCS"] == "nearer its centre"
     assert ranking.value["GVCS"] > 0.9
     assert ranking.lead["mine"] == pytest.approx(ranking.value["NLC"] - 1)
+
+
+def test_an_architecture_that_chose_the_forms_is_not_held_out_at_another_size():
+    rows = with_rivals().query("dataset == 'waveform'")[:10].assign(at_chance=False)
+    first = rows[:4].assign(variant="sampled", number=range(4))
+    large = rows.assign(variant="full size", data="large", number=range(10))
+    new = rows[:5].assign(variant="new", number=range(100, 105))
+    ranking = predictors.ranking(pd.concat([first, large, new], ignore_index=True))
+    assert [axes.get_title() for axes in bridge.predictors(ranking).axes[:3]] == [
+        "waveform\nchose the forms, n = 4 and 4",
+        "large\n6 held out, n = 10 and 10",
+        "new networks\nheld out, n = 5 and 5",
+    ]
 
 
 def test_an_unresolved_network_is_last_for_every_predictor_and_passes_no_filter():

@@ -169,6 +169,7 @@ def ranking(networks: pd.DataFrame) -> pd.DataFrame:
                                rivals; the full-size sample; or "new networks", pooled by their
                                percentiles on their own data set
     among                      all networks, or those that train
+    held_out                   how many of its architectures had no part in that choice, at any size
     predictor, form
     value, low, high, n        the correlation
     lead, lead_low, lead_high  the NLC's less this one's, resampled on the same networks
@@ -182,16 +183,22 @@ def ranking(networks: pd.DataFrame) -> pd.DataFrame:
             rows += [
                 {"data": data, "among": among, "chose_forms": first, "form": form[row["predictor"]]}
                 | row
+                | {"held_out": 0 if first else _unseen(group, networks)}
                 for row in _correlations(table.loc[group.index])
             ]
         groups = table.loc[new.index].groupby(new.dataset)
         if (groups.error.nunique() > 1).any():  # else they have no order to predict
             percentiles = (groups.rank() - 0.5).div(groups.error.transform("size"), axis=0)
             rows += [
-                {"data": NEW, "among": among, "chose_forms": False} | row
+                {"data": NEW, "among": among, "chose_forms": False} | row | {"held_out": len(new)}
                 for row in _correlations(percentiles)
             ]
     return pd.DataFrame(rows).assign(**networks.filter(["stand_in", "recorded", "changed"]).max())
+
+
+def _unseen(group: pd.DataFrame, networks: pd.DataFrame) -> int:
+    first = networks[(networks.variant == "sampled") & networks.dataset.isin(group.dataset)]
+    return int((~group.number.isin(first.number)).sum())
 
 
 def _correlations(table: pd.DataFrame) -> list[dict[str, Any]]:
