@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from replication.claims.nlc_trained import restated_at_full_size
 from replication.claims.verdicts import Claim, Kind, range_claim
 from replication.estimates import bootstrap, proportion, spearman
 from replication.studies.nlc.collapse import COLLAPSED, MODEST_NLC
@@ -12,23 +13,42 @@ from replication.studies.nlc.training import EXCESSIVE_DBC
 def overfitting(networks: pd.DataFrame) -> list[Claim]:
     """Networks past rule 2 fail for another reason, and are left out."""
     rows = networks[networks.dbc <= EXCESSIVE_DBC]
+    to_fit = _overfit(rows, "nlc_overfit_capacity", "if trained to, on waveform-noise", "fitted")
+    claims = _overfit_as_trained(rows), to_fit, _gap_widens(rows)
+    return [claim.if_any_learnt(rows).resting_on(networks) for claim in claims]
 
-    def overfit(id: str, when: str, state: str) -> Claim:
-        halfway = (rows.best_error + rows.chance_error) / 2
-        failing = rows[(rows.nlc > HIGH_NLC) & (rows[f"{state}_test_error"] > halfway)]
-        return range_claim(
-            id,
-            f"Networks that fail with an NLC above {HIGH_NLC} fit their training set, {when}",
-            "the NLC predicts overfitting",
-            "the share whose training error is below their data set's best test error",
-            proportion(failing[f"{state}_train_error"] < failing.best_error),
-            low=0.5,
-        ).noting("To fail is to have a test error over halfway from that best to chance.")
 
-    as_trained = overfit("nlc_overfit", "in the last state of the paper's protocol", "last")
-    to_fit = overfit("nlc_overfit_capacity", "if trained to, on waveform-noise", "fitted")
+def overfitting_at_full_size(networks: pd.DataFrame) -> list[Claim]:
+    """The same rules on the 250 waveform-noise networks, none of which was trained to fit."""
+    states = networks.reindex(columns=["last_train_error", "last_test_error"])
+    rows = networks.assign(**states, best_error=networks.test_error.min())
+    rows = rows[rows.dbc <= EXCESSIVE_DBC]
+    return [
+        restated_at_full_size(claim.if_any_learnt(rows).resting_on(networks), networks)
+        for claim in (_overfit_as_trained(rows), _gap_widens(rows))
+    ]
+
+
+def _overfit_as_trained(rows: pd.DataFrame) -> Claim:
+    return _overfit(rows, "nlc_overfit", "in the last state of the paper's protocol", "last")
+
+
+def _overfit(rows: pd.DataFrame, id: str, when: str, state: str) -> Claim:
+    halfway = (rows.best_error + rows.chance_error) / 2
+    failing = rows[(rows.nlc > HIGH_NLC) & (rows[f"{state}_test_error"] > halfway)]
+    return range_claim(
+        id,
+        f"Networks that fail with an NLC above {HIGH_NLC} fit their training set, {when}",
+        "the NLC predicts overfitting",
+        "the share whose training error is below their data set's best test error",
+        proportion(failing[f"{state}_train_error"] < failing.best_error),
+        low=0.5,
+    ).noting("To fail is to have a test error over halfway from that best to chance.")
+
+
+def _gap_widens(rows: pd.DataFrame) -> Claim:
     gap = (rows.last_test_error - rows.last_train_error).groupby(rows.dataset).rank(pct=True)
-    widens = range_claim(
+    return range_claim(
         "nlc_overfit_gap",
         "The gap between test and training error grows with the NLC",
         "the NLC predicts overfitting",
@@ -36,9 +56,6 @@ def overfitting(networks: pd.DataFrame) -> list[Claim]:
         bootstrap(spearman, rows.nlc, gap),
         low=0.3,
     )
-    return [
-        claim.if_any_learnt(rows).resting_on(networks) for claim in (as_trained, to_fit, widens)
-    ]
 
 
 def collapse(networks: pd.DataFrame) -> list[Claim]:

@@ -31,18 +31,24 @@ def at_full_size(networks: pd.DataFrame) -> list[Claim]:
     named = [rule(DATASET, networks) for rule in (_figure2, _rule1, _bound)]
     general = [_most_exceed(networks), *excessive_bias(networks), *skip_connections(networks)]
     return [
-        *(_full_size(claim, networks, "at") for claim in named),
-        *(_full_size(claim, networks) for claim in general),
+        *(restated_at_full_size(claim, networks, "at") for claim in named),
+        *(restated_at_full_size(claim, networks) for claim in general),
     ]
 
 
 def depth_at_full_size(networks: pd.DataFrame) -> list[Claim]:
     """The paper draws Figure 5 for CIFAR-10, and says that the other data sets look the same."""
     raw = _figure5("nlc_fig5_waveform", DATASET, networks).resting_on(networks)
-    return [_full_size(raw, networks, "at"), _full_size(_bold_hypothesis(networks), networks)]
+    return [
+        restated_at_full_size(raw, networks, "at"),
+        restated_at_full_size(_bold_hypothesis(networks), networks),
+    ]
 
 
-def _full_size(claim: Claim, networks: pd.DataFrame, where: str = "on waveform-noise at") -> Claim:
+def restated_at_full_size(
+    claim: Claim, networks: pd.DataFrame, where: str = "on waveform-noise at"
+) -> Claim:
+    """`claim` as a row of its own, which has no verdict until all 250 `networks` are there."""
     text = f"{claim.claim}, {where} the paper's size"
     claim = replace(claim, id=f"{claim.id}_full_size", claim=text)
     return claim.needing(FULL_COUNT, networks, "searches")

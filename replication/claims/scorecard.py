@@ -102,6 +102,7 @@ def _nlc_claims(m: Measurements) -> list[Claim]:
         *nlc_trained.lower_bound(m.sampled),
         *nlc_trained.most_exceed_the_best(m.sampled),
         *nlc_failures.overfitting(m.overfitting),
+        *_judged(nlc_failures.overfitting_at_full_size, m.full_size, m),
         *_judged(nlc_trained.excessive_bias, m.high_bias, m),
         *nlc_trained.skip_connections(m.sampled),
         *nlc_trained.stable_in_training(m.sampled),
