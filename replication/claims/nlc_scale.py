@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from replication.claims.verdicts import Claim, Kind, range_claim
-from replication.estimates import bootstrap, spearman, vectorised
+from replication.estimates import FEWEST, bootstrap, mean, spearman, vectorised
 from replication.studies.nlc.scale import FULL_SIZE, PAIRS, nlc_of_the_best
 
 SMALL, TINY = 50_000, 5000
+MIDDLING_NLC = 100, 10_000  # where the errors climb from the best to chance
 
 
 def size_matters_little(measured: pd.DataFrame) -> list[Claim]:
@@ -26,6 +27,18 @@ def _correlation_change(*columns: np.ndarray) -> np.ndarray:
 @vectorised
 def _best_nlc_ratio(*columns: np.ndarray) -> np.ndarray:
     return nlc_of_the_best(*columns[2:]) / nlc_of_the_best(*columns[:2])
+
+
+def _change_in_level(small: pd.DataFrame, large: pd.DataFrame) -> str:
+    """Errors can keep their order and yet all move. The groups go by NLC, not by a noisy error."""
+    change, middling = large.test_error - small.test_error, small.nlc.between(*MIDDLING_NLC)
+    if min(middling.sum(), (~middling).sum()) < FEWEST:
+        return ""
+    return (
+        f"Where the smaller network's NLC is from {MIDDLING_NLC[0]:,} to {MIDDLING_NLC[1]:,}, the "
+        f"mean error changes by {bootstrap(mean, change[middling])}, and elsewhere by "
+        f"{bootstrap(mean, change[~middling])}. That range was chosen with the results known."
+    )
 
 
 def _compared(measured: pd.DataFrame, id: str, smaller: int, larger: int) -> list[Claim]:
@@ -49,7 +62,7 @@ def _compared(measured: pd.DataFrame, id: str, smaller: int, larger: int) -> lis
             "the rank correlation of the two errors",
             bootstrap(spearman, small.test_error, large.test_error),
             low=0.7,
-        ),
+        ).noting(_change_in_level(small, large)),
         range_claim(
             f"{id}_correlation",
             f"{sizes}, the NLC predicts test error as well as before",

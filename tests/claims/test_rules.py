@@ -240,6 +240,7 @@ RULES = [
     (nlc_searches.reach_it_at_full_size, searches, at_an_end),
     (nlc_searches.engines_agree, repeated, lambda rows: rows.assign(test_error=[0.66, 0.1, 0.1])),
     (nlc_failures.overfitting, memorising, not_fitting),
+    (nlc_failures.overfitting_at_full_size, memorising, not_fitting),
     (nlc_failures.collapse, collapsing, lambda rows: rows.assign(collapsed=~rows.collapsed)),
     (nlc_untrained.deep_relu_is_untrainable, deep_relu, lambda rows: rows.assign(at_chance=False)),
     (nlc_untrained.lipschitz, scales, lambda rows: rows.assign(lipschitz=1.0)),
@@ -308,13 +309,20 @@ def test_no_claim_about_training_passes_when_no_network_learns(rule):
 
 
 def test_a_part_of_the_paper_scale_sample_gives_no_verdict():
-    part = networks()[:249]
-    for claim in [*nlc_trained.at_full_size(part), *nlc_trained.depth_at_full_size(part)]:
-        assert (claim.verdict, claim.measured) == ("not run", "")
-        assert "249 of the 250 searches are finished. On those it is" in claim.note
+    for rule in (rule for rule in MAKERS if rule.__name__.endswith("at_full_size")):
+        for claim in rule(MAKERS[rule]()[:249]):
+            assert (claim.verdict, claim.measured) == ("not run", "")
+            assert "249 of the 250 searches are finished. On those it is" in claim.note
     pairs = two_sizes().query("budget < 1e6 or number < 99")
     claims = nlc_scale.size_matters_little(pairs)
     assert [claim.verdict for claim in claims] == ["not run"] * 4 + ["replicated"] * 4
+
+
+def test_errors_that_keep_their_order_but_not_their_level_are_noted():
+    rows = two_sizes().assign(nlc=lambda rows: np.where(rows.number < 40, 1000.0, 2.0))
+    rows.loc[(rows.budget == 1_000_000) & (rows.number < 40), "test_error"] -= 0.125
+    note = nlc_scale.size_matters_little(rows)[1].note
+    assert "by -0.125 (-0.125 to -0.125; n = 40), and elsewhere by 0.00 (0.00 to 0.00" in note
 
 
 def test_the_networks_that_set_the_collapse_threshold_never_judge_it():
