@@ -71,6 +71,7 @@ def test_float32_matches_it_to_rounding(name, wiring, optimiser, engine):
         ([40, 5, 30, 5, 5, 3], WIRINGS[3]),
         ([40, 77, 77, 77, 77, 10], WIRINGS[7]),
         ([40, 101, 90, 101, 101, 3], WIRINGS[4]),  # wide enough for BLAS
+        ([40, 260, 271, 260, 260, 3], WIRINGS[4]),  # and for BLAS in the transposed product
     ],
 )
 def test_widths_may_be_unequal_and_wider_than_the_batch(widths, wiring, engine):

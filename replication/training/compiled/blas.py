@@ -1,4 +1,4 @@
-"""A matrix product inside a kernel, by the BLAS that SciPy ships."""
+"""Matrix products inside a kernel, by the BLAS that SciPy ships."""
 
 from typing import Any
 
@@ -25,6 +25,14 @@ def add_product_with_transpose(alpha: float, a: np.ndarray, b: np.ndarray, c: np
     # Fortran sees the transpose of each matrix, so it is asked for cᵀ = b·aᵀ.
     sizes = (TRANSPOSED, AS_IS, columns, rows, inner)
     _gemm((*sizes, real(alpha), b, inner, a, inner, real(1), c, columns))
+
+
+@kernel
+def transpose_times(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> None:
+    """c ← aᵀ·b. All three are C-contiguous, and aᵀ and b may have rows to spare."""
+    real, (rows, columns), (inner, stride) = c.dtype.type, c.shape, a.shape
+    sizes = (AS_IS, TRANSPOSED, columns, rows, inner)  # of cᵀ = bᵀ·a
+    _gemm((*sizes, real(1), b, columns, a, stride, real(0), c, columns))
 
 
 @intrinsic

@@ -18,7 +18,7 @@ from replication.training.compiled.normalisation import (
     layer_norm,
     layer_norm_backward,
 )
-from replication.training.compiled.products import add_outer_products, multiply
+from replication.training.compiled.products import add_outer_products, multiply, multiply_transposed
 
 
 class Network(NamedTuple):
@@ -110,14 +110,14 @@ def backward(
         if junction and layer < last and net.skips_normalisation:
             _add(net.skip_strength, room.skip, g)
         if junction and layer == last:
-            multiply(net.projection.T, g, room.skip[: net.widths[layer]], room.panel)
+            multiply_transposed(net.projection, g, room.skip[: net.widths[layer]], room.panel)
         elif junction:
             _copy(g, room.skip)
 
         x = room.batch
         if layer > 0:
             earlier = room.g[(layer - 1) % 2, : net.widths[layer]]
-            multiply(_matrix(net, weights, layer).T, g, earlier, room.panel)
+            multiply_transposed(_matrix(net, weights, layer), g, earlier, room.panel)
             x = room.x[layer - 1] if len(room.x) > 1 else _activate(net, room, layer - 1)
             _scale(room.derivatives[(layer - 1) % len(room.x)], earlier)
         add_outer_products(alpha, g, x, _matrix(net, out, layer))

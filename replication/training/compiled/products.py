@@ -6,11 +6,12 @@ A tile that overhangs the last row repeats that row.
 
 import numpy as np
 
-from replication.training.compiled.blas import add_product_with_transpose
+from replication.training.compiled.blas import add_product_with_transpose, transpose_times
 from replication.training.compiled.jit import kernel, summing_kernel, use_widest_vectors
 from replication.training.compiled.vectors import BYTES, load, multiply_add, store, zeros
 
 WIDE = 80  # from here on, copying an operand pays
+VERY_WIDE = 256  # from here on, a walk down a matrix's column leaves the cache
 
 
 @kernel
@@ -40,6 +41,15 @@ def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray, panel: np.ndarray) -
             store(out, i1, j, sum1)
             store(out, i2, j, sum2)
             store(out, i3, j, sum3)
+
+
+@kernel
+def multiply_transposed(a: np.ndarray, b: np.ndarray, out: np.ndarray, panel: np.ndarray) -> None:
+    """out ← aᵀ·b. aᵀ and b may have rows to spare."""
+    if min(a.shape) >= VERY_WIDE:
+        transpose_times(a, b, out)
+    else:
+        multiply(a.T, b, out, panel)
 
 
 @kernel
