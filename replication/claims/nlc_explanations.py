@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from replication.claims import published
+from replication.claims.nlc_failures import ranked_gap
 from replication.claims.nlc_trained import changed_little
 from replication.claims.verdicts import Notes, slug
 from replication.estimates import RESAMPLES, bootstrap, median, proportion, spearman
 from replication.numerics import generator
-from replication.studies.nlc.scale import nlc_of_the_best
+from replication.runtime.profiles import PROFILES
+from replication.studies.nlc.scale import DATASET, nlc_of_the_best
 from replication.studies.nlc.training import EXCESSIVE_DBC
 
 
@@ -61,8 +63,35 @@ def from_sampled(sampled: pd.DataFrame) -> Notes:
 
 def from_full_size(networks: pd.DataFrame) -> Notes:
     yield "nlc_fig2_waveform_full_size", _within_rule_2(networks)
-    for id, note in from_high_bias(networks):
+    yield "nlc_rule1_waveform_full_size", _plateau(networks)
+    for id, note in from_last_states(networks):
         yield f"{id}_full_size", note
+
+
+def _plateau(networks: pd.DataFrame) -> str:
+    """Where the error is flat, the noise of the test set picks the best tenth."""
+    trained = networks[~networks.at_chance]
+    bands = trained.groupby(pd.cut(trained.nlc, [0, 2, 10, 100]), observed=False)
+    best, next_best, beyond = bands.test_error.median()
+    tests = PROFILES["paper"].sizes[DATASET].test
+    return (
+        f"Among networks that train, the median error is {best:.3f} up to an NLC of 2, "
+        f"{next_best:.3f} from there to 10, and {beyond:.3f} from there to 100. An error on "
+        f"{tests:,} test examples has a standard error of {np.sqrt(best * (1 - best) / tests):.3f}."
+    )
+
+
+def from_last_states(networks: pd.DataFrame) -> Notes:
+    """A network at chance has no gap, and so counts against the rule."""
+    rows = networks[~networks.at_chance & (networks.dbc <= EXCESSIVE_DBC)]
+    rows = rows.assign(**rows.reindex(columns=["last_train_error", "last_test_error"]))
+    fit = rows.groupby("dataset").last_train_error.rank(pct=True)
+    yield (
+        "nlc_overfit_gap",
+        f"Among networks that train it is {bootstrap(spearman, rows.nlc, ranked_gap(rows))}, and "
+        f"that of the NLC and training error is {bootstrap(spearman, rows.nlc, fit)}. "
+        "That subset was chosen with the results known.",
+    )
 
 
 def _within_rule_2(networks: pd.DataFrame) -> str:

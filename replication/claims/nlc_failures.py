@@ -46,14 +46,18 @@ def _overfit(rows: pd.DataFrame, id: str, when: str, state: str) -> Claim:
     ).noting("To fail is to have a test error over halfway from that best to chance.")
 
 
+def ranked_gap(rows: pd.DataFrame) -> pd.Series:
+    """Each network's percentile, on its own data set, of test less training error."""
+    return (rows.last_test_error - rows.last_train_error).groupby(rows.dataset).rank(pct=True)
+
+
 def _gap_widens(rows: pd.DataFrame) -> Claim:
-    gap = (rows.last_test_error - rows.last_train_error).groupby(rows.dataset).rank(pct=True)
     return range_claim(
         "nlc_overfit_gap",
         "The gap between test and training error grows with the NLC",
         "the NLC predicts overfitting",
         "their rank correlation, with each gap ranked on its own data set,",
-        bootstrap(spearman, rows.nlc, gap),
+        bootstrap(spearman, rows.nlc, ranked_gap(rows)),
         low=0.3,
     )
 

@@ -10,21 +10,22 @@ from replication.escaping import for_markdown, markdown_table
 SCALE = "Scale: "  # begins the last sentence of a row's note
 
 # A row's id, its claim and its statistic in a few words, and the exhibit that shows it.
-RANK = "rank correlation"
+RANK, BEST = "rank correlation", "NLC of the best tenth"
 HEADLINES = [
     ("nlc_fig2_cifar10", "The NLC predicts test error: CIFAR-10", RANK, "nlc_fig2"),
-    ("nlc_fig2_waveform", "The same on waveform-noise", RANK, "nlc_fig2"),
-    ("nlc_fig2_waveform_full_size", "The same at the paper's size", RANK, "nlc_scale"),
+    ("nlc_fig2_waveform", "The same on waveform-noise", RANK, "nlc_scale"),
+    ("nlc_fig2_waveform_full_size", "The same at the paper's size", RANK, "nlc_fig2"),
     (
         "nlc_overfit",
         "Networks with a high NLC overfit",
         "share of those that fail",
         "nlc_overfitting",
     ),
+    ("nlc_rule1_cifar10", "The best NLC is about 1 to 2: CIFAR-10", BEST, "nlc_fig2"),
     (
-        "nlc_rule1_cifar10",
-        "The best NLC is about 1 to 2: CIFAR-10",
-        "NLC of the best tenth",
+        "nlc_rule1_waveform_full_size",
+        "The same on waveform-noise, at the paper's size",
+        BEST,
         "nlc_fig2",
     ),
     ("nlc_fig1_cifar10", "A high NLC shrinks the informative region", RANK, "nlc_fig1"),

@@ -179,6 +179,7 @@ def _explained(claims: list[Claim], m: Measurements) -> list[Claim]:
         (nlc_explanations.from_analytic, m.analytic),
         (nlc_explanations.from_sampled, m.sampled),
         (nlc_explanations.from_full_size, m.full_size),
+        (nlc_explanations.from_last_states, m.overfitting),
         (nlc_explanations.from_training_to_fit, m.overfitting),
         (nlc_explanations.from_high_bias, m.high_bias),
         (nlc_explanations.from_float64, m.high_bias_float64),

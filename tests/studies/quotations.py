@@ -35,8 +35,12 @@ def _value(figure):
     return float(figure.removesuffix("%").replace(",", "")) / (100 if "%" in figure else 1)
 
 
-def exhibits_without_rows(run):
-    """What the findings may quote of the exhibits that have no row in the scorecard."""
+def beyond_the_scorecard(run):
+    """What the findings may quote of an exhibit, though no row of the scorecard has it."""
+    ranking = predictors.ranking(predictors.results(run, full_size=True))
+    large = ranking[ranking.data.str.contains("full size") & (ranking.among == predictors.ALL)]
+    large = large[large.predictor.isin([*predictors.FIXED, "grad-norm"])]
+
     networks = predictors.results(run)
     thirds = filtered_search.rival_savings(networks).groupby("predictor").value.agg(["min", "max"])
     carried = filtered_search.savings(networks).query("value < 1")
@@ -49,6 +53,7 @@ def exhibits_without_rows(run):
     return {
         "affinity_conventions": [],
         "bridge_activations": [],
+        "bridge_predictors": [*large.value, *large.held_out],
         "bridge_search": [*thirds.loc["NLC"], *thirds.loc["SNIP"], *carried.threshold],
         "bridge_modern": [
             len(nlcs["trained"]),

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import spearmanr
 
 from replication.claims import published, report, scorecard
 from replication.claims.verdicts import Kind
@@ -16,9 +17,9 @@ from replication.runtime import files
 from replication.runtime.exhibits import footer
 from replication.runtime.notebooks import exhibits_by_notebook
 from replication.runtime.run import Run
-from replication.studies import measurements, relu_depth, small_zoo, training
+from replication.studies import measurements, overfitting, relu_depth, scale, small_zoo, training
 from replication.studies.registry import all_tasks
-from tests.studies.quotations import exhibits_without_rows, names_in, numbers_in, unsupported
+from tests.studies.quotations import beyond_the_scorecard, names_in, numbers_in, unsupported
 
 GALLERY = files.FIGURES / "standard"
 FINDINGS = (files.ROOT / "docs/findings.md").read_text(encoding="utf-8").splitlines()
@@ -62,6 +63,36 @@ def test_only_what_has_the_papers_scale_is_spared_the_caveat(run):
         assert "reduced scale" in footer(other, rows, "")
 
 
+def test_the_gallery_draws_the_250_searches_that_the_paper_profile_asks_for(run, tmp_path):
+    paper = Run("paper", store=tmp_path, device="cpu", jobs=1)
+    paper.sources.locations = Locations()
+    records = [paper.find(training.task(paper, "waveform", number)) for number in range(250)]
+    errors = [record["result"]["test_error"] for record in records]
+    for exhibit in ("nlc_fig2", "nlc_fig5", "nlc_overfitting"):
+        rows = pd.read_csv(GALLERY / f"{exhibit}.csv").query("variant == 'full size'")
+        assert rows.test_error.tolist() == pytest.approx(errors)
+        assert rows.parameters.to_numpy() == pytest.approx(1_000_000, rel=0.01)
+    assert scale.describe(scale.largest(run)) == "370 networks, 250 of them at the paper's size"
+
+
+def test_a_released_notebook_still_gets_the_small_study(run):
+    small = training.results(run).query("dataset == 'waveform'")
+    assert small.parameters.to_numpy() == pytest.approx([50_000] * 100, rel=0.05)
+
+
+def test_each_size_is_held_to_its_own_best_error(run):
+    alone, both = overfitting.results(run), overfitting.results(run, full_size=True)
+    large = both.variant == "full size"
+    assert both.best_error[~large].tolist() == alone.best_error.tolist()
+    assert set(both.best_error[large]) == {scale.full_size(run).test_error.min()}
+
+
+def test_the_gap_among_networks_that_train_is_scipys(run, claims):
+    rows = scale.full_size(run).query("not at_chance")
+    expected = spearmanr(rows.nlc, rows.last_test_error - rows.last_train_error).statistic
+    assert f"train it is {expected:.3f} " in claims.set_index("id").note.nlc_overfit_gap_full_size
+
+
 def test_a_folder_with_part_of_cifar10_never_takes_the_place_of_the_whole(tmp_path):
     images, labels = np.zeros((30, 32, 32, 3), np.uint8), np.zeros(30)
     np.savez(tmp_path / "cifar10.npz", x_train=images, y_train=labels, x_test=images, y_test=labels)
@@ -97,7 +128,9 @@ def test_the_readme_quotes_the_scorecard(claims):
 
 def test_each_figure_of_the_findings_is_in_the_rows_or_exhibit_that_it_names(run, claims):
     rows = claims.set_index("id")[["claim", "published", "measured", "note"]].agg(" ".join, axis=1)
-    known = rows.map(numbers_in).to_dict() | exhibits_without_rows(run)
+    known = rows.map(numbers_in).to_dict()
+    for name, values in beyond_the_scorecard(run).items():
+        known[name] = known.get(name, []) + values
     for line in FINDINGS:
         values = [value for name in names_in(line) for value in known[name]]
         assert not unsupported(line, values), line

@@ -54,9 +54,9 @@ def trained_networks(
     Args:
         dataset: "waveform", "mnist" or "cifar10".
         data: A folder that holds the data set. Without one it is downloaded.
-        sample: "first" for Figure 2's networks, "new" for others from the same sampler, or
-            "full size" for the finished ones of waveform-noise at a million parameters. Tune a
-            predictor on one sample, and judge it on another.
+        sample: "first" for the small study's networks, "new" for others from the same sampler, or
+            "full size" for the 250 of waveform-noise at a million parameters, whose first 100
+            architectures are those of "first". Tune a predictor on one, and judge it on another.
 
     Returns:
         For each network: `network()`, which rebuilds it untrained; its `data`, whose `train`,

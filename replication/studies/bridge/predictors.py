@@ -104,8 +104,7 @@ def results(run: Run, full_size: bool = False) -> pd.DataFrame:
     for study in MEASUREMENTS:
         rivals = run.compute([_task(study, each) for each in searches], __name__)
         networks = networks.join(rivals[rivals.columns.difference(networks.columns, sort=False)])
-    large = networks.variant == "full size"
-    return networks.assign(data=networks.data.mask(large, networks.data + " (full size)"))
+    return scale.named_apart(networks)
 
 
 def measures(networks: pd.DataFrame) -> pd.DataFrame:

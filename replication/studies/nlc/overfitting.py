@@ -13,7 +13,7 @@ from replication.datasets.dataset import Dataset
 from replication.networks.architecture import Architecture
 from replication.runtime.run import Run
 from replication.runtime.tasks import Result, Task
-from replication.studies.nlc import held_out, training
+from replication.studies.nlc import held_out, scale, training
 from replication.studies.nlc.sample import build
 from replication.training.problem import classification_error, make_problem
 from replication.training.schedule import Schedule
@@ -71,12 +71,14 @@ def tasks(run: Run) -> list[Task]:
     ]
 
 
-def results(run: Run) -> pd.DataFrame:
+def results(run: Run, full_size: bool = False) -> pd.DataFrame:
     """The columns of `training.results`, for each network whose record has a last state.
 
     last_train_error, last_test_error      of the chosen run, before its first rewind
     fitted_train_error, fitted_test_error  of the search for training error, if it had one
-    best_error                             the lowest test error on its data set
+    best_error                             the lowest test error of its `data`
+
+    With `full_size`, the searches at the paper's size follow, if the run's own are smaller.
     """
     networks = pd.concat([training.results(run), held_out.results(run)], ignore_index=True)
     network = ["dataset", "number"]
@@ -84,6 +86,8 @@ def results(run: Run) -> pd.DataFrame:
         networks = networks.merge(
             run.compute(wanted, __name__)[network + ERRORS[2:]], "left", network
         )
-    best = networks.groupby("dataset").test_error.transform("min")
+    if full_size and run.profile.parameters < scale.FULL_SIZE:
+        networks = scale.named_apart(pd.concat([networks, scale.full_size(run)], ignore_index=True))
+    best = networks.groupby("data").test_error.transform("min")
     networks = networks.assign(**networks.reindex(columns=ERRORS), best_error=best)
     return networks.dropna(subset=ERRORS[:2]).assign(changed=run.changes_to(__name__))

@@ -53,7 +53,7 @@ def full_size(run: Run) -> pd.DataFrame:
 
 
 def largest(run: Run) -> pd.DataFrame:
-    """`training.results`, with waveform-noise at the paper's size once all 250 are finished."""
+    """`training.results`, with waveform-noise at the paper's size if all 250 are finished."""
     sampled, large = training.results(run), full_size(run)
     if len(large) < FULL_COUNT or run.changed_settings.keys() & set(SETTINGS):
         return sampled
@@ -61,6 +61,18 @@ def largest(run: Run) -> pd.DataFrame:
     return pd.concat(
         [large if name == DATASET else rows for name, rows in parts], ignore_index=True
     )
+
+
+def named_apart(networks: pd.DataFrame) -> pd.DataFrame:
+    """With a `data` label of their own for those at the paper's size, and so a panel."""
+    large = networks.variant == "full size"
+    return networks.assign(data=networks.data.mask(large, networks.data + " (full size)"))
+
+
+def describe(networks: pd.DataFrame) -> str:
+    """For a footer, such as "370 networks, 250 of them at the paper's size"."""
+    large = (networks.variant == "full size").sum()
+    return f"{len(networks)} networks" + (f", {large} of them at the paper's size" if large else "")
 
 
 def results(run: Run) -> pd.DataFrame:
