@@ -4,10 +4,8 @@ from collections import Counter
 
 import pandas as pd
 
-from replication.claims.verdicts import Kind, Verdict
+from replication.claims.verdicts import SCALE, Kind, Verdict
 from replication.escaping import for_markdown, markdown_table
-
-SCALE = "Scale: "  # begins the last sentence of a row's note
 
 # A row's id, its claim and its statistic in a few words, and the exhibit that shows it.
 RANK, BEST = "rank correlation", "NLC of the best tenth"

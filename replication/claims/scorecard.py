@@ -21,7 +21,6 @@ from replication.claims import (
     nlc_trained,
     nlc_untrained,
 )
-from replication.claims.report import SCALE
 from replication.claims.report import markdown as markdown  # notebooks take these two from here
 from replication.claims.report import totals as totals
 from replication.claims.verdicts import Claim, Kind, Notes, Rule, Verdict
@@ -80,13 +79,11 @@ class Measurements:
 def judge(m: Measurements) -> pd.DataFrame:
     """A row for each claim of both documents, and for each question of our own."""
     claims = _explained(_nlc_claims(m) + _affinity_claims(m) + _own_claims(m), m)
-    frame = pd.DataFrame([asdict(claim) for claim in claims])
+    frame = pd.DataFrame([asdict(claim.naming_its_scale()) for claim in claims])
     documents = frame.id.str.partition("_")[0].map(DOCUMENTS)
-    scales = (SCALE + frame.scale + ".").where(frame.scale != "", "")
     return frame.assign(
         document=documents.mask(frame.kind == Kind.OWN, OURS),
         verdict=frame.verdict.map(str),
-        note=(frame.note + " " + scales).str.strip(),
         kind=frame.kind.map(str),
     )[COLUMNS]
 

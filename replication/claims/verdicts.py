@@ -18,6 +18,7 @@ WIDEST_USEFUL_RANGE = 10
 
 UNDEFINED = "The results give it no value."
 IN_HINDSIGHT = "This rule was written with its result known."
+SCALE = "Scale: "  # begins the last sentence of a row's note
 
 Notes = Iterator[tuple[str, str]]  # a claim's id, and a note for it
 
@@ -52,6 +53,9 @@ class Claim:
 
     def noting(self, note: str) -> "Claim":
         return replace(self, note=f"{self.note} {note}".strip())
+
+    def naming_its_scale(self) -> "Claim":
+        return self.noting(self.scale and f"{SCALE}{self.scale}.")
 
     def of_kind(self, kind: Kind) -> "Claim":
         return replace(self, kind=kind)

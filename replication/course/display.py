@@ -59,6 +59,6 @@ def explore(draw: Callable[..., Figure], **choices: Collection[Any]) -> Any:
 
 def beside_the_published(*claims: Iterable[Claim]) -> Markdown:
     """A table of what was published, what this run measured, and the verdict."""
-    rows = [asdict(claim) for group in claims for claim in group]
+    rows = [asdict(claim.naming_its_scale()) for group in claims for claim in group]
     shown = pd.DataFrame(rows, columns=["claim", "published", "measured", "verdict", "note"])
     return Markdown(markdown_table(shown.rename(columns={"measured": "this run"})))

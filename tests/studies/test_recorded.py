@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
-from replication.claims import published, report, scorecard
+from replication import course
+from replication.claims import nlc_trained, published, report, scorecard
 from replication.claims.verdicts import Kind
 from replication.datasets.locations import Locations
 from replication.errors import Unavailable
@@ -78,6 +79,18 @@ def test_the_gallery_draws_the_250_searches_that_the_paper_profile_asks_for(run,
 def test_a_released_notebook_still_gets_the_small_study(run):
     small = training.results(run).query("dataset == 'waveform'")
     assert small.parameters.to_numpy() == pytest.approx([50_000] * 100, rel=0.05)
+
+
+def test_a_lessons_table_tells_the_two_sizes_apart(run):
+    small, large = training.results(run), scale.full_size(run)
+    table = course.beside_the_published(
+        nlc_trained.best_nlc(small), nlc_trained.at_full_size(large)
+    )
+    rows = [row for row in table.data.splitlines() if "best networks on waveform" in row]
+    assert [re.search("Scale: networks of (.*) param", row)[1] for row in rows] == [
+        "50,000",
+        "1,000,000",
+    ]
 
 
 def test_each_size_is_held_to_its_own_best_error(run):
