@@ -85,7 +85,8 @@ def headlines(claims: pd.DataFrame, folder: str = "") -> str:
             measured = row.measured and f"{statistic} {row.measured}"
             cells = map(for_markdown, (text, row.verdict, measured, scale))
             figure = f"[`{exhibit}`]({folder}/{exhibit}.png)" if folder else f"`{exhibit}`"
-            lines.append(f"| {' | '.join(cells)} | {figure} |")
+            # A row with no scale rests on nothing in this run, so no figure shows it.
+            lines.append(f"| {' | '.join(cells)} | {figure if scale else ''} |")
     return "\n".join(lines)
 
 
