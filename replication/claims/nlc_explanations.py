@@ -82,7 +82,7 @@ def _plateau(networks: pd.DataFrame) -> str:
 
 
 def from_last_states(networks: pd.DataFrame) -> Notes:
-    """A network at chance has no gap, and so counts against the rule."""
+    """Most networks at chance have no gap, and so count against the rule."""
     rows = networks[~networks.at_chance & (networks.dbc <= EXCESSIVE_DBC)]
     rows = rows.assign(**rows.reindex(columns=["last_train_error", "last_test_error"]))
     fit = rows.groupby("dataset").last_train_error.rank(pct=True)

@@ -82,7 +82,7 @@ def rank_correlation(frame: pd.DataFrame, x: str, y: str) -> str:
 
 def width_for(count: int) -> float:
     """Inches for a row of `count` panels."""
-    return 6.5 if count == 1 else 10 * max(count, 3) / 3
+    return 6.5 if count == 1 else 10
 
 
 def key(label: str, marker: str, colour: str, hollow: bool = False) -> Line2D:

@@ -16,6 +16,7 @@ from replication.plots.style import (
     notice,
     panels,
     shared_legend,
+    wrapped,
 )
 from replication.studies.nlc.collapse import COLLAPSED, MODEST_NLC
 from replication.studies.nlc.training import EXCESSIVE_DBC
@@ -34,8 +35,9 @@ def overfitting(networks: pd.DataFrame) -> Figure:
     groups = networks.groupby("data", sort=False)
     if not groups.ngroups:
         return notice("No record of this run holds a last state")
-    figure, (row,) = panels(1, groups.ngroups, (width_for(groups.ngroups), 4.2))
-    for (_, rows), axes in zip(groups, row, strict=True):
+    columns = groups.ngroups if groups.ngroups <= 3 else 2
+    figure, grid = wrapped(groups.ngroups, (width_for(columns) / columns, 3.6), columns)
+    for (_, rows), axes in zip(groups, grid, strict=True):
         biased = ~(rows.dbc <= EXCESSIVE_DBC)
         nlc = rows.nlc.where(rows.resolved, np.inf).clip(upper=LARGEST_NLC)
         axes.vlines(nlc, rows.last_train_error, rows.last_test_error, LIGHT_GREY, lw=1)
