@@ -49,8 +49,9 @@ def overfitting(networks: pd.DataFrame) -> Figure:
             for column, marker, colour in (("test", "o", VERMILION), ("train", "v", BLUE)):
                 errors = fitted[f"fitted_{column}_error"]
                 label = f"{column.replace('train', 'training')}, if trained only to fit"
-                style = {"color": colour, "mfc": "none", "markersize": 7, "label": label}
-                axes.plot(nlc[fitted.index], errors, marker, **style)
+                axes.plot(
+                    nlc[fitted.index], errors, marker, color=colour, mfc="none", ms=7, label=label
+                )
         axes.axhline(rows.best_error.iloc[0], color=GREY, ls="--", lw=1, label="best test error")
         error_axis(axes, rows)
         logarithmic(axes.xaxis)
