@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from replication.claims import published
-from replication.claims.nlc_failures import ranked_gap
+from replication.claims.nlc_failures import last_states, ranked_gap
 from replication.claims.nlc_trained import changed_little
 from replication.claims.verdicts import Notes, slug
 from replication.estimates import RESAMPLES, bootstrap, median, proportion, spearman
@@ -83,8 +83,7 @@ def _plateau(networks: pd.DataFrame) -> str:
 
 def from_last_states(networks: pd.DataFrame) -> Notes:
     """Most networks at chance have no gap, and so count against the rule."""
-    rows = networks[~networks.at_chance & (networks.dbc <= EXCESSIVE_DBC)]
-    rows = rows.assign(**rows.reindex(columns=["last_train_error", "last_test_error"]))
+    rows = last_states(networks[~networks.at_chance])
     fit = rows.groupby("dataset").last_train_error.rank(pct=True)
     yield (
         "nlc_overfit_gap",

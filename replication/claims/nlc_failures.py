@@ -20,13 +20,17 @@ def overfitting(networks: pd.DataFrame) -> list[Claim]:
 
 def overfitting_at_full_size(networks: pd.DataFrame) -> list[Claim]:
     """The same rules on the 250 waveform-noise networks, none of which was trained to fit."""
-    states = networks.reindex(columns=["last_train_error", "last_test_error"])
-    rows = networks.assign(**states, best_error=networks.test_error.min())
-    rows = rows[rows.dbc <= EXCESSIVE_DBC]
+    rows = last_states(networks).assign(best_error=networks.test_error.min())
     return [
         restated_at_full_size(claim.if_any_learnt(rows).resting_on(networks), networks)
         for claim in (_overfit_as_trained(rows), _gap_widens(rows))
     ]
+
+
+def last_states(networks: pd.DataFrame) -> pd.DataFrame:
+    """Those that obey rule 2, with NaN for a last state that their record lacks."""
+    states = networks.reindex(columns=["last_train_error", "last_test_error"])
+    return networks.assign(**states)[networks.dbc <= EXCESSIVE_DBC]
 
 
 def _overfit_as_trained(rows: pd.DataFrame) -> Claim:
