@@ -11,9 +11,9 @@ import typer
 
 from benchmarks import affinity, scaling, search, signatures
 from benchmarks.harness import Outcome
+from replication.config import paths
 from replication.errors import require_one_of
-from replication.runtime import files
-from replication.runtime.devices import device_name, one_thread, resolve_device
+from replication.execution.devices import device_name, one_thread, resolve_device
 
 GROUPS = ("search", "sharing", "affinity", "signatures", "scaling", "nlc")
 
@@ -48,7 +48,7 @@ def main(
         verdict = "met" if ratio >= goal else "MISSED"
         print(f"{case:46}{ratio:9.2f}  target {goal:<7.4g}{verdict:8}{detail}", flush=True)
         results.append({"case": case, "ratio": ratio, "target": goal, "detail": detail})
-    files.write_atomically(files.BUILD / "bench.json", json.dumps(results, indent=2) + "\n")
+    paths.write_atomically(paths.BUILD / "bench.json", json.dumps(results, indent=2) + "\n")
     print(f"{(time.perf_counter() - start) / 60:.1f} minutes in all")
 
 

@@ -10,8 +10,8 @@ import torch
 
 from benchmarks.harness import Outcome, require_agreement, timed
 from benchmarks.signatures import in_new_process, time_signature
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.execution.tasks import Result, Task
+from replication.studies.run import Run
 
 
 def _trivial(number: int, device: torch.device) -> Result:

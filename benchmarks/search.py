@@ -12,11 +12,11 @@ import torch
 from benchmarks.baselines import PlainRun, plain_run, plain_search
 from benchmarks.harness import Outcome, require_agreement, timed
 from replication.datasets.classification import Subset
-from replication.metrics.nlc import measure_nonlinearity
 from replication.networks.architecture import parameter_count
 from replication.networks.mlp import MLP
 from replication.networks.sampler import sample_architecture
 from replication.numerics import generator
+from replication.probing.nlc import measure_nonlinearity
 from replication.studies.nlc.training import epoch_flops
 from replication.training.choice import choose_engine
 from replication.training.compiled.hybrid import HybridEngine

@@ -83,3 +83,8 @@ def tf32(enabled: bool) -> Iterator[None]:
         yield
     finally:
         choose(before)
+
+
+def float64_device(device: torch.device) -> torch.device:
+    """`device`, or the CPU in place of MPS, which has no float64."""
+    return torch.device("cpu") if device.type == "mps" else device

@@ -1,7 +1,7 @@
 import nbformat
 from nbclient import NotebookClient
 
-from replication.runtime.kernels import kernel_manager
+from replication.publishing.kernels import kernel_manager
 
 LESSON = """
 from replication.course import explore

@@ -12,7 +12,6 @@ from torch import nn
 from benchmarks.baselines import plain_run
 from replication import affinity_score, nonlinearity_coefficient, nonlinearity_signature
 from replication.numerics import tf32
-from replication.runtime.run import Run
 from replication.studies import (
     confounders,
     informative_region,
@@ -21,6 +20,7 @@ from replication.studies import (
     small_zoo,
     training,
 )
+from replication.studies.run import Run
 from replication.training.batched.engine import BatchedEngine
 from replication.training.replay import own_stream
 from replication.training.search import first_step_size

@@ -7,11 +7,11 @@ import nbformat
 import papermill
 import pytest
 
+from replication.config import paths
+from replication.config.settings import SETTINGS
 from replication.errors import BadInput
-from replication.runtime import files
-from replication.runtime.notebooks import PARAMETERS, Notebook, exhibits_by_notebook, start_run
-from replication.runtime.parameters import assigned_names
-from replication.runtime.settings import SETTINGS
+from replication.publishing.notebooks import PARAMETERS, Notebook, exhibits_by_notebook, start_run
+from replication.publishing.parameters import assigned_names
 from replication.studies.registry import MODULES
 from tests.lessons import check_of, fenced_code, tagged
 from website.lessons import FOLDER
@@ -90,7 +90,7 @@ def test_the_filled_in_copy_has_the_lessons_own_cells_and_its_pictures(path):
     assert [cell.source for cell in filled.cells[1:]] == sources, "run make lessons"
     outputs = [each for cell in filled.cells for each in cell.get("outputs", [])]
     assert any("image/png" in each.get("data", ()) for each in outputs)
-    assert str(files.ROOT) not in nbformat.writes(filled)
+    assert str(paths.ROOT) not in nbformat.writes(filled)
 
 
 def test_the_filled_in_copies_stay_small():

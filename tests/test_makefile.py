@@ -3,14 +3,14 @@ import subprocess
 
 import pytest
 
-from replication.runtime import files
+from replication.config import paths
 
 
 def make(*arguments, **variables):
     inherited = ("VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "MAKEFLAGS", "MFLAGS")
     environment = {k: v for k, v in os.environ.items() if k not in inherited} | variables
     command = ["make", "--dry-run", "--no-print-directory", *arguments]
-    return subprocess.run(command, cwd=files.ROOT, env=environment, capture_output=True, text=True)
+    return subprocess.run(command, cwd=paths.ROOT, env=environment, capture_output=True, text=True)
 
 
 def test_make_passes_its_variables_on_and_refuses_others():
@@ -34,7 +34,7 @@ def test_a_variable_that_a_target_does_not_use_gets_a_warning(target, name):
 
 
 def test_make_uses_an_active_environment():
-    assert f'"{files.ROOT}/.venv/bin/python" -m pytest' in make("test").stdout
+    assert f'"{paths.ROOT}/.venv/bin/python" -m pytest' in make("test").stdout
     assert '"/envs/a/bin/python" -m pytest' in make("test", CONDA_PREFIX="/envs/a").stdout
     assert '"/envs/b/bin/python" -m pytest' in make("test", VIRTUAL_ENV="/envs/b").stdout
 
@@ -46,7 +46,7 @@ def test_set_up_gives_its_size_first_and_the_way_out_if_the_lock_cannot_be_met(t
     environment = {"PATH": os.environ["PATH"]}
     (tmp_path / "project").mkdir()
     (tmp_path / "project" / ".venv").symlink_to(tmp_path)
-    command = ["make", "-f", files.ROOT / "Makefile", "setup"]
+    command = ["make", "-f", paths.ROOT / "Makefile", "setup"]
     finished = subprocess.run(
         command, cwd=tmp_path / "project", env=environment, capture_output=True, text=True
     )

@@ -14,8 +14,8 @@ import pandas as pd
 import pytest
 
 from replication.cli import main
-from replication.runtime import files
-from replication.runtime.notebooks import exhibits_by_notebook
+from replication.config import paths
+from replication.publishing.notebooks import exhibits_by_notebook
 from tests.lessons import execute, fenced_code, with_checks
 
 TABLES = {"nlc_table1": "csv md tex", "nlc_table2": "csv md tex png pdf", "claims": "csv md"}
@@ -38,7 +38,7 @@ def smoke(tmp_path_factory):
         contextlib.redirect_stdout(printed),
         contextlib.redirect_stderr(printed),
     ):
-        patch.setattr(files, "NOTEBOOKS", folder / "notebooks")
+        patch.setattr(paths, "NOTEBOOKS", folder / "notebooks")
         patch.setenv("JUPYTER_PATH", str(folder / "jupyter"))
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.delenv("REPLICATION_DATA", raising=False)
@@ -98,7 +98,7 @@ def test_redrawing_one_exhibit_computes_nothing(smoke, command, tmp_path):
 
 @pytest.mark.parametrize("lesson", ["03", "04", "05", "12", "13"])
 def test_three_networks_on_one_data_set_give_figures_and_no_verdicts(smoke, lesson, tmp_path):
-    (path,) = files.NOTEBOOKS.glob(f"{lesson}_*")
+    (path,) = paths.NOTEBOOKS.glob(f"{lesson}_*")
     settings = {"datasets": "waveform", "architectures": 3}
     execute(nbformat.read(path, 4), out=tmp_path, **smoke.where, **settings)
     assert {path.stem for path in tmp_path.glob("*.csv")} == set(exhibits_by_notebook()[path])
@@ -112,7 +112,7 @@ def test_three_networks_on_one_data_set_give_figures_and_no_verdicts(smoke, less
 @pytest.mark.parametrize("path", list(exhibits_by_notebook())[:13], ids=lambda path: path.stem)
 def test_a_readers_copy_of_the_released_notebook_runs(smoke, path, tmp_path):
     command = ["git", "show", f"{RELEASED}:notebooks/{path.name}"]
-    shown = subprocess.run(command, cwd=files.ROOT, capture_output=True)
+    shown = subprocess.run(command, cwd=paths.ROOT, capture_output=True)
     if shown.returncode:
         pytest.skip("this checkout lacks the release's commit")
     notebook = nbformat.reads(shown.stdout, 4)
@@ -121,9 +121,9 @@ def test_a_readers_copy_of_the_released_notebook_runs(smoke, path, tmp_path):
 
 
 def test_the_examples_of_running_your_own_experiment(smoke, tmp_path, monkeypatch):
-    page = (files.ROOT / "docs" / "experiments.md").read_text(encoding="utf-8")
+    page = (paths.ROOT / "docs" / "experiments.md").read_text(encoding="utf-8")
     first, *others = fenced_code(page)
-    monkeypatch.setattr(files, "STORE", smoke.where["store"])
+    monkeypatch.setattr(paths, "STORE", smoke.where["store"])
     monkeypatch.chdir(tmp_path)
     exec(first.replace('"quick"', '"smoke", jobs=1'), namespace := {"__name__": "__main__"})
     for example in others:
@@ -136,7 +136,7 @@ def test_the_examples_of_running_your_own_experiment(smoke, tmp_path, monkeypatc
 def test_the_site_is_whole_and_needs_no_network(smoke):
     site = smoke.folder / "site"
     command = [sys.executable, "-m", "website", smoke.out, site]
-    finished = subprocess.run(command, cwd=files.ROOT, capture_output=True, text=True)
+    finished = subprocess.run(command, cwd=paths.ROOT, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
 
     for page in site.rglob("*.html"):
@@ -152,4 +152,4 @@ def test_the_site_is_whole_and_needs_no_network(smoke):
     assert "<h2>Figure 2: the NLC and test error" in gallery
     for lesson in exhibits_by_notebook():
         assert "<math" in (site / "notebooks" / f"{lesson.stem}.html").read_text(encoding="utf-8")
-        assert f"notebooks/{lesson.name}" in (files.ROOT / "docs/syllabus.md").read_text("utf-8")
+        assert f"notebooks/{lesson.name}" in (paths.ROOT / "docs/syllabus.md").read_text("utf-8")

@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 
 from replication.cli import main
+from replication.config.profiles import PROFILES
 from replication.datasets import stand_ins
 from replication.datasets.user_data import OwnData
 from replication.errors import BadInput
-from replication.runtime.profiles import PROFILES
-from replication.runtime.run import Run
 from replication.studies.nlc import own_data, training
+from replication.studies.run import Run
 
 TABLE = "$cost^$ of_waves.csv"
 

@@ -7,11 +7,12 @@ from pathlib import Path
 import nbformat
 from PIL import Image
 
+from replication.config import paths
 from replication.errors import ReplicationError
-from replication.runtime import files
-from replication.runtime.notebooks import exhibits_by_notebook
+from replication.publishing.notebooks import exhibits_by_notebook
+from replication.store.files import write_atomically
 
-FOLDER = files.ROOT / "lessons"
+FOLDER = paths.ROOT / "lessons"
 WIDEST = 1400  # pixels
 NOTE = (
     "*A copy to read, filled in at the `standard` profile. "
@@ -38,13 +39,13 @@ def for_reading(executed: Path) -> nbformat.NotebookNode:
 
 def fill_in() -> None:
     for lesson in exhibits_by_notebook():
-        notebook = for_reading(files.GALLERY / "notebooks" / lesson.name)
+        notebook = for_reading(paths.GALLERY / "notebooks" / lesson.name)
         note = nbformat.v4.new_markdown_cell(NOTE.format(lesson.name), id="note")
         notebook.cells.insert(0, note)
         for output in (each for cell in notebook.cells for each in cell.get("outputs", [])):
             if "image/png" in output.get("data", ()):
                 output.data["image/png"] = _smaller(output.data["image/png"])
-        files.write_atomically(FOLDER / lesson.name, nbformat.writes(notebook) + "\n")
+        write_atomically(FOLDER / lesson.name, nbformat.writes(notebook) + "\n")
     print(f"The filled-in lessons are in {FOLDER}.")
 
 

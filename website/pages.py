@@ -5,9 +5,9 @@ from pathlib import Path
 
 import nbformat
 
-from replication.runtime import files
-from replication.runtime.files import write_atomically
-from replication.runtime.notebooks import Notebook, exhibits_by_notebook
+from replication.config import paths
+from replication.publishing.notebooks import Notebook, exhibits_by_notebook
+from replication.store.files import write_atomically
 from website.lessons import for_reading
 
 SCORECARD = "figures/standard/claims.md"
@@ -24,15 +24,15 @@ def write_pages(exhibits: Path, source: Path) -> None:
         write_atomically(
             source / "notebooks" / lesson.name, _for_the_site(exhibits / "notebooks" / lesson.name)
         )
-    shutil.copytree(files.ROOT / "docs", source / "docs")
+    shutil.copytree(paths.ROOT / "docs", source / "docs")
     shutil.copytree(
         exhibits, source / "exhibits", ignore=shutil.ignore_patterns("notebooks", "*.md")
     )
-    write_atomically(source / "data/README.md", _read(files.ROOT / "data/README.md"))
+    write_atomically(source / "data/README.md", _read(paths.ROOT / "data/README.md"))
     write_atomically(source / "gallery.md", _gallery(exhibits, lessons))
 
     # The docs speak of the committed scorecard, which a run at another profile does not replace.
-    committed, own = _read(files.ROOT / SCORECARD), _read(exhibits / "claims.md")
+    committed, own = _read(paths.ROOT / SCORECARD), _read(exhibits / "claims.md")
     write_atomically(source / SCORECARD, committed)
     results = ["gallery", SCORECARD]
     if own != committed:
@@ -48,7 +48,7 @@ def write_pages(exhibits: Path, source: Path) -> None:
         _toctree("Reference", [*(f"docs/{name}" for name in DOCS.split()), "data/README"]),
     ]
     syllabus = "```{include} docs/syllabus.txt\n:relative-docs: .\n```"
-    write_atomically(source / "docs/syllabus.txt", _read(files.ROOT / "docs/syllabus.md"))
+    write_atomically(source / "docs/syllabus.txt", _read(paths.ROOT / "docs/syllabus.md"))
     write_atomically(source / "index.md", "\n\n".join([syllabus, *contents]))
 
 

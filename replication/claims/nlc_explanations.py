@@ -12,9 +12,9 @@ from replication.claims import published
 from replication.claims.nlc_failures import last_states, ranked_gap
 from replication.claims.nlc_trained import changed_little
 from replication.claims.verdicts import Notes, slug
+from replication.config.profiles import PROFILES
 from replication.estimates import RESAMPLES, bootstrap, median, proportion, spearman
 from replication.numerics import generator
-from replication.runtime.profiles import PROFILES
 from replication.studies.nlc.scale import DATASET, nlc_of_the_best
 from replication.studies.nlc.training import EXCESSIVE_DBC
 

@@ -11,14 +11,15 @@ from typing import Any
 
 import psutil
 
+from replication.config import paths
 from replication.errors import ReplicationError, Unavailable, require_one_of
-from replication.records.backlog import Backlog
-from replication.runtime import files
-from replication.runtime.executors import ONE_THREAD, close_workers
-from replication.runtime.notebooks import Notebook, notebooks_for, run_notebook
-from replication.runtime.progress import in_words
-from replication.runtime.run import Run
-from replication.runtime.sources import FINDINGS
+from replication.execution.pools import ONE_THREAD, close_workers
+from replication.execution.progress import in_words
+from replication.execution.sources import FINDINGS
+from replication.publishing.backlog import Backlog
+from replication.publishing.notebooks import Notebook, notebooks_for, run_notebook
+from replication.store.files import write_atomically
+from replication.studies.run import Run
 
 PREVIOUS = "previous"  # holds an earlier run's exhibits, until this run has drawn them again
 MOST_KERNELS = 4
@@ -79,7 +80,7 @@ def _run_all(
         return f"{in_words(time.monotonic() - start)}\n{report}".strip()
 
     with tempfile.TemporaryDirectory() as folder, _threads(kernels) as threads:
-        files.write_atomically(findings := Path(folder, "findings.json"), run.sources.findings())
+        write_atomically(findings := Path(folder, "findings.json"), run.sources.findings())
         environment = {FINDINGS: str(findings)} | (ONE_THREAD if kernels > 1 else {})
         # One that needs every study takes longest.
         ordered = sorted(notebooks, key=lambda each: kernels > 1 and "all" not in each.studies)
@@ -112,7 +113,7 @@ def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
 
 def _set_aside(notebook: Notebook, out: Path) -> None:
     """The gallery's stay: only a run that draws the very same ones goes there."""
-    if out != files.GALLERY:
+    if out != paths.GALLERY:
         for path in _exhibit_files(notebook, out):
             (out / PREVIOUS).mkdir(exist_ok=True)
             path.replace(out / PREVIOUS / path.name)
@@ -120,5 +121,5 @@ def _set_aside(notebook: Notebook, out: Path) -> None:
 
 def _exhibit_files(notebook: Notebook, folder: Path) -> list[Path]:
     kinds = ("csv", "md", "pdf", "png", "tex")
-    paths = (folder / f"{name}.{kind}" for name in notebook.exhibits for kind in kinds)
-    return [path for path in paths if path.is_file()]
+    files = (folder / f"{name}.{kind}" for name in notebook.exhibits for kind in kinds)
+    return [path for path in files if path.is_file()]

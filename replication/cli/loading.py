@@ -15,10 +15,10 @@ from replication.datasets.image_folders import list_images
 from replication.datasets.pixels import decode
 from replication.datasets.user_data import read_examples
 from replication.errors import BadInput
-from replication.metrics.models import ModelFailed, prepared
 from replication.networks.own import is_factory, load_any_model, load_any_text_model
 from replication.networks.zoo import ImageModel, Preprocess
 from replication.numerics import generator
+from replication.probing.models import ModelFailed, prepared
 
 USUAL_SIDE = 224
 

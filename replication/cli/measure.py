@@ -63,12 +63,12 @@ def signature(
 
     from replication.cli.loading import Request, load_images, load_texts
     from replication.cli.printing import plain_table, print_json, progress_of
+    from replication.execution.devices import resolve_device
     from replication.metrics.affinity import check_sample_count
     from replication.metrics.pooling import Convention
-    from replication.metrics.signature import nonlinearity_signature
     from replication.plots.signatures import signatures
-    from replication.runtime.devices import resolve_device
-    from replication.runtime.exhibits import save_picture, write_table_csv
+    from replication.probing.signature import nonlinearity_signature
+    from replication.publishing.exhibits import save_picture, write_table_csv
 
     check_sample_count(count)
     convention = Convention(order, axis)
@@ -134,11 +134,12 @@ def nlc(
     from replication.claims.reading import read_against_rules
     from replication.cli.loading import Request, load_data, load_texts
     from replication.cli.printing import plain_table, print_json, progress_of
-    from replication.metrics.activation_nlc import nlc_by_layer
-    from replication.metrics.nlc import BadLabels, measure_nonlinearity
+    from replication.execution.devices import resolve_device
+    from replication.metrics.nlc import BadLabels
     from replication.plots.tables import four_digits
-    from replication.runtime.devices import resolve_device
-    from replication.runtime.exhibits import save_table
+    from replication.probing.activation_nlc import nlc_by_layer
+    from replication.probing.nlc import measure_nonlinearity
+    from replication.publishing.exhibits import save_table
 
     target = resolve_device(device)
     if out:

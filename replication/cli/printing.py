@@ -10,7 +10,7 @@ import pandas as pd
 from torch import nn
 from tqdm import tqdm
 
-from replication.metrics.inputs import tensors_in
+from replication.metrics.samples import tensors_in
 from replication.plots.tables import four_digits
 
 

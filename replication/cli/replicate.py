@@ -80,9 +80,9 @@ def compute(
     if hours is not None and not hours > 0:
         raise BadInput(f"hours must be more than 0, not {hours}")
     deadline = time.monotonic() + 3600 * (hours or math.inf)
-    from replication.records.backlog import Backlog
-    from replication.runtime.executors import GPU_THREADS
-    from replication.runtime.run import Run
+    from replication.execution.pools import GPU_THREADS
+    from replication.publishing.backlog import Backlog
+    from replication.studies.run import Run
 
     options = (profile, data, store, None, device, jobs, seed, scheduler, fresh, tf32)
     backlog = Backlog(run := Run(*options, **_known(settings)), study_names(studies))
@@ -116,7 +116,7 @@ def plan(
     settings: Settings = None,
 ) -> None:
     """Print the tasks done and left, and estimate the time from a short measurement."""
-    from replication.records.plan import DryRun
+    from replication.publishing.plan import DryRun
 
     run = DryRun(
         profile, data, store, None, device, jobs, seed, None, fresh, tf32, **_known(settings)
@@ -142,17 +142,17 @@ def record(
     require_one_of("recorded profile", profile, RECORDED_PROFILES)
     if studies and profile == "standard":
         raise BadInput("the standard profile is recorded whole; --study is for --profile paper")
-    from replication.records.publishing import add_finished, publish
-    from replication.runtime import files
-    from replication.runtime.run import Run
+    from replication.config import paths
+    from replication.publishing.recording import add_finished, publish
     from replication.studies.registry import all_tasks
+    from replication.studies.run import Run
 
     run = Run(profile, data, store, fresh=fresh)
     if profile == "paper":
-        added, removed, total = add_finished(run, files.RECORDED, study_names(studies))
+        added, removed, total = add_finished(run, paths.RECORDED, study_names(studies))
     else:
-        added, removed, total = publish(run, all_tasks(run), files.RECORDED)
-    print(f"{files.RECORDED} holds {total:,} records: {added:,} added and {removed:,} removed.")
+        added, removed, total = publish(run, all_tasks(run), paths.RECORDED)
+    print(f"{paths.RECORDED} holds {total:,} records: {added:,} added and {removed:,} removed.")
 
 
 def parse_settings(texts: list[str] | None) -> dict[str, str]:
@@ -170,7 +170,7 @@ def parse_settings(texts: list[str] | None) -> dict[str, str]:
 
 
 def _known(texts: list[str] | None) -> dict[str, Any]:
-    from replication.runtime.settings import SETTINGS
+    from replication.config.settings import SETTINGS
 
     for name in (settings := parse_settings(texts)):
         require_one_of("setting", name, SETTINGS)

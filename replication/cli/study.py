@@ -50,13 +50,13 @@ def study(
     require_writable(out)
 
     from replication.cli.printing import plain_table, print_json
+    from replication.config.profiles import get_profile
     from replication.datasets.user_data import OwnData
     from replication.estimates import Estimate, bootstrap, spearman
     from replication.plots.nlc_training import nlc_against_error
-    from replication.runtime.exhibits import save_figure
-    from replication.runtime.profiles import get_profile
-    from replication.runtime.run import Run
+    from replication.publishing.exhibits import save_figure
     from replication.studies.nlc import own_data
+    from replication.studies.run import Run
 
     scale = get_profile(profile)
     scale = replace(scale, parameters=parameter_count or scale.parameters)

@@ -25,8 +25,8 @@ def verify(
     require_one_of("recorded profile", profile, RECORDED_PROFILES)
     import numpy as np
 
-    from replication.records import verification
-    from replication.runtime.run import Run
+    from replication.publishing import verification
+    from replication.studies.run import Run
 
     seed = int(np.random.default_rng().integers(10**6)) if seed is None else seed
     print(f"Verifying {count} records; SEED={seed} chooses these again.", flush=True)

@@ -2,6 +2,7 @@
 
 from IPython.display import Markdown
 
+from replication.config.settings import SETTINGS
 from replication.course.display import beside_the_published, explore, show
 from replication.datasets.classification import Subset
 from replication.datasets.user_data import OwnData
@@ -16,17 +17,16 @@ from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.networks.sampler import sample_architecture
 from replication.numerics import gaussian_mean, generator
-from replication.runtime.exhibits import (
+from replication.publishing.exhibits import (
     footer,
     save_figure,
     save_picture,
     save_table,
     write_table_csv,
 )
-from replication.runtime.files import write_atomically
-from replication.runtime.parameters import start_run
-from replication.runtime.run import Run
-from replication.runtime.settings import SETTINGS
+from replication.publishing.parameters import start_run
+from replication.store.files import write_atomically
+from replication.studies.run import Run
 from replication.training.problem import make_problem
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, search_step_size

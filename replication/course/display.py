@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from replication.claims.verdicts import Claim
 from replication.escaping import markdown_table
-from replication.runtime.progress import someone_is_there
+from replication.execution.progress import someone_is_there
 
 
 def show(figure: Figure) -> Image:

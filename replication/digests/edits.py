@@ -16,7 +16,7 @@ COMPUTING = (
     "metrics",
     "networks",
     "numerics",
-    "runtime.requests",
+    "probing",
     "studies",
     "training",
 )

@@ -1,1 +1,1 @@
-"""Tensors and modules in, numbers out. Reads no file and knows no profile."""
+"""The mathematics, on tensors and plain functions. `probing` applies it to any model."""

@@ -5,24 +5,15 @@ output; g_L is a gradient at the output and g₀ = Jᵀg_L is the same gradient 
 """
 
 import math
-import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
+from typing import NamedTuple, Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
-from torch.utils.data import DataLoader
 
 from replication.errors import BadInput
-from replication.metrics.arguments import Inputs
-from replication.metrics.inputs import Samples, as_samples
-from replication.metrics.models import warn_of_idle_batchnorm
-from replication.metrics.moments import Moments, merged, row_squares, without_padding
-from replication.metrics.passes import MEMORY, Passes, Probe, passes_through
-from replication.numerics import gaussian_like, generator
+from replication.metrics.samples import Samples, as_samples
 
 # Past this DBC, fewer than four of float64's sixteen digits describe how the output varies.
 LARGEST_RESOLVED_DBC = 1e12
@@ -30,6 +21,15 @@ LARGEST_RESOLVED_DBC = 1e12
 
 class BadLabels(BadInput):
     """Labels that are not the numbers of the model's outputs."""
+
+
+class Squares(NamedTuple):
+    """Squared norms at one layer, each of shape (n,), with a value for each sample."""
+
+    gradient: Tensor  # ‖g‖²
+    size: Tensor  # ‖f‖²
+    spread: Tensor  # ‖f − E f‖²
+    entries: Tensor  # how many numbers f has, over all samples
 
 
 @dataclass(frozen=True)
@@ -51,118 +51,38 @@ class Nonlinearity:
     batch_statistics: int
     precision: str = "float64"
 
+    @classmethod
+    def of(
+        cls,
+        first: Squares,
+        last: Squares,
+        along_the_data: Tensor | None,
+        batch_statistics: int,
+        dtype: torch.dtype,
+    ) -> Self:
+        """From the squares at the input and at the output.
 
-def nonlinearity_coefficient(
-    model: nn.Module,
-    inputs: Inputs,
-    labels: Samples | None = None,
-    batch_size: int = 250,
-    *,
-    covariance_weighted: bool = False,
-    memory: float = MEMORY,
-) -> Nonlinearity:
-    """Measure how non-linear `model` is on `inputs`, in float64.
+            GSC = (Q‖g₀‖ / Q‖g_L‖) · Q f₀ / Q f_L
+            DBC = Q f_L / Q S f_L
+            NLC = (Q‖g₀‖ / Q‖g_L‖) · Q S f₀ / Q S f_L
 
-        GSC = (Q‖g₀‖ / Q‖g_L‖) · Q f₀ / Q f_L
-        DBC = Q f_L / Q S f_L
-        NLC = (Q‖g₀‖ / Q‖g_L‖) · Q S f₀ / Q S f_L
-
-    `inputs` is a tensor (n, ...), a tuple of the model's arguments, a tokenizer's batch, or a
-    loader. For token ids f₀ is their embeddings. Padding is left out of every mean.
-
-    With class `labels` (n,), g_L is the gradient of the output-scaled cross-entropy, as in the
-    paper. Without, it is a seeded Gaussian probe, for which Q‖g₀‖ / Q‖g_L‖ estimates
-    Q‖J‖_F / √d_L.
-
-    If `covariance_weighted`, the NLC is √(E tr(J Cov_x Jᵀ) / tr Cov_f) instead. That is 1 for
-    every affine map, even on correlated inputs such as images.
-
-    A copy of the model is measured, in the mode that it is in. In train mode batchnorm uses the
-    statistics of each batch, and the gradient passes through them. Batches are split until their
-    activations fit in `memory` bytes, with a warning if that changes such statistics.
-
-    >>> round(nonlinearity_coefficient(nn.ReLU(), torch.randn(2000, 100)).nlc, 1)
-    1.2
-    """
-    result = measure_nonlinearity(model, inputs, labels, batch_size, covariance_weighted, memory)
-    warn_of_idle_batchnorm(model)
-    if not result.resolved:
-        warnings.warn(
-            f"the NLC is unresolved: the model's output is constant to within {result.precision} "
-            "rounding, or it or its gradient is not finite",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-    return result
-
-
-def measure_nonlinearity(
-    model: nn.Module,
-    inputs: Inputs,
-    labels: Samples | None = None,
-    batch_size: int = 250,
-    covariance_weighted: bool = False,
-    memory: float = MEMORY,
-) -> Nonlinearity:
-    """`nonlinearity_coefficient` without its warnings, for callers that read `resolved`."""
-    check_labels_match(inputs, labels)
-    with passes_through(model, inputs, batch_size, memory) as passes:
-        model_map, probe = passes.model_map, choose_probe(passes, labels)
-        gradients, f = [], None
-        for rows in passes.rows:
-            output, *squares = passes.backward(rows, probe)
-            gradients.append(torch.stack(squares))
-            f = merged(f, Moments.of(output, model_map.real_outputs(rows)))
-        assert f is not None
-        signals = (Moments.of(model_map.signal(r), model_map.real_inputs(r)) for r in passes.rows)
-        x = reduce(add, signals)
-
-        # Each is a value for each sample, whose mean is the square of a factor in the formulas.
-        g_last, g_first = torch.cat(gradients, 1)
-        x_size, x_spread = _by_sample(passes, model_map.signal, model_map.real_inputs, x)
-        f_size, f_spread = _by_sample(passes, passes.output, model_map.real_outputs, f)
-        weighted = _along_the_data(passes, x) if covariance_weighted else None
-    g_first = g_first * f.entries / x.entries  # Q is per component, not per vector
-
-    gsc, gsc_error = _root_ratio([g_first, x_size], [g_last, f_size])
-    dbc, dbc_error = _root_ratio([f_size], [f_spread])
-    if weighted is None:
-        nlc, nlc_error = _root_ratio([g_first, x_spread], [g_last, f_spread])
-    else:
-        nlc, nlc_error = _root_ratio([weighted], [f_spread])
-    resolved = math.isfinite(nlc) and dbc < largest_resolved_dbc(model_map.dtype)
-    statistics = len(passes.rows[0]) if passes.couples_samples else 0
-    errors, precision = (nlc_error, gsc_error, dbc_error), str(model_map.dtype).split(".")[1]
-    return Nonlinearity(nlc, gsc, dbc, resolved, *errors, statistics, precision)
+        `along_the_data` is ‖J u‖² for directions u that have the inputs' covariance. If it is
+        given, the NLC is the covariance-weighted one, √(E tr(J Cov_x Jᵀ) / tr Cov_f).
+        """
+        g_first = first.gradient * last.entries / first.entries  # Q f is a mean over components
+        gsc, gsc_error = _root_ratio([g_first, first.size], [last.gradient, last.size])
+        dbc, dbc_error = _root_ratio([last.size], [last.spread])
+        if along_the_data is None:
+            nlc, nlc_error = _root_ratio([g_first, first.spread], [last.gradient, last.spread])
+        else:
+            nlc, nlc_error = _root_ratio([along_the_data], [last.spread])
+        resolved = math.isfinite(nlc) and dbc < largest_resolved_dbc(dtype)
+        errors, precision = (nlc_error, gsc_error, dbc_error), str(dtype).removeprefix("torch.")
+        return cls(nlc, gsc, dbc, resolved, *errors, batch_statistics, precision)
 
 
 def largest_resolved_dbc(dtype: torch.dtype) -> float:
     return LARGEST_RESOLVED_DBC * torch.finfo(torch.float64).eps / torch.finfo(dtype).eps
-
-
-def check_labels_match(inputs: Inputs, labels: Samples | None) -> None:
-    if isinstance(inputs, DataLoader) and labels is not None:
-        raise BadInput("a DataLoader may shuffle, so to use labels pass the inputs as a tensor")
-
-
-def choose_probe(passes: Passes, labels: Samples | None) -> Probe:
-    """The loss's g_L, or without `labels` a Gaussian one. Neither depends on the batches."""
-    model_map, stream = passes.model_map, generator("probe")
-
-    def gaussian(rows: Tensor, output: Tensor) -> Tensor:
-        if (real := model_map.real_outputs(rows)) is None:
-            return gaussian_like(output, stream)
-        return torch.zeros_like(output).masked_scatter(real, gaussian_like(output[real], stream))
-
-    if labels is None:
-        return gaussian
-    if model_map.output_axis is not None:
-        raise BadLabels(
-            "labels need one output for each sample, and this model's is for each token"
-        )
-    y = class_numbers(labels, len(model_map.arguments), model_map.output_shape.numel())
-    size = reduce(add, (Moments.of(passes.output(rows)) for rows in passes.rows)).size
-    return lambda rows, output: loss_gradient(output / size, y[rows])
 
 
 def class_numbers(labels: Samples, count: int, classes: int) -> Tensor:
@@ -180,43 +100,6 @@ def class_numbers(labels: Samples, count: int, classes: int) -> Tensor:
 def loss_gradient(scaled: Tensor, labels: Tensor) -> Tensor:
     """g_L (n, d_L) of the cross-entropy of f_L / Q f_L, up to a factor that every ratio cancels."""
     return scaled.softmax(1) - F.one_hot(labels.to(scaled.device), scaled.shape[1])
-
-
-def _by_sample(
-    passes: Passes,
-    signal_of: Callable[[Tensor], Tensor],
-    real_of: Callable[[Tensor], Tensor | None],
-    moments: Moments,
-) -> Tensor:
-    """‖f‖² and ‖f − E f‖² of each sample, as (2, n)."""
-    parts = []
-    for rows in passes.rows:
-        signal, real = signal_of(rows), real_of(rows)
-        squares = (row_squares(each, real) for each in (signal, moments.centre(signal)))
-        parts.append(torch.stack(list(squares)))
-    return torch.cat(parts, 1)
-
-
-def _along_the_data(passes: Passes, inputs: Moments) -> Tensor:
-    """‖J u‖², with the centred inputs, shuffled, as the directions u. Their covariance is exactly
-    Cov_x, so an affine map has no sampling error. The result is in the order of the directions.
-
-    A padded sample needs a direction that covers its tokens, so it takes the next in length.
-    """
-    model_map, mask = passes.model_map, passes.model_map.arguments.mask
-    order = torch.from_numpy(generator("directions").permutation(len(model_map.arguments)))
-    if mask is not None:
-        by_length = order[mask.sum(1).cpu()[order].argsort(stable=True)]
-        order[by_length] = torch.cat([by_length[1:], by_length[-2:-1]])
-
-    squares = []
-    for rows in passes.rows:
-        directions = inputs.centre(model_map.signal(order[rows]))
-        for each in (rows, order[rows]):
-            directions = without_padding(directions, model_map.real_inputs(each))
-        slopes = passes.derivative_along(rows, directions)
-        squares.append(row_squares(slopes, model_map.real_outputs(rows)))
-    return torch.cat(squares)[order.argsort()]
 
 
 def _root_ratio(above: list[Tensor], below: list[Tensor]) -> tuple[float, float]:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from replication.errors import require_one_of
-from replication.metrics.inputs import float64_device
+from replication.numerics import float64_device
 
 ORDERS = ("pool first", "activate first")
 AXES = ("positions", "channels", "trailing")

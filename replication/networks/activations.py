@@ -54,10 +54,10 @@ ACTIVATIONS: Mapping[str, Elementwise] = MappingProxyType(
     }
 )
 
-Nonlinearity = str | CustomActivation  # a name in ACTIVATIONS, or a reader's own
+Tau = str | CustomActivation  # a name in ACTIVATIONS, or a reader's own
 
 
-def nonlinearity(choice: Any, title: str | None = None) -> Nonlinearity:
+def nonlinearity(choice: Any, title: str | None = None) -> Tau:
     """From a known name in any case, `module:function`, or a function or module itself.
 
     A reader's own is called `title`, or by its own name.
@@ -76,11 +76,11 @@ def nonlinearity(choice: Any, title: str | None = None) -> Nonlinearity:
     return replace(custom, name=f"own {title}" if title in ACTIVATIONS else title)
 
 
-def name_of(tau: Nonlinearity) -> str:
+def name_of(tau: Tau) -> str:
     return tau if isinstance(tau, str) else tau.name
 
 
-def function_of(tau: Nonlinearity) -> Elementwise:
+def function_of(tau: Tau) -> Elementwise:
     return ACTIVATIONS[tau] if isinstance(tau, str) else tau
 
 
@@ -122,7 +122,7 @@ class Activation:
             object.__setattr__(self, "custom", None if isinstance(tau, str) else tau)
 
     @property
-    def tau(self) -> Nonlinearity:
+    def tau(self) -> Tau:
         return self.custom or self.name
 
     def __call__(self, s: Tensor) -> Tensor:

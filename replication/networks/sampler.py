@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from replication.networks.activations import Activation, Nonlinearity, function_of, nonlinearity
+from replication.networks.activations import Activation, Tau, function_of, nonlinearity
 from replication.networks.architecture import Architecture
 from replication.numerics import gaussian_mean
 
 T = TypeVar("T")
 
-NONLINEARITY_ODDS: dict[Nonlinearity, int] = {
+NONLINEARITY_ODDS: dict[Tau, int] = {
     "ReLU": 2,
     "SELU": 2,
     "Gaussian": 2,
@@ -41,7 +41,7 @@ def sample_architecture(
     return _post_process(_draw(rng, max_depth, odds), rng)
 
 
-def _draw(rng: np.random.Generator, max_depth: int, odds: dict[Nonlinearity, int]) -> Architecture:
+def _draw(rng: np.random.Generator, max_depth: int, odds: dict[Tau, int]) -> Architecture:
     bias_variance = 0.0 if rng.random() < UNBIASED else BIAS_VARIANCE
     return Architecture(
         depth=2 * int(rng.integers(1, (max_depth + 1) // 2)) + 1,
@@ -76,14 +76,14 @@ def _post_process(architecture: Architecture, rng: np.random.Generator) -> Archi
 
 
 @cache
-def _outgrows_a_line(tau: Nonlinearity) -> bool:
+def _outgrows_a_line(tau: Tau) -> bool:
     """As the paper's two squares do, which overflow without normalisation."""
     near, far = (function_of(tau)(torch.linspace(-end, end, 101)).abs().max() for end in (16, 64))
     return not far < 8 * near
 
 
 @cache
-def _is_centred(tau: Nonlinearity) -> bool:
+def _is_centred(tau: Tau) -> bool:
     """Of mean 0 on N(0, 1), as the paper's SELU, tanh and odd square are."""
     return abs(gaussian_mean(function_of(tau))) < 1e-6
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from replication.runtime.run import Run
 from replication.studies.affinity import (
     activation_maps,
     deviations,
@@ -38,6 +37,7 @@ from replication.studies.nlc import (
     training,
     transfer,
 )
+from replication.studies.run import Run
 
 
 def results(run: Run) -> dict[str, Any]:

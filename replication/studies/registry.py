@@ -6,8 +6,8 @@ from importlib import import_module
 from pathlib import Path
 
 from replication.errors import BadInput, require_one_of
-from replication.runtime.run import Run
-from replication.runtime.tasks import Task
+from replication.execution.tasks import Task
+from replication.studies.run import Run
 
 SUBJECTS = ("nlc", "affinity", "bridge")
 MODULES = {

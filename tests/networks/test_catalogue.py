@@ -8,10 +8,10 @@ from PIL import Image
 from replication.claims import published
 from replication.datasets import stand_ins
 from replication.metrics.pooling import CONVENTIONS
-from replication.metrics.signature import compare_signatures
 from replication.networks.catalogue import HISTORY, PUBLISHED
 from replication.networks.small_zoo import SmallModel
 from replication.networks.zoo import load_model
+from replication.probing.signature import compare_signatures
 
 # One of each family, with the calls that its design implies.
 CALLS = {

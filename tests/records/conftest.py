@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from replication.config import paths
+from replication.config.profiles import PROFILES
 from replication.datasets import stand_ins
-from replication.records import survey
-from replication.runtime import files
-from replication.runtime.profiles import PROFILES
-from replication.runtime.run import Run
+from replication.publishing import survey
 from replication.studies import registry
 from replication.studies.nlc import training, transfer
+from replication.studies.run import Run
 
 SMALL = replace(PROFILES["smoke"], stand_ins=False)
 TINY = {
@@ -52,8 +52,8 @@ def workspace(computed, tmp_path, monkeypatch):
     """The folders `data` and `other data`, and the stores `standard` and `paper`."""
     shutil.copytree(computed, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(files, "RECORDED", tmp_path / "recorded")
-    monkeypatch.setattr(files, "STORE", tmp_path / "store")
+    monkeypatch.setattr(paths, "RECORDED", tmp_path / "recorded")
+    monkeypatch.setattr(paths, "STORE", tmp_path / "store")
     for module in (registry, survey):
         monkeypatch.setattr(module, "all_tasks", few_tasks)
     for name, profile in TINY.items():
@@ -72,8 +72,8 @@ def record(command, workspace):
 
 @pytest.fixture
 def alter():
-    def each_record(paths, change):
-        for path in paths:
+    def each_record(files, change):
+        for path in files:
             content = json.loads(path.read_text())
             change(content)
             path.write_text(json.dumps(content))

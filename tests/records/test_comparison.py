@@ -3,9 +3,9 @@ import math
 
 import pytest
 
-from replication.records.comparison import compare
-from replication.runtime.files import RECORDED
-from replication.runtime.store import Store
+from replication.config.paths import RECORDED
+from replication.publishing.comparison import compare
+from replication.store.records import Store
 
 SEARCH = {"nlc": 2.0, "dbc": 1.0, "resolved": True, "test_error": 0.2, "step_size": 0.1}
 

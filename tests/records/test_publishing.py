@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from replication.cli import main
+from replication.config import paths
+from replication.config.profiles import PROFILES
 from replication.errors import ReplicationError
-from replication.records.publishing import publish
-from replication.runtime import files
-from replication.runtime.profiles import PROFILES
-from replication.runtime.run import Run
+from replication.publishing.recording import publish
 from replication.studies import registry
+from replication.studies.run import Run
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -37,7 +37,7 @@ def test_paper_records_come_a_few_at_a_time_and_standard_keeps_them(record, alte
     assert "1 added and 0 removed" in record("paper")
     assert keys("recorded") == keys("standard") | keys("paper")
 
-    stale = files.RECORDED / "transfer" / "stale.json"
+    stale = paths.RECORDED / "transfer" / "stale.json"
     stale.write_bytes(min(Path("standard/transfer").iterdir()).read_bytes())
     alter([stale], lambda content: content.update(key="stale"))
     assert "0 added and 0 removed" in record("paper")
@@ -47,9 +47,9 @@ def test_paper_records_come_a_few_at_a_time_and_standard_keeps_them(record, alte
 
 def test_the_manifest_keeps_the_sources_of_paper_records(record):
     record("paper")
-    before = json.loads((files.RECORDED / "manifest.json").read_text())
-    publish(Run("standard", store="standard"), [], files.RECORDED)
-    assert json.loads((files.RECORDED / "manifest.json").read_text()) == before != {}
+    before = json.loads((paths.RECORDED / "manifest.json").read_text())
+    publish(Run("standard", store="standard"), [], paths.RECORDED)
+    assert json.loads((paths.RECORDED / "manifest.json").read_text()) == before != {}
 
 
 def test_results_on_other_data_do_not_orphan_the_committed_ones(record):
@@ -72,16 +72,16 @@ def test_an_unfinished_standard_profile_is_refused():
     min(Path("standard/training").iterdir()).unlink()
     with pytest.raises(SystemExit, match="1 tasks are not finished"):
         main(["record", "--store", "standard", "--data", "data"])
-    assert not files.RECORDED.exists()
+    assert not paths.RECORDED.exists()
 
 
 def test_a_changed_experiment_is_refused():
     with pytest.raises(ReplicationError, match=r"unchanged experiments.*max_depth"):
-        publish(Run("standard", "data", "standard", max_depth=9), [], files.RECORDED)
+        publish(Run("standard", "data", "standard", max_depth=9), [], paths.RECORDED)
 
 
 def test_a_stand_in_is_refused():
     run = Run(replace(PROFILES["standard"], stand_ins=True), device="cpu", jobs=1)
     run.compute(tasks := registry.all_tasks(run)[-1:])
     with pytest.raises(ReplicationError, match="never recorded"):
-        publish(run, tasks, files.RECORDED)
+        publish(run, tasks, paths.RECORDED)

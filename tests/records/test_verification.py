@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from replication.cli import main
-from replication.records import comparison, verification
-from replication.runtime import files
-from replication.runtime.run import Run
+from replication.config import paths
+from replication.publishing import comparison, verification
 from replication.studies import registry
+from replication.studies.run import Run
 
 VERIFY = ["verify", "--device", "cpu", "--seed", "0", "--count"]
 
@@ -26,7 +26,7 @@ def test_true_records_agree_and_what_was_compared_is_said(command):
 
 
 def test_an_altered_test_error_fails(alter, capsys):
-    searches = (files.RECORDED / "training").iterdir()
+    searches = (paths.RECORDED / "training").iterdir()
     alter(searches, lambda content: content["result"].update(test_error=0.01))
     with pytest.raises(SystemExit, match="1 of 2 records differ"):
         main([*VERIFY, "2", "--data", "data"])

@@ -1,6 +1,6 @@
 import pytest
 
-from replication.runtime.run import Run
+from replication.studies.run import Run
 
 
 @pytest.fixture

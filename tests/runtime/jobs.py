@@ -8,8 +8,8 @@ from pathlib import Path
 
 import torch
 
-from replication.runtime.run import Run
-from replication.runtime.tasks import Task
+from replication.execution.tasks import Task
+from replication.studies.run import Run
 
 
 def square(number, marks, fault, device):

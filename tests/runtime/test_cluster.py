@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from replication.errors import ReplicationError
+from replication.execution.cluster import cluster_pool
+from replication.execution.pools import Parcel
 from replication.networks import mlp
-from replication.runtime.cluster import cluster_pool
-from replication.runtime.executors import Parcel
 from replication.studies import informative_region, training
 from tests.runtime.jobs import attempts, squares
 
@@ -82,7 +82,7 @@ def test_a_killed_worker_is_survived_and_a_failing_task_named(new_run, marks, cl
 def test_a_task_that_always_crashes_takes_no_other_with_it(new_run, marks, cluster, monkeypatch):
     """Dask blames the whole queue of a worker that dies."""
     monkeypatch.setattr(cluster.scheduler, "allowed_failures", 0)
-    monkeypatch.setattr("replication.runtime.work.ATTEMPTS", 2)
+    monkeypatch.setattr("replication.execution.work.ATTEMPTS", 2)
     run, tasks = new_run(scheduler=cluster.scheduler_address), squares(marks, {0: "always die"})
     with pytest.raises(ReplicationError, match=r"(?s)1 of 5 tasks.*number=0.*died"):
         run.compute(tasks)

@@ -8,8 +8,8 @@ import torch
 from replication.digests import edits
 from replication.digests.source import PACKAGE, Source
 from replication.errors import ReplicationError
+from replication.execution.tasks import Task
 from replication.networks import mlp
-from replication.runtime.tasks import Task
 from replication.studies import activation_maps, nonlinearities, training
 
 

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from replication.errors import BadInput
-from replication.runtime import devices
-from replication.runtime.executors import Parcel, local_pool
+from replication.execution import devices
+from replication.execution.pools import Parcel, local_pool
 
 
 class Counted:

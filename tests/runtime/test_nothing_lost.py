@@ -9,8 +9,8 @@ import time
 import psutil
 import pytest
 
+from replication.config import paths
 from replication.errors import ReplicationError
-from replication.runtime import files
 from tests.runtime.jobs import attempts, squares
 
 SQUARES = [0, 1, 4, 9, 16]
@@ -25,7 +25,7 @@ def wait_until(condition):
 
 def start_script(tmp_path, marks, jobs):
     command = [sys.executable, "-m", "tests.runtime.jobs", tmp_path / "store", marks, str(jobs)]
-    return subprocess.Popen(command, cwd=files.ROOT, start_new_session=True)
+    return subprocess.Popen(command, cwd=paths.ROOT, start_new_session=True)
 
 
 def stored(tmp_path):

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from replication.config.profiles import PROFILES
 from replication.datasets import stand_ins
 from replication.errors import BadInput, ReplicationError, Unavailable
-from replication.records import plan
-from replication.records.plan import DryRun
-from replication.runtime.profiles import PROFILES
-from replication.runtime.sources import Sources
-from replication.runtime.tasks import Task
+from replication.execution.sources import Sources
+from replication.execution.tasks import Task
+from replication.publishing import plan
+from replication.publishing.plan import DryRun
 from replication.studies import transfer
 from tests.runtime.jobs import attempts, squares
 

@@ -7,13 +7,13 @@ import pytest
 import torch
 
 from replication.cli.replicate import parse_settings
+from replication.config import paths
+from replication.config.profiles import PROFILES
+from replication.config.settings import SETTINGS
 from replication.errors import BadInput
 from replication.metrics.approximability import nlc_tau
 from replication.networks.activations import ACTIVATIONS, Activation
-from replication.runtime import files
-from replication.runtime.exhibits import footer
-from replication.runtime.profiles import PROFILES
-from replication.runtime.settings import SETTINGS
+from replication.publishing.exhibits import footer
 from replication.studies import activation_maps, nonlinearities, relu_depth, signatures, training
 from replication.studies.registry import MODULES, stored_studies
 
@@ -154,12 +154,12 @@ def test_a_readers_own_model_is_measured_under_its_code(new_run, tmp_path, monke
 
 
 def test_only_an_unchanged_standard_run_writes_to_the_gallery(new_run, capsys, tmp_path):
-    assert new_run("standard", depth=49).out == files.GALLERY
+    assert new_run("standard", depth=49).out == paths.GALLERY
     for change in ({"seed": 1}, {"architectures": 5}, {"fresh": True}, {"tf32": True}):
-        assert new_run("standard", **change).out == files.TRIALS
-        assert str(files.TRIALS) in capsys.readouterr().out
+        assert new_run("standard", **change).out == paths.TRIALS
+        assert str(paths.TRIALS) in capsys.readouterr().out
     assert new_run("standard", seed=1, out=tmp_path).out == tmp_path
 
     unrecorded = new_run(replace(PROFILES["smoke"], name="standard"))
     relu_depth.results(unrecorded)
-    assert unrecorded.out == files.TRIALS
+    assert unrecorded.out == paths.TRIALS

@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 import torch
 
+from replication.config.profiles import PROFILES
 from replication.errors import Unavailable
 from replication.metrics.pooling import AUTHORS
 from replication.networks import zoo
 from replication.networks.catalogue import TINY, ZooEntry
-from replication.runtime.profiles import PROFILES
-from replication.runtime.run import Run
 from replication.studies import comparisons, deviations, signatures, small_zoo
+from replication.studies.run import Run
 
 ABSENT = ZooEntry("absent", "VGG", 2014, "absent:vgg", "timm:test_resnet", 1e9)
 

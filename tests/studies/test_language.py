@@ -1,7 +1,7 @@
 from replication.datasets.locations import Locations
 from replication.datasets.sentences import Sentences
-from replication.runtime.run import Run
 from replication.studies import language
+from replication.studies.run import Run
 
 
 def test_the_sentences_are_different_and_a_smaller_request_is_a_prefix():

@@ -10,6 +10,8 @@ import pytest
 import torch
 
 from replication import nonlinearity_coefficient, trained_networks
+from replication.config import paths
+from replication.config.profiles import PROFILES
 from replication.datasets.classification import Subset
 from replication.errors import BadInput
 from replication.networks.activations import Activation
@@ -18,9 +20,6 @@ from replication.networks.mlp import MLP
 from replication.networks.small_zoo import SmallModel
 from replication.numerics import generator
 from replication.plots import bridge
-from replication.runtime import files
-from replication.runtime.profiles import PROFILES
-from replication.runtime.run import Run
 from replication.studies import (
     collapse,
     engines,
@@ -31,6 +30,7 @@ from replication.studies import (
     scale,
     training,
 )
+from replication.studies.run import Run
 from replication.training.schedule import Schedule
 from tests.claims.test_rules import with_rivals
 
@@ -152,7 +152,7 @@ def test_sizes_are_compared_on_the_architectures_that_they_share():
 @pytest.fixture
 def waves_as_recorded(monkeypatch):
     """Generated waves, under the fingerprint of the real ones."""
-    manifest = json.loads((files.RECORDED / "manifest.json").read_bytes())
+    manifest = json.loads((paths.RECORDED / "manifest.json").read_bytes())
     (real,) = {each["fingerprint"] for each in manifest.values() if "waveform" in each["label"]}
     monkeypatch.setattr(Subset, "load", lambda self, _: replace(self.stand_in(), fingerprint=real))
 
@@ -161,7 +161,7 @@ def test_the_benchmark_rebuilds_the_networks_that_were_trained(waves_as_recorded
     first, new = trained_networks("waveform"), trained_networks("waveform", sample="new")
     assert len(first) == PROFILES["standard"].architectures["waveform"]
     assert {each.number for each in first}.isdisjoint(each.number for each in new)
-    gallery = pd.read_csv(files.FIGURES / "standard/nlc_scale.csv").query("budget == 50_000")
+    gallery = pd.read_csv(paths.FIGURES / "standard/nlc_scale.csv").query("budget == 50_000")
     assert [each.test_error for each in first] == pytest.approx(list(gallery.test_error.dropna()))
 
     # The recorded NLCs are of the real waves, so one search is begun again on these.

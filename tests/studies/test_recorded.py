@@ -11,19 +11,19 @@ from scipy.stats import spearmanr
 from replication import course
 from replication.claims import nlc_trained, published, report, scorecard
 from replication.claims.verdicts import Kind
+from replication.config import paths
 from replication.datasets.locations import Locations
 from replication.errors import Unavailable
-from replication.records.publishing import is_paper_scale
-from replication.runtime import files
-from replication.runtime.exhibits import footer
-from replication.runtime.notebooks import exhibits_by_notebook
-from replication.runtime.run import Run
+from replication.publishing.exhibits import footer
+from replication.publishing.notebooks import exhibits_by_notebook
+from replication.publishing.recording import is_paper_scale
 from replication.studies import measurements, overfitting, relu_depth, scale, small_zoo, training
 from replication.studies.registry import all_tasks
+from replication.studies.run import Run
 from tests.studies.quotations import beyond_the_scorecard, names_in, numbers_in, unsupported
 
-GALLERY = files.FIGURES / "standard"
-FINDINGS = (files.ROOT / "docs/findings.md").read_text(encoding="utf-8").splitlines()
+GALLERY = paths.FIGURES / "standard"
+FINDINGS = (paths.ROOT / "docs/findings.md").read_text(encoding="utf-8").splitlines()
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def test_every_task_has_a_record_and_every_record_a_task(run):
 
 
 def test_every_record_names_the_public_source_of_its_data():
-    for path in files.RECORDED.glob("*/*.json"):
+    for path in paths.RECORDED.glob("*/*.json"):
         provenance = json.loads(path.read_bytes())["provenance"]
         data = {label for role, label in provenance["sources"].items() if role != "weights"}
         assert data == provenance["origins"].keys(), path
@@ -133,7 +133,7 @@ def test_the_scorecard_follows_from_the_records(claims):
 
 
 def test_the_readme_quotes_the_scorecard(claims):
-    readme = (files.ROOT / "README.md").read_text(encoding="utf-8")
+    readme = (paths.ROOT / "README.md").read_text(encoding="utf-8")
     assert report.headlines(claims, "figures/standard") in readme
     assert report.tally(claims, Kind.FINDING) in readme
     assert report.tally(claims, Kind.CELL) in readme

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import torch
 
+from replication.execution.tasks import Result, Task
 from replication.metrics.affinity import affinity_flops, measure_affinity
-from replication.networks.activations import COMMON_ACTIVATIONS, Nonlinearity, function_of, name_of
+from replication.networks.activations import COMMON_ACTIVATIONS, Tau, function_of, name_of
 from replication.numerics import Elementwise, generator
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.studies.run import Run
 
 VERSION = 1
 SETTINGS = ("activations", "samples", "dimensions", "means", "sigmas")
@@ -18,7 +18,7 @@ FINE_REACH = 8
 
 
 def score_grid(
-    activation: Nonlinearity,
+    activation: Tau,
     grid: str,
     means: int,
     shape: tuple[int, int],
@@ -46,7 +46,7 @@ def score_grid(
     return {"rows": rows, "whole_interval": score(uniform)}
 
 
-def chosen(run: Run) -> tuple[Nonlinearity, ...]:
+def chosen(run: Run) -> tuple[Tau, ...]:
     return run.profile.activations or tuple(COMMON_ACTIVATIONS)
 
 

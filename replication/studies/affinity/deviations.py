@@ -4,10 +4,10 @@ import pandas as pd
 
 from replication.datasets.image_files import ImageNetBatch
 from replication.datasets.small_images import EnlargedImages, Noise
-from replication.runtime.requests import Source
-from replication.runtime.run import Run
-from replication.runtime.tasks import Task
+from replication.execution.tasks import Task
+from replication.store.keys import Source
 from replication.studies.affinity import second_batch, signatures
+from replication.studies.run import Run
 
 SETTINGS = signatures.SETTINGS
 REFERENCE, BASELINE = "ImageNet", "other photographs"

@@ -7,13 +7,12 @@ from typing import Any
 import pandas as pd
 import torch
 
+from replication.execution.tasks import Result, Task
 from replication.metrics.affinity import measure_affinity
-from replication.metrics.inputs import float64_device
-from replication.networks.activations import COMMON_ACTIVATIONS, Nonlinearity, function_of, name_of
-from replication.numerics import generator
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.networks.activations import COMMON_ACTIVATIONS, Tau, function_of, name_of
+from replication.numerics import float64_device, generator
 from replication.studies.affinity import activation_maps
+from replication.studies.run import Run
 
 VERSION = 1
 SETTINGS = ("activations", "samples")
@@ -25,7 +24,7 @@ def score_poolings(
     count: int,
     seed: int,
     device: torch.device,
-    activations: Iterable[Nonlinearity] = COMMON_ACTIVATIONS,
+    activations: Iterable[Tau] = COMMON_ACTIVATIONS,
 ) -> Result:
     noise = generator(seed, "pooling").standard_normal((count, *TENSOR))
     x = torch.from_numpy(noise).to(float64_device(device))
@@ -49,9 +48,7 @@ def score_poolings(
     return {"rows": rows}
 
 
-def score_dimensions(
-    activation: Nonlinearity, count: int, seed: int, device: torch.device
-) -> Result:
+def score_dimensions(activation: Tau, count: int, seed: int, device: torch.device) -> Result:
     rows = []
     for dimension in (round(ratio * count) for ratio in DIMENSIONS_PER_SAMPLE):
         noise = generator(seed, "shrinkage", dimension).standard_normal((count, dimension))

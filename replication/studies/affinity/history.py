@@ -3,9 +3,9 @@
 import pandas as pd
 
 from replication.datasets.image_files import ImageNetBatch
-from replication.runtime.run import Run
-from replication.runtime.tasks import Task
+from replication.execution.tasks import Task
 from replication.studies.affinity import signatures
+from replication.studies.run import Run
 
 SETTINGS = signatures.SETTINGS
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import pandas as pd
 from torch import Tensor, nn
 
+from replication.execution.tasks import Task
 from replication.networks.small_zoo import SmallModel
-from replication.runtime.run import Run
-from replication.runtime.tasks import Task
 from replication.studies.affinity import small_zoo
+from replication.studies.run import Run
 
 SETTINGS = small_zoo.SETTINGS
 

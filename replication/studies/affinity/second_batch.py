@@ -7,12 +7,12 @@ import pandas as pd
 import torch
 
 from replication.datasets.image_files import ImageFiles, ImageNetBatch
+from replication.execution.tasks import Result, Task
 from replication.metrics.pooling import AUTHORS, CONVENTIONS
-from replication.metrics.signature import compare_signatures
 from replication.networks.zoo import ImageModel
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.probing.signature import compare_signatures
 from replication.studies.affinity import signatures
+from replication.studies.run import Run
 
 VERSION = 1
 SETTINGS = signatures.SETTINGS

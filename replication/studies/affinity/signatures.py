@@ -7,16 +7,16 @@ from torch import Tensor, nn
 from replication.datasets.image_files import ImageFiles, ImageNetBatch
 from replication.digests.objects import Contents
 from replication.errors import Unavailable
+from replication.execution.devices import shared_copy
+from replication.execution.tasks import Result, Task
 from replication.metrics.pooling import AUTHORS, CONVENTIONS, SLIDES
-from replication.metrics.signature import compare_signatures
 from replication.networks.catalogue import ZooEntry
 from replication.networks.custom_activations import import_callable
 from replication.networks.own import is_factory
 from replication.networks.zoo import ImageModel
-from replication.runtime.devices import shared_copy
-from replication.runtime.requests import Source, Weights
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.probing.signature import compare_signatures
+from replication.store.keys import Source, Weights
+from replication.studies.run import Run
 from replication.training.cpu import keep_freed_memory
 
 VERSION = 2

@@ -7,15 +7,15 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from replication.datasets.dataset import Dataset
 from replication.datasets.small_images import SIDE, EnlargedImages, SmallImages, standardised
-from replication.metrics.nlc import measure_nonlinearity
+from replication.execution.tasks import Result, Task
 from replication.metrics.pooling import CONVENTIONS
-from replication.metrics.signature import compare_signatures
 from replication.networks.catalogue import YEARS
 from replication.networks.small_zoo import SmallModel
 from replication.numerics import derive_seed
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.probing.nlc import measure_nonlinearity
+from replication.probing.signature import compare_signatures
 from replication.studies.affinity import signatures
+from replication.studies.run import Run
 from replication.training.images import Recipe, accuracy, calibrate_batchnorm, train_classifier
 
 VERSION = 1

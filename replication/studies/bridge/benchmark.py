@@ -7,15 +7,15 @@ from pathlib import Path
 
 import torch
 
+from replication.config.profiles import DATASETS
 from replication.datasets.dataset import Dataset
 from replication.errors import BadInput, require_one_of
+from replication.execution.tasks import Task
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
-from replication.runtime.profiles import DATASETS
-from replication.runtime.run import Run
-from replication.runtime.tasks import Task
 from replication.studies.nlc import held_out, scale, training
 from replication.studies.nlc.sample import build
+from replication.studies.run import Run
 
 SAMPLES: dict[str, Callable[[Run], list[Task]]] = {
     "first": partial(training.tasks, variant="sampled"),

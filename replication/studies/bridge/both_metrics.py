@@ -6,12 +6,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from replication.execution.tasks import Result, Task
 from replication.metrics.affinity import affinity_flops, measure_affinity
-from replication.networks.activations import Nonlinearity, function_of, name_of
+from replication.networks.activations import Tau, function_of, name_of
 from replication.numerics import Elementwise, centre, generator, quadratic_mean
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
 from replication.studies.affinity import activation_maps
+from replication.studies.run import Run
 
 VERSION = 1
 SETTINGS = ("activations", "samples", "dimensions")
@@ -36,9 +36,7 @@ def measure_both(function: Elementwise, x: Tensor) -> dict[str, float]:
     }
 
 
-def score_grid(
-    activation: Nonlinearity, shape: tuple[int, int], seed: int, device: torch.device
-) -> Result:
+def score_grid(activation: Tau, shape: tuple[int, int], seed: int, device: torch.device) -> Result:
     noise = torch.from_numpy(generator(seed, "both metrics").standard_normal(shape))
     function = function_of(activation)
     rows = [

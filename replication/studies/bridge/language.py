@@ -9,16 +9,16 @@ from torch import nn
 from replication.datasets.locations import Locations
 from replication.datasets.sentences import Sentences, Texts
 from replication.errors import Unavailable
-from replication.metrics.copies import copy_model
-from replication.metrics.nlc import measure_nonlinearity
+from replication.execution.tasks import Result, Task
 from replication.metrics.pooling import SLIDES
-from replication.metrics.signature import nonlinearity_signature
 from replication.networks.text_models import TextModel, load_text_model, tiny_text_model
-from replication.runtime.requests import Weights
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.probing.copies import copy_model
+from replication.probing.nlc import measure_nonlinearity
+from replication.probing.signature import nonlinearity_signature
+from replication.store.keys import Weights
 from replication.studies.affinity import signatures
 from replication.studies.bridge import modern
+from replication.studies.run import Run
 
 VERSION = 1
 SETTINGS = signatures.SETTINGS

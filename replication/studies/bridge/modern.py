@@ -7,13 +7,13 @@ import pandas as pd
 import torch
 
 from replication.datasets.image_files import ImageFiles, ImageNetBatch
-from replication.metrics.nlc import measure_nonlinearity
+from replication.execution.tasks import Result, Task
 from replication.metrics.pooling import SLIDES
-from replication.metrics.signature import nonlinearity_signature
 from replication.networks.zoo import ImageModel
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.probing.nlc import measure_nonlinearity
+from replication.probing.signature import nonlinearity_signature
 from replication.studies.affinity import signatures, small_zoo
+from replication.studies.run import Run
 from replication.training.images import calibrate_batchnorm
 
 VERSION = 1

@@ -8,13 +8,13 @@ import torch
 from replication.datasets.dataset import Dataset
 from replication.digests.objects import Snapshot
 from replication.errors import BadInput
+from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.networks.randomness import own_randomness
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
 from replication.studies.nlc import training
 from replication.studies.nlc.sample import build
+from replication.studies.run import Run
 
 VERSION = 1
 SETTINGS = training.SETTINGS

@@ -13,15 +13,15 @@ import torch
 
 from replication.datasets.dataset import Dataset
 from replication.estimates import percentile_interval, resampled, spearman
+from replication.execution.tasks import Result, Task
 from replication.metrics import zero_cost
 from replication.metrics.affinity import measure_affinity
 from replication.metrics.layerwise import layerwise_metrics
 from replication.networks.architecture import Architecture
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
 from replication.studies.bridge.benchmark import SAMPLES
 from replication.studies.nlc import held_out, scale, training
 from replication.studies.nlc.sample import build
+from replication.studies.run import Run
 
 VERSION = 1
 SETTINGS = training.SETTINGS

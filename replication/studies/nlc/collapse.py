@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from replication.datasets.dataset import Dataset
-from replication.metrics.nlc import measure_nonlinearity
+from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture
 from replication.numerics import batches, quadratic_mean
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.probing.nlc import measure_nonlinearity
 from replication.studies.nlc import held_out, training
 from replication.studies.nlc.sample import build, coefficients
+from replication.studies.run import Run
 
 VERSION = 1
 SETTINGS = training.SETTINGS

@@ -9,15 +9,14 @@ import torch
 
 from replication.datasets.classification import Subset
 from replication.datasets.dataset import Dataset
-from replication.metrics.inputs import float64_device
+from replication.execution.tasks import Result, Task
 from replication.metrics.layerwise import layerwise_metrics
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
-from replication.numerics import generator, quadratic_mean, random_orthogonal
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.numerics import float64_device, generator, quadratic_mean, random_orthogonal
 from replication.studies.nlc.fixed_width import WIDTH
+from replication.studies.run import Run
 
 VERSION = 1
 SETTINGS = ("initialisations", "inputs")

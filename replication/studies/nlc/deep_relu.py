@@ -2,11 +2,11 @@
 
 import pandas as pd
 
+from replication.execution.tasks import Task
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
-from replication.runtime.run import Run
-from replication.runtime.tasks import Task
 from replication.studies.nlc import held_out, training
+from replication.studies.run import Run
 
 SETTINGS = ("datasets", "parameter_count", "training_examples", "optimiser", "initialisations")
 DEPTH = 100  # the paper names none; this is twice its deepest

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from replication.runtime.run import Run
-from replication.runtime.tasks import Task
+from replication.execution.tasks import Task
 from replication.studies.nlc import scale, training
+from replication.studies.run import Run
 
 SETTINGS = training.SETTINGS
 COUNT = 3

@@ -6,14 +6,13 @@ import torch
 
 from replication.datasets.classification import Subset
 from replication.datasets.dataset import Dataset
-from replication.metrics.inputs import float64_device
-from replication.metrics.nlc import measure_nonlinearity
+from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture, parameter_count
 from replication.networks.mlp import MLP
-from replication.numerics import generator
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.numerics import float64_device, generator
+from replication.probing.nlc import measure_nonlinearity
 from replication.studies.nlc.sample import coefficients
+from replication.studies.run import Run
 
 VERSION = 1
 SETTINGS = ("width", "initialisations", "inputs")

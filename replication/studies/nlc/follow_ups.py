@@ -7,12 +7,12 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from replication.execution.tasks import Task
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
-from replication.runtime.run import Run
-from replication.runtime.tasks import Task
 from replication.studies.nlc import fixed_width, nonlinearities, training
 from replication.studies.nlc.scale import FULL_SIZE
+from replication.studies.run import Run
 
 FULL_SIZE_NETWORKS = 16
 

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from replication.runtime.run import Run
-from replication.runtime.tasks import Task
+from replication.execution.tasks import Task
 from replication.studies.nlc import training
+from replication.studies.run import Run
 
 SETTINGS = training.SETTINGS
 FIRST = 10_000  # far along the stream, so that a larger first sample never reaches them

@@ -5,14 +5,13 @@ import torch
 
 from replication.datasets.classification import Subset
 from replication.datasets.dataset import Dataset
-from replication.metrics.inputs import float64_device
+from replication.execution.tasks import Result, Task
 from replication.metrics.layerwise import layerwise_metrics
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture, parameter_count
 from replication.networks.mlp import MLP
-from replication.numerics import generator
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.numerics import float64_device, generator
+from replication.studies.run import Run
 
 VERSION = 1
 SETTINGS = ("initialisations", "inputs")

@@ -4,11 +4,11 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from replication.metrics.nlc import measure_nonlinearity
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.numerics import gaussian_like, generator
+from replication.probing.nlc import measure_nonlinearity
 
 SETTINGS = ()
 SCALES = (0.01, 1, 100)

@@ -5,25 +5,25 @@ from collections.abc import Mapping
 import pandas as pd
 import torch
 
+from replication.execution.tasks import Task
 from replication.metrics.approximability import linear_approximation_error, nlc_tau
 from replication.networks.activations import (
     NONLINEARITIES,
     Activation,
-    Nonlinearity,
+    Tau,
     function_of,
     name_of,
 )
 from replication.networks.architecture import Architecture
 from replication.numerics import Elementwise
-from replication.runtime.run import Run
-from replication.runtime.tasks import Task
 from replication.studies.nlc import fixed_width
+from replication.studies.run import Run
 
 SETTINGS = ("activations", "depth", *fixed_width.SETTINGS)
 SHALLOW, DEEP = 2, 49
 
 
-def chosen(run: Run) -> tuple[Nonlinearity, ...]:
+def chosen(run: Run) -> tuple[Tau, ...]:
     return run.profile.activations or tuple(NONLINEARITIES)
 
 

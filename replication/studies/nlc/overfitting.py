@@ -10,11 +10,11 @@ import pandas as pd
 import torch
 
 from replication.datasets.dataset import Dataset
+from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
 from replication.studies.nlc import held_out, scale, training
 from replication.studies.nlc.sample import build
+from replication.studies.run import Run
 from replication.training.problem import classification_error, make_problem
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, search_step_size

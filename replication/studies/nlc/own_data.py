@@ -9,10 +9,10 @@ import pandas as pd
 from replication.datasets.dataset import Dataset
 from replication.datasets.user_data import OwnData
 from replication.errors import BadInput
+from replication.execution.tasks import Task
 from replication.networks.architecture import Architecture, parameter_count
-from replication.runtime.run import Run
-from replication.runtime.tasks import Task
 from replication.studies.nlc import training
+from replication.studies.run import Run
 
 SETTINGS = training.SETTINGS
 NARROWEST = 4  # hidden neurons; with fewer, the width decides the error and the NLC does not

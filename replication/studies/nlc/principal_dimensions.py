@@ -6,8 +6,8 @@ import torch
 from replication.datasets.classification import UnprojectedSubset
 from replication.datasets.dataset import Dataset
 from replication.datasets.preprocessing import principal_dimensions
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.execution.tasks import Result, Task
+from replication.studies.run import Run
 
 VERSION = 1
 SETTINGS = ()

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
+from replication.execution.tasks import Task
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
-from replication.runtime.run import Run
-from replication.runtime.tasks import Task
 from replication.studies.nlc import fixed_width
+from replication.studies.run import Run
 
 SETTINGS = ("depths", *fixed_width.SETTINGS)
 NETWORKS = {"batchnorm ReLU": "batch", "plain ReLU": "none"}

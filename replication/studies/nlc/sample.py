@@ -5,13 +5,12 @@ from typing import Any
 import torch
 
 from replication.datasets.dataset import Dataset
-from replication.metrics.inputs import float64_device
 from replication.metrics.nlc import Nonlinearity
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.networks.sampler import sample_architecture
-from replication.numerics import derive_seed, generator
-from replication.runtime.run import Run
+from replication.numerics import derive_seed, float64_device, generator
+from replication.studies.run import Run
 
 SETTINGS = ("datasets", "architectures", "parameter_count", "max_depth", "activations")
 

@@ -4,7 +4,7 @@ import pandas as pd
 
 from replication.networks.sampler import sample_architecture
 from replication.numerics import generator
-from replication.runtime.run import Run
+from replication.studies.run import Run
 
 SETTINGS = ()
 DRAWS = 50_000

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from replication.estimates import Estimate, bootstrap, median, spearman, vectorised
-from replication.runtime.run import Run
-from replication.runtime.tasks import Task
+from replication.execution.tasks import Task
 from replication.studies.nlc import training
 from replication.studies.nlc.held_out import searched
+from replication.studies.run import Run
 
 SETTINGS = training.SETTINGS
 DATASET = "waveform"

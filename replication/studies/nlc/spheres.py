@@ -13,9 +13,9 @@ from torch.nn import functional as F
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.numerics import generator
-from replication.runtime.run import Run
 from replication.studies.nlc.fixed_width import WIDTH
 from replication.studies.nlc.relu_depth import architectures
+from replication.studies.run import Run
 
 # The disc's rightward, upward and central directions.
 AXES = F.normalize(torch.tensor([[-1.0, 1, 0], [-1, -1, 2], [1, 1, 1]], dtype=torch.float64))

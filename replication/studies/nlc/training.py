@@ -11,17 +11,17 @@ import numpy as np
 import pandas as pd
 import torch
 
+from replication.config.profiles import SEARCH_PATIENCE
 from replication.datasets.dataset import Dataset
 from replication.errors import require_one_of
-from replication.metrics.inputs import float64_device
-from replication.metrics.nlc import measure_nonlinearity
+from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture, parameter_count
 from replication.networks.mlp import MLP
-from replication.runtime.profiles import SEARCH_PATIENCE
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.numerics import float64_device
+from replication.probing.nlc import measure_nonlinearity
 from replication.studies.nlc import sample
 from replication.studies.nlc.sample import build, coefficients, draw, traits
+from replication.studies.run import Run
 from replication.training.problem import classification_error, make_problem
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, search_step_size

@@ -4,12 +4,12 @@ import pandas as pd
 import torch
 
 from replication.datasets.dataset import Dataset
-from replication.metrics.nlc import measure_nonlinearity
+from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture
-from replication.runtime.run import Run
-from replication.runtime.tasks import Result, Task
+from replication.probing.nlc import measure_nonlinearity
 from replication.studies.nlc import sample
 from replication.studies.nlc.sample import build, coefficients, draw, traits
+from replication.studies.run import Run
 
 VERSION = 1
 SETTINGS = (*sample.SETTINGS, "training_examples")

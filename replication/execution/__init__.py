@@ -1,0 +1,1 @@
+"""Tasks, and the workers, devices and clusters that compute them."""

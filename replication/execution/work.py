@@ -1,0 +1,130 @@
+"""Working through tasks on a pool: storing each result as it arrives, and surviving failures."""
+
+import math
+import time
+import traceback
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+import torch
+
+from replication.errors import ReplicationError
+from replication.execution.pools import Parcel, Pool, WorkerLost
+from replication.execution.progress import ProgressBar
+from replication.execution.tasks import Task, code_of, heading, perform
+from replication.store.keys import source_name
+from replication.store.records import Record
+
+if TYPE_CHECKING:
+    from replication.studies.run import Run
+
+ATTEMPTS = 3  # the last is made alone, so a task that fails it is the cause and not a victim
+
+
+@dataclass(eq=False)
+class Job:
+    task: Task
+    weight: float
+    attempts: int = 0
+
+
+class Work:
+    """Nothing runs past `deadline`, a time on the monotonic clock."""
+
+    def __init__(self, run: "Run", pool: Pool, progress: ProgressBar, deadline: float = math.inf):
+        self.run, self.pool, self.progress, self.deadline = run, pool, progress, deadline
+        self.failures: list[tuple[Task, BaseException]] = []
+        self.unloadable: list[ReplicationError] = []
+        self.out_of_time = False
+        self._causes: Counter[str] = Counter()
+
+    def finish(self, tasks: Iterable[Task], weigh: Callable[[Task], float] = lambda _: 1) -> None:
+        """A task that fails does not stop the others. It is added to `failures`."""
+        waiting, alone = deque(Job(task, weigh(task)) for task in tasks), deque[Job]()
+        running: dict[Future, tuple[Job, Callable[[Record], Record]]] = {}
+        self.progress.expect([job.weight for job in waiting])
+        while waiting or alone or running:
+            if (left := self.deadline - time.monotonic()) <= 0:
+                self.out_of_time = True
+                self.pool.close()
+                return
+            capacity = self.pool.capacity()
+            crowded = any(job.attempts == ATTEMPTS for job, _ in running.values())
+            if waiting and len(running) < capacity and not crowded:
+                running |= self._start(waiting.popleft())
+                left = 0  # only collect what is ready
+            elif alone and capacity and not running:
+                running |= self._start(alone.popleft())
+            elif not running:
+                time.sleep(min(1, left))  # for a cluster's workers
+            for future in wait(running, min(5, left), FIRST_COMPLETED).done:
+                job, complete = running.pop(future)
+                if (error := future.exception()) is None:
+                    self.run.store.save(complete(future.result()))
+                    self.progress.advance(job.weight)
+                elif not self._may_be_a_victim(job, error):
+                    self._fail(job, error)
+                elif job.attempts == ATTEMPTS - 1:
+                    alone.append(job)
+                else:
+                    waiting.appendleft(job)
+
+    def summary(self) -> str:
+        head = (
+            f"{len(self.failures)} of {self.progress.total} tasks failed, and the others are stored"
+        )
+        lines = [f"{task}: {type(error).__name__}: {error}" for task, error in self.failures[:10]]
+        more = [f"and {len(self.failures) - 10} more"] if len(self.failures) > 10 else []
+        return "\n  ".join([f"{head}:", *lines, *more])
+
+    def _start(self, job: Job) -> dict[Future, tuple[Job, Callable[[Record], Record]]]:
+        run, task = self.run, job.task
+        try:
+            if run.find(task):  # another run that shares the store has done it
+                self.progress.advance(job.weight)
+                return {}
+            loaded = {role: run.sources.load(source) for role, source in task.sources.items()}
+        except ReplicationError as error:
+            self.unloadable.append(error)
+            self._fail(job, error)
+            return {}
+        descriptions, job.attempts = run.describe(task), job.attempts + 1
+        parcels = {
+            role: Parcel(f"{source_name(source)} {descriptions[role]}", loaded[role])
+            for role, source in task.sources.items()
+        }
+        complete = heading(task, descriptions)
+        future = self.pool.submit(partial(perform, task, run.device, code_of(task)), parcels)
+        return {future: (job, complete)}
+
+    def _may_be_a_victim(self, job: Job, error: BaseException) -> bool:
+        """Of another task, which killed their worker or took the memory."""
+        if job.attempts == ATTEMPTS:
+            return False
+        if isinstance(error, WorkerLost):
+            self.progress.say(f"A worker died; another takes over {job.task}.")
+            return True
+        if _is_out_of_memory(error) and self.pool.capacity() > 1:
+            self.progress.say(f"{job.task} ran out of memory, and will be tried again alone.")
+            job.attempts = ATTEMPTS - 1
+            return True
+        return False
+
+    def _fail(self, job: Job, error: BaseException) -> None:
+        if isinstance(error, WorkerLost):
+            error = ReplicationError(f"its worker died {ATTEMPTS} times; is memory short?")
+        self._causes[repr(error)] += 1
+        if self._causes[repr(error)] == 1 and not isinstance(error, ReplicationError):
+            self.progress.say("".join(traceback.format_exception(error)))
+        self.failures.append((job.task, error))
+        self.progress.advance(job.weight)
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch has a class for it on GPUs, and only words on CPUs."""
+    on_cpu = isinstance(error, RuntimeError) and "can't allocate memory" in str(error)
+    return on_cpu or isinstance(error, MemoryError | torch.OutOfMemoryError)

@@ -1,0 +1,1 @@
+"""Getting at any model: its copy, its inputs and its activations. `metrics` has the formulas."""

@@ -1,0 +1,236 @@
+"""The non-linearity signature: an affinity score for each activation call of a model."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, field
+from functools import partial
+
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from replication.errors import BadInput, require_one_of
+from replication.metrics.affinity import check_sample_count, measure_affinity
+from replication.metrics.criteria import AUTHORS_CRITERIA, CRITERIA, near_zeros
+from replication.metrics.pooling import Convention, pool
+from replication.metrics.samples import check_batch_size
+from replication.numerics import batches
+from replication.probing.arguments import Inputs
+from replication.probing.capture import Call, ChannelAxis, Watcher
+from replication.probing.elementwise import Function, WeightsAveragedAway
+from replication.probing.layouts import Layout
+from replication.probing.models import Prepared, prepared, run, warn_of_idle_batchnorm
+
+FEW_SAMPLES = 16  # so few points are easy to match, and the score says little
+COLUMNS = ["layer", "activation", "affinity", "module", "block", "position", "channels", "flag"]
+NOT_THE_BATCH, GUESSED, PADDING = "first axis is not the batch", "channels guessed", "padding"
+
+
+def nonlinearity_signature(
+    model: nn.Module,
+    inputs: Inputs,
+    batch_size: int = 32,
+    *,
+    order: str = "pool first",
+    axis: str = "positions",
+    criteria: bool | str = False,
+    channel_axis: ChannelAxis = None,
+) -> pd.DataFrame:
+    """ρ(r(X), σ(r(X))) for each activation σ that `model` calls on `inputs`.
+
+    `inputs` is a tensor (n, ...), a tuple of the model's arguments, a tokenizer's batch, or a
+    loader. X is the activation's input and r averages it, without any padding, over `axis` in
+    float64: "positions", "channels" or "trailing" (all after the second). If `order` is "activate
+    first", the score is ρ(r(X), r(σ(X))). There is a row for each call, in order:
+
+        layer       1, 2, …
+        activation  the name of the whole element-wise function, however it is written
+        affinity    the score over all n inputs, or NaN
+        module      the module that made the call
+        block       the innermost enclosing module with two or more weight layers, or ""
+        position    1 for the first call in that block, 2 for the second…; 0 outside a block
+        channels    the dimension d of r(X)
+        flag        "", "few samples", "channels guessed", or why there is no score
+        gate        true in a gated unit σ(X)·U, of which only σ(X) is scored
+
+    `criteria` adds five rival measures of the same pair, `cka`, `norm`, `sparsity`, `entropy` and
+    `r2`, and as `floor` the score of an output that is independent of the input. With
+    "authors", the rivals follow the authors' code.
+
+    `channel_axis` settles the rows whose channels were guessed. As a dict from the names of
+    modules to axes, it holds for all that those modules call.
+
+    The model runs in the mode, dtype and device that it is in, and is left as it was found.
+    `batch_size` only bounds memory, unless batchnorm is in train mode and uses batch statistics.
+
+    >>> model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 8), nn.Tanh())
+    >>> nonlinearity_signature(model, torch.randn(100, 4)).activation.tolist()
+    ['relu', 'tanh']
+    """
+    conventions = {"": Convention(order, axis)}
+    table = compare_signatures(model, inputs, conventions, {"": criteria}, batch_size, channel_axis)
+    warn_of_idle_batchnorm(model)
+    return table.drop(columns="convention")
+
+
+def compare_signatures(
+    model: nn.Module,
+    inputs: Inputs,
+    conventions: Mapping[str, Convention],
+    with_criteria: Collection[str] | Mapping[str, bool | str] = (),
+    batch_size: int = 32,
+    channel_axis: ChannelAxis = None,
+) -> pd.DataFrame:
+    """The signature under each named `convention`, from one pass over the inputs.
+
+    `with_criteria` names the conventions that get criteria, or maps each to its `criteria`.
+    """
+    if not isinstance(with_criteria, Mapping):
+        with_criteria = dict.fromkeys(with_criteria, True)
+    for criteria in with_criteria.values():
+        require_one_of("criteria", criteria or False, (False, True, "authors"))
+    check_batch_size(batch_size)
+    pooling = _Pooling(set(conventions.values()), "authors" in with_criteria.values(), channel_axis)
+
+    with prepared(model, inputs, trial_size=2) as ready:
+        check_sample_count(count := len(ready.arguments))
+        _check_channel_axis(ready, channel_axis)
+        parts = batches(torch.arange(count), batch_size)
+        # A first axis can match the batch by accident, but not two batches of different sizes.
+        trial = pooling.watch(ready, torch.tensor([0, 1, 0] if len(parts[0]) == 2 else [0, 1]), 0)
+        trial.warn_of_unseen()
+        passes = [
+            pooling.watch(ready, rows, seed, trial.met_script).calls
+            for seed, rows in enumerate(parts)
+        ]
+    if not passes[0]:
+        raise BadInput("the model called no known activation function, so it has no signature")
+    if len({tuple(call.site for call in calls) for calls in passes}) > 1:
+        raise BadInput(f"the model's activations vary by batch; pass batch_size={count}")
+
+    in_trial = {call.site: [call] for call in trial.calls}
+    rows = []
+    for name, convention in conventions.items():
+        for layer, calls in enumerate(zip(*passes, strict=True), start=1):
+            first, pairs = calls[0], [call.measured[convention] for call in calls]
+            if _ever_misses_the_batch([*calls, *in_trial.get(first.site, [])], convention):
+                measured: dict[str, object] = {"flag": NOT_THE_BATCH}
+            else:
+                measured = _score(pairs, with_criteria.get(name, False))
+            place = {"layer": layer, "channels": pairs[0].channels, "gate": first.gate}
+            rows.append({"convention": name, **place, **asdict(first.site), **measured})
+    rivals = CRITERIA if any(with_criteria.values()) else ()
+    return pd.DataFrame(rows, columns=["convention", *COLUMNS, *rivals, "gate"])
+
+
+@dataclass
+class _Pair:
+    """One call's pooled input and output on one batch, under one convention."""
+
+    channels: int
+    flag: str = ""
+    x: Tensor | None = None
+    y: Tensor | None = None
+    entries: int = 0
+    zeros_gained: int = 0
+
+
+@dataclass
+class _Pooled:
+    """One tensor, under each convention. Conventions that average the same axes share a mean."""
+
+    pairs: dict[Convention, _Pair] = field(default_factory=dict)
+    entries: int = 0
+    zeros: int = 0
+
+
+@dataclass(frozen=True)
+class _Pooling:
+    """Pools signals as they pass, so that memory does not grow with n × height × width."""
+
+    conventions: Collection[Convention]
+    counts_zeros: bool
+    channel_axis: ChannelAxis
+
+    def watch(self, ready: Prepared, rows: Tensor, seed: int, scripts: bool = True) -> Watcher:
+        batch = ready.batch(rows)
+        watcher = Watcher(batch, partial(self.note, len(rows)), self.pair, self.channel_axis)
+        with torch.no_grad(), watcher.watching(ready.model, ready.name, scripts):
+            run(ready.model, batch, seed)
+        return watcher
+
+    def note(self, count: int, signal: Tensor, layout: Layout, is_output: bool) -> _Pooled:
+        signal, pooled = layout.unfold(torch.atleast_1d(signal.detach())), _Pooled()
+        is_batch = len(signal) == count and signal.numel() > 0
+        real = layout.real_entries(signal) if is_batch else None
+        channel_axis = layout.channel_axis or (1 if signal.ndim > 3 else -1)
+        means: dict[tuple[int, ...], Tensor] = {}
+        for each in self.conventions:
+            axes = each.averaged_axes(signal.ndim, channel_axis)
+            kept = [size for axis, size in enumerate(signal.shape) if axis and axis not in axes]
+            pair = pooled.pairs[each] = _Pair(math.prod(kept))
+            if not is_batch:
+                pair.flag = NOT_THE_BATCH
+            elif layout.hides_padding(signal) or layout.token_axis(signal) not in (None, *axes):
+                pair.flag = PADDING
+            elif not is_output or each.order == "activate first":
+                pair.x = means[axes] = means[axes] if axes in means else pool(signal, axes, real)
+                if layout.channel_axis is None and axes and each.axis != "trailing":
+                    pair.flag = GUESSED
+        if self.counts_zeros:
+            entries = signal if real is None else signal.masked_select(real)
+            pooled.entries, pooled.zeros = entries.numel(), int(near_zeros(entries).count_nonzero())
+        return pooled
+
+    def pair(self, function: Function, before: _Pooled, after: _Pooled) -> dict[Convention, _Pair]:
+        pairs = {}
+        for each, given in before.pairs.items():
+            x, y, flag = given.x, after.pairs[each].x, given.flag
+            if x is not None and each.order == "pool first":
+                try:
+                    y = function(x)
+                except WeightsAveragedAway:
+                    if function.bends == ["prelu"]:
+                        advice = "use order='activate first'"
+                        raise BadInput(
+                            f"this pooling averages PReLU's slopes away; {advice}"
+                        ) from None
+                    y, flag = None, "weights averaged away"
+            gained = after.zeros - before.zeros
+            pairs[each] = _Pair(given.channels, flag, x, y, before.entries, gained)
+        return pairs
+
+
+def _check_channel_axis(ready: Prepared, channel_axis: ChannelAxis) -> None:
+    stated = channel_axis if isinstance(channel_axis, Mapping) else {ready.name: channel_axis}
+    modules = dict(ready.model.named_modules(prefix=ready.name))
+    for name, axis in stated.items():
+        if name not in modules:
+            raise BadInput(f"channel_axis names {name!r}, which is not a module of the model")
+        if axis is not None and (not isinstance(axis, int) or axis == 0):
+            raise BadInput(f"channel_axis must be an axis after the batch's, not {axis!r}")
+
+
+def _ever_misses_the_batch(calls: list[Call], convention: Convention) -> bool:
+    return any(call.measured[convention].flag == NOT_THE_BATCH for call in calls)
+
+
+def _score(pairs: list[_Pair], criteria: bool | str) -> dict[str, object]:
+    inputs = [pair.x for pair in pairs if pair.x is not None]
+    outputs = [pair.y for pair in pairs if pair.y is not None]
+    if len(outputs) < len(pairs):
+        return {"flag": next(pair.flag for pair in pairs if pair.y is None)}
+    if len({pair.channels for pair in pairs}) > 1:
+        return {"flag": "shape varies by batch"}
+    x, y = (torch.cat([t.reshape(len(t), -1) for t in each]) for each in (inputs, outputs))
+    if not (x.isfinite().all() and y.isfinite().all()):
+        return {"flag": "not finite"}
+    if math.isnan(affinity := measure_affinity(x, y)):
+        return {"flag": "constant"}
+    formulas = AUTHORS_CRITERIA if criteria == "authors" else CRITERIA
+    rivals = {name: measure(x, y) for name, measure in formulas.items() if criteria}
+    if criteria == "authors":
+        gained = sum(pair.zeros_gained for pair in pairs)
+        rivals["sparsity"] = abs(gained) / sum(pair.entries for pair in pairs)
+    flag = pairs[0].flag or ("few samples" if len(x) < FEW_SAMPLES else "")
+    return {"affinity": affinity, "flag": flag, **rivals}

@@ -1,1 +1,0 @@
-"""Planning, computing, verifying and publishing a profile's results as a whole."""

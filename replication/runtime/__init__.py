@@ -1,1 +1,0 @@
-"""Profiles, devices, tasks, the result store, executors and running notebooks."""

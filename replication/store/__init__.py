@@ -1,0 +1,1 @@
+"""Records of finished work, and the keys under which they are found."""

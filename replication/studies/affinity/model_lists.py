@@ -1,0 +1,59 @@
+"""The `models` setting: models' names, or the name of a whole list."""
+
+from typing import Any
+
+from replication.config.profiles import PROFILES
+from replication.config.values import several
+from replication.errors import BadInput
+from replication.networks import catalogue
+from replication.networks.catalogue import ZooEntry
+from replication.networks.custom_activations import import_callable
+from replication.networks.own import is_factory
+from replication.networks.zoo import check_name
+
+LISTS = {
+    "published": catalogue.PUBLISHED,
+    "history": catalogue.HISTORY,
+    "standard": PROFILES["standard"].zoo,
+    "quick": PROFILES["quick"].zoo,
+}
+KNOWN = {entry.name: entry for entries in [catalogue.TINY, *LISTS.values()] for entry in entries}
+OTHER = "other"
+TYPICAL_FLOPS = 1e10  # for one image; only for estimates in advance
+
+
+def read_models(name: str, value: Any) -> tuple[ZooEntry, ...]:
+    zoo = dict.fromkeys(entry for entries in several(_entries)(name, value) for entry in entries)
+    names = {entry.name for entry in zoo}
+    # A model repeats another's weights only if that other is there.
+    alone = catalogue.RESNET_50.name not in names
+    titles = [entry.title for entry in zoo]
+    return tuple(
+        entry._replace(
+            repeat=entry.repeat and not alone,
+            title=entry.title if titles.count(entry.title) == 1 else entry.name,
+        )
+        for entry in zoo
+    )
+
+
+def _entries(_: str, name: Any) -> tuple[ZooEntry, ...]:
+    if not isinstance(name, str) or (name not in LISTS and ":" not in name):
+        raise BadInput(
+            f"unknown model {name!r}; give torchvision:NAME, timm:NAME, hf:REPO, module:factory, "
+            f"or one of the lists {', '.join(LISTS)}"
+        )
+    if name in LISTS:
+        return LISTS[name]
+    return (KNOWN.get(name) or _new_entry(name),)
+
+
+def _new_entry(name: str) -> ZooEntry:
+    """Its family is the longest one that its name holds, and otherwise `OTHER`, with no year."""
+    (import_callable if is_factory(name) else check_name)(name)
+    title = name.partition(":")[2]
+    letters = "".join(filter(str.isalpha, title.lower()))
+    held = [each for each in catalogue.YEARS if each.lower().replace(" ", "") in letters]
+    family = max(held, key=len, default=OTHER)
+    year: Any = catalogue.YEARS.get(family, float("nan"))
+    return ZooEntry(title, family, year, name, name, TYPICAL_FLOPS)
