@@ -92,8 +92,8 @@ verify: setup ## recompute a random few of the committed records, and compare
 record: setup ## commit the stored results of the standard profile, or add those of PROFILE=paper
 	@$(RUN) replication record $(call options,PROFILE STUDY DATA STORE FRESH)
 
-digests: setup ## declare that the package, as it now is, gives the recorded results
-	@$(call only,) $(RUN) replication.digests
+digests: setup ## declare that the edited package gives the recorded results, if a sample agrees
+	@$(RUN) replication digests $(call options,DATA DEVICE)
 
 lessons: setup ## draw the gallery again, and fill in the copies of the notebooks in lessons/
 	@$(call only,) $(RUN) replication figures --profile standard

@@ -11,6 +11,8 @@ import torch
 from scipy.integrate import quad
 from torch import Tensor
 
+from replication.errors import BadInput
+
 Elementwise = Callable[[Tensor], Tensor]
 
 
@@ -42,6 +44,8 @@ def gaussian_mean(function: Elementwise, sigma: float = 1.0) -> float:
 
     def integrand(z: float) -> float:
         value = function(torch.tensor(sigma * z, dtype=torch.float64))
+        if math.isnan(value):  # which can crash SciPy's quadrature
+            raise BadInput(f"the function, or its gradient, is not a number at {sigma * z:.3g}")
         return float(value) * math.exp(-z * z / 2) / math.sqrt(2 * math.pi)
 
     # Activations bend within a few units of 0, which is a narrow band of z when σ is large.

@@ -3,14 +3,16 @@
 import numpy as np
 import pandas as pd
 
+from replication import studies
 from replication.claims import published
-from replication.claims.verdicts import Claim, Kind, cell, exact_claim, matches_digits, slug
+from replication.claims.verdicts import Claim, Kind, cell, exact_claim, matches_digits, rule, slug
 
 ROUNDING = 1e-6
 NEAR_ZERO = 0.25
 READ_OFF_A_PLOT = 0.01
 
 
+@rule(studies.theorems.sides)
 def theorems(sides: pd.DataFrame) -> list[Claim]:
     affine, ratio = sides[sides.kind == "affine"], sides.gaussian / sides.exact
     *true, remark = [
@@ -53,6 +55,7 @@ def theorems(sides: pd.DataFrame) -> list[Claim]:
     ]
 
 
+@rule(studies.on_a_line.curves)
 def polynomials(curves: pd.DataFrame) -> list[Claim]:
     scores = curves.groupby("power").affinity.first()
     falls = exact_claim(
@@ -79,6 +82,7 @@ def polynomials(curves: pd.DataFrame) -> list[Claim]:
     return [claim.resting_on(curves) for claim in (falls, *cells)]
 
 
+@rule(studies.on_a_line.ranges)
 def relu_domains(ranges: pd.DataFrame) -> list[Claim]:
     linear, bent = ranges[ranges.low >= 0], ranges[ranges.low < 0]
     claim = exact_claim(
@@ -92,6 +96,7 @@ def relu_domains(ranges: pd.DataFrame) -> list[Claim]:
     return [claim.resting_on(ranges)]
 
 
+@rule(studies.activation_maps.results)
 def activation_maps(scores: pd.DataFrame) -> list[Claim]:
     lowest = scores.groupby("activation").affinity.min()
     fine = scores[scores.grid == "fine"]
@@ -120,12 +125,24 @@ def activation_maps(scores: pd.DataFrame) -> list[Claim]:
         high=1,
         strictly=True,
     )
-    return [claim.resting_on(scores) for claim in (*claims, narrow)]
+    relu, gelu, sigmoid, narrow = (claim.resting_on(scores) for claim in (*claims, narrow))
+    return [relu, gelu, sigmoid.explained(lambda: _where_sigmoid_is_lowest(scores)), narrow]
 
 
+def _where_sigmoid_is_lowest(scores: pd.DataFrame) -> str:
+    sigmoid = scores[scores.activation == "sigmoid"]
+    worst = sigmoid.loc[sigmoid.affinity.idxmin()]
+    central = sigmoid.affinity[sigmoid["mean"].abs() <= 2].min()
+    return (
+        f"That is at μ = {worst['mean']:.1f} and σ = {worst.sigma:g}. For |μ| ≤ 2 the lowest is "
+        f"{central:.2f}, and for σ ≤ 1 it is {sigmoid.affinity[sigmoid.sigma <= 1].min():.2f}."
+    )
+
+
+@rule(studies.gaussian_inputs.pooling)
 def pooling(scores: pd.DataFrame) -> list[Claim]:
     spreads = scores.groupby(["order", "activation"]).affinity.agg(_range)
-    return [
+    theirs, slides = [
         exact_claim(
             slug("affinity_pooling", order),
             f"Averaging, summing and flattening give equal scores, if we {order} ({source})",
@@ -136,8 +153,12 @@ def pooling(scores: pd.DataFrame) -> list[Claim]:
         ).resting_on(scores)
         for order, source in (("activate first", "the authors' code"), ("pool first", "the slides"))
     ]
+    gaps = spreads["pool first"]
+    relu = f"For ReLU, which has no scale, it is {gaps.get('ReLU', np.nan):.3f}."
+    return [theirs, slides.explained(lambda: f"The gap is widest for {gaps.idxmax()}. {relu}")]
 
 
+@rule(studies.gaussian_inputs.shrinkage)
 def shrinkage(scores: pd.DataFrame) -> list[Claim]:
     shrunk = scores[scores.shrinkage].groupby("activation").affinity
     plain = scores[~scores.shrinkage].groupby("activation").affinity

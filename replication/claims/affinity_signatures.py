@@ -7,7 +7,8 @@ an interval over models. One about a single model has an interval over its layer
 import numpy as np
 import pandas as pd
 
-from replication.claims.verdicts import Claim, Kind, exact_claim, range_claim, slug
+from replication import studies
+from replication.claims.verdicts import Claim, Kind, exact_claim, range_claim, rule, slug
 from replication.estimates import Estimate, bootstrap, mean, student, vectorised
 from replication.metrics.pooling import AUTHORS, SLIDES
 from replication.networks.catalogue import PUBLISHED_AS, TRADITIONAL
@@ -18,6 +19,7 @@ STABLE = 0.05
 BY_MODEL = "Its interval was changed after its run, from one over layers to one over models."
 
 
+@rule(studies.small_zoo.by_batch_size)
 def batch_size(measured: pd.DataFrame) -> list[Claim]:
     def movement(convention: str) -> Estimate:
         rows = measured[measured.convention == convention]
@@ -36,6 +38,7 @@ def batch_size(measured: pd.DataFrame) -> list[Claim]:
     return [_about_vgg16(claim.noting(_on_the_slides(movement(SLIDES))), measured)]
 
 
+@rule(studies.small_zoo.by_training)
 def weights(measured: pd.DataFrame) -> list[Claim]:
     def gaps(training: str, convention: str = AUTHORS) -> np.ndarray:
         """For each layer, the mean |a − b| between those weights and CIFAR-10's other seeds."""
@@ -88,6 +91,7 @@ def blocks(calls: pd.DataFrame, by: str = "model") -> pd.DataFrame:
     return pd.DataFrame({"last": last, "lead": last - (scores.sum() - last) / (scores.size() - 1)})
 
 
+@rule(studies.signatures.results)
 def shaking(measured: pd.DataFrame) -> list[Claim]:
     resnets = measured[measured.family == "ResNet"]
     each_block = blocks(layers(resnets))
@@ -113,6 +117,7 @@ def shaking(measured: pd.DataFrame) -> list[Claim]:
     return [claim.noting(BY_MODEL).resting_on(resnets, measured) for claim in (shakes, linear)]
 
 
+@rule(studies.residual.results)
 def skips_cause_shaking(measured: pd.DataFrame) -> list[Claim]:
     """The same network with and without its skips, block by block."""
     trained = measured[measured.state == "trained"]
@@ -164,6 +169,7 @@ def vit_gap(measured: pd.DataFrame, convention: str) -> Estimate:
     return student(*_medians(measured, convention))
 
 
+@rule(studies.signatures.results)
 def vits_are_less_linear(measured: pd.DataFrame) -> list[Claim]:
     """Under the two published conventions, and under the one that pools both kinds as the
     authors' code pools a convnet."""
@@ -187,6 +193,7 @@ def vits_are_less_linear(measured: pd.DataFrame) -> list[Claim]:
     ]
 
 
+@rule(studies.signatures.results)
 def one_activation_a_block(measured: pd.DataFrame) -> list[Claim]:
     calls = layers(measured).query("family == 'ViT'")
     claim = exact_claim(
@@ -200,6 +207,7 @@ def one_activation_a_block(measured: pd.DataFrame) -> list[Claim]:
     return [claim.of_kind(Kind.IDENTITY).resting_on(measured)]
 
 
+@rule(studies.deviations.results)
 def datasets(measured: pd.DataFrame) -> list[Claim]:
     rows = measured[measured.convention == AUTHORS]
     sizes = rows.assign(size=rows.deviation.abs()).groupby(["model", "dataset"], sort=False)["size"]

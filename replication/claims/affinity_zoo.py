@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from replication import studies
 from replication.claims import evidence, published
-from replication.claims.verdicts import Claim, Kind, Rule, range_claim, slug
+from replication.claims.verdicts import Claim, Kind, Rule, range_claim, rule, slug
 from replication.estimates import bootstrap, correlation, proportion, student, vectorised
 from replication.metrics.criteria import RIVAL_TITLES
 from replication.networks.catalogue import EARLY
@@ -23,7 +24,7 @@ def judge(imagenet: pd.DataFrame, small: pd.DataFrame, rules: Sequence[Rule] = (
     rules = rules or (early_convnets, history, accuracy, criteria, clustering)
     count = imagenet.model[~imagenet.repeat].nunique()
     if count >= FEWEST_MODELS:
-        return [claim.resting_on(imagenet) for rule in rules for claim in rule(imagenet)]
+        return [claim.resting_on(imagenet) for each in rules for claim in each(imagenet)]
 
     def by_analogy(claim: Claim) -> Claim:
         note = f"It needs {FEWEST_MODELS} ImageNet models, and {count} ran."
@@ -36,9 +37,24 @@ def judge(imagenet: pd.DataFrame, small: pd.DataFrame, rules: Sequence[Rule] = (
 
     return [
         replace(by_analogy(claim.resting_on(small)), scale=f"{count} ImageNet models")
-        for rule in rules
-        for claim in rule(small)
+        for each in rules
+        for claim in each(small)
     ]
+
+
+@rule(studies.signatures.results, studies.small_zoo.results)
+def across_models(imagenet: pd.DataFrame, small: pd.DataFrame) -> list[Claim]:
+    return judge(imagenet, small, [early_convnets, accuracy, clustering])
+
+
+@rule(studies.history.results, studies.small_zoo.results)
+def over_the_years(imagenet: pd.DataFrame, small: pd.DataFrame) -> list[Claim]:
+    return judge(imagenet, small, [history])
+
+
+@rule(studies.second_batch.results)
+def against_rivals(imagenet: pd.DataFrame) -> list[Claim]:
+    return judge(imagenet, imagenet, [criteria])
 
 
 def early_convnets(measured: pd.DataFrame) -> list[Claim]:

@@ -4,7 +4,8 @@ import math
 
 import pandas as pd
 
-from replication.claims.verdicts import Claim, Kind, range_claim
+from replication import studies
+from replication.claims.verdicts import Claim, Kind, range_claim, rule
 from replication.estimates import Estimate, bootstrap, spearman
 from replication.studies.bridge import predictors
 from replication.studies.bridge.predictors import ALL, BOTH_RULES, NEW, NLC, TRAINED
@@ -14,6 +15,7 @@ MILD = 5
 NOTHING = Estimate(math.nan, -math.inf, math.inf, 0)
 
 
+@rule(studies.predictors.results)
 def rivals(networks: pd.DataFrame) -> list[Claim]:
     """The notes add the first sample, which is larger, but chose the rivals' forms."""
     ranking = predictors.ranking(networks)

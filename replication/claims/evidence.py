@@ -1,5 +1,7 @@
 """Reasons why a study's rows cannot bear a verdict. Each is a sentence, or empty."""
 
+from typing import TypeGuard
+
 import pandas as pd
 
 MEASURES = {"nlc": "NLC", "affinity": "score", "test_error": "test error"}
@@ -53,3 +55,8 @@ def scale(frame: pd.DataFrame) -> str:
         models = frame.model[~frame.repeat] if "repeat" in frame else frame.model
         return ", ".join(models.unique()) if models.nunique() < 7 else f"{models.nunique()} models"
     return f"{frame.inputs.max():,} inputs" if "inputs" in frame else ""
+
+
+def bears_a_note(frame: pd.DataFrame | None) -> TypeGuard[pd.DataFrame]:
+    """Whether the rows of a follow-up exist, and are those of the real, unchanged experiment."""
+    return frame is not None and not (frame.empty or unreal(frame) or changed(frame))

@@ -2,33 +2,64 @@
 
 import pandas as pd
 
+from replication import studies
 from replication.claims.nlc_trained import restated_at_full_size
-from replication.claims.verdicts import Claim, Kind, range_claim
+from replication.claims.verdicts import Claim, Kind, range_claim, rule
 from replication.estimates import bootstrap, proportion, spearman
 from replication.studies.nlc.collapse import COLLAPSED, MODEST_NLC
 from replication.studies.nlc.overfitting import HIGH_NLC
 from replication.studies.nlc.training import EXCESSIVE_DBC
 
 
+@rule(studies.overfitting.results)
 def overfitting(networks: pd.DataFrame) -> list[Claim]:
     """Networks past rule 2 fail for another reason, and are left out."""
     rows = networks[networks.dbc <= EXCESSIVE_DBC]
     to_fit = _overfit(rows, "nlc_overfit_capacity", "if trained to, on waveform-noise", "fitted")
-    claims = _overfit_as_trained(rows), to_fit, _gap_widens(rows)
-    return [claim.if_any_learnt(rows).resting_on(networks) for claim in claims]
-
-
-def overfitting_at_full_size(networks: pd.DataFrame) -> list[Claim]:
-    """The same rules on the 250 waveform-noise networks, none of which was trained to fit."""
-    rows = last_states(networks).assign(best_error=networks.test_error.min())
+    as_trained, to_fit, gap = (
+        claim.if_any_learnt(rows).resting_on(networks)
+        for claim in (_overfit_as_trained(rows), to_fit, _gap_widens(rows))
+    )
     return [
-        restated_at_full_size(claim.if_any_learnt(rows).resting_on(networks), networks)
-        for claim in (_overfit_as_trained(rows), _gap_widens(rows))
+        as_trained,
+        to_fit.explained(lambda: _wide_gaps(networks)),
+        gap.explained(lambda: _among_those_that_train(networks)),
     ]
 
 
+@rule(studies.scale.full_size)
+def overfitting_at_full_size(networks: pd.DataFrame) -> list[Claim]:
+    """The same rules on the 250 waveform-noise networks, none of which was trained to fit."""
+    rows = last_states(networks).assign(best_error=networks.test_error.min())
+    as_trained, gap = (
+        restated_at_full_size(claim.if_any_learnt(rows).resting_on(networks), networks)
+        for claim in (_overfit_as_trained(rows), _gap_widens(rows))
+    )
+    return [as_trained, gap.explained(lambda: _among_those_that_train(networks))]
+
+
+def _wide_gaps(networks: pd.DataFrame, wide: float = 0.2) -> str:
+    tried = networks.dropna(subset="fitted_train_error")
+    count = (tried.fitted_test_error - tried.fitted_train_error > wide).sum()
+    return (
+        f"Of all {len(tried)} that were trained so, {count} end with a test error more than "
+        f"{100 * wide:.0f} points above their training error."
+    )
+
+
+def _among_those_that_train(networks: pd.DataFrame) -> str:
+    """Most networks at chance have no gap, and so count against the rule."""
+    rows = last_states(networks[~networks.at_chance])
+    fit = rows.groupby("dataset").last_train_error.rank(pct=True)
+    return (
+        f"Among networks that train it is {bootstrap(spearman, rows.nlc, ranked_gap(rows))}, and "
+        f"that of the NLC and training error is {bootstrap(spearman, rows.nlc, fit)}. "
+        "That subset was chosen with the results known."
+    )
+
+
 def last_states(networks: pd.DataFrame) -> pd.DataFrame:
-    """Those that obey rule 2, with NaN for a last state that their record lacks."""
+    """The networks that obey rule 2, with NaN for a last state that their record lacks."""
     states = networks.reindex(columns=["last_train_error", "last_test_error"])
     return networks.assign(**states)[networks.dbc <= EXCESSIVE_DBC]
 
@@ -66,6 +97,7 @@ def _gap_widens(rows: pd.DataFrame) -> Claim:
     )
 
 
+@rule(studies.collapse.results)
 def collapse(networks: pd.DataFrame) -> list[Claim]:
     """On new networks only, since the first sample gave the threshold."""
     obeying = networks[networks.obeys_rules & (networks.variant != "sampled")]

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from replication.claims.verdicts import Claim, Kind, range_claim
+from replication import studies
+from replication.claims.verdicts import Claim, Kind, range_claim, rule
 from replication.estimates import FEWEST, bootstrap, mean, spearman, vectorised
 from replication.studies.nlc.scale import FULL_SIZE, PAIRS, nlc_of_the_best
 
@@ -11,6 +12,7 @@ SMALL, TINY = 50_000, 5000
 MIDDLING_NLC = 100, 10_000  # where the errors climb from the best to chance
 
 
+@rule(studies.scale.results)
 def size_matters_little(measured: pd.DataFrame) -> list[Claim]:
     """The standard size against the paper's, and then against a tenth of itself."""
     return [

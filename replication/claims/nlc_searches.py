@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from replication import studies
 from replication.claims import published
-from replication.claims.verdicts import IN_HINDSIGHT, Claim, Kind, exact_claim, range_claim
+from replication.claims.verdicts import IN_HINDSIGHT, Claim, Kind, exact_claim, range_claim, rule
 from replication.estimates import proportion
 from replication.studies.nlc import engines
 from replication.studies.nlc.scale import FULL_COUNT
@@ -12,10 +13,12 @@ from replication.studies.nlc.scale import FULL_COUNT
 ENGINE_GAP = 0.03
 
 
+@rule(studies.training.results)
 def reach_the_best_step(sampled: pd.DataFrame) -> list[Claim]:
     return [_within_range("nlc_searches", "", sampled).noting(IN_HINDSIGHT).resting_on(sampled)]
 
 
+@rule(studies.scale.full_size)
 def reach_it_at_full_size(networks: pd.DataFrame) -> list[Claim]:
     claim = _within_range("nlc_searches_full_size", ", at the paper's size", networks)
     return [claim.resting_on(networks).needing(FULL_COUNT, networks, "searches")]
@@ -42,6 +45,7 @@ def _within_range(id: str, where: str, networks: pd.DataFrame) -> Claim:
     return claim.of_kind(Kind.OWN).if_any_learnt(networks)
 
 
+@rule(studies.engines.results)
 def engines_agree(repeated: pd.DataFrame) -> list[Claim]:
     gaps = (repeated.test_error - repeated.compiled_error).abs()
     claim = exact_claim(

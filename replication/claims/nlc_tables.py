@@ -1,10 +1,15 @@
 """Rules for the numbers that the NLC paper prints: Tables 1 and 2, and appendices A and B."""
 
 import math
+from decimal import ROUND_HALF_UP, Decimal
+from functools import partial
 
+import numpy as np
 import pandas as pd
 
+from replication import studies
 from replication.claims import published
+from replication.claims.evidence import bears_a_note
 from replication.claims.verdicts import (
     IN_HINDSIGHT,
     Claim,
@@ -15,10 +20,12 @@ from replication.claims.verdicts import (
     half_digit,
     matches_digits,
     matches_median,
+    rule,
     slug,
 )
 from replication.datasets.classification import CATALOGUE
-from replication.estimates import bootstrap, median, proportion
+from replication.estimates import RESAMPLES, bootstrap, median, proportion
+from replication.numerics import generator
 
 MILDEST = 5
 CLOSE_FACTOR = 2
@@ -31,32 +38,62 @@ IMPLIED = {
 LINEAR_ERROR_GAP = 0.03
 
 
-def table1(measured: pd.DataFrame) -> list[Claim]:
-    return [
-        _median_cell(
-            slug("nlc_table1", network, metric, depth),
-            f"Table 1: {metric.upper()} of {network}, L = {depth}",
-            printed,
-            measured[(measured.network == network) & (measured.depth == depth)],
-            metric,
-        ).resting_on(measured)
-        for (network, metric), cells in published.TABLE1.items()
-        for depth, printed in cells.items()
-    ]
+@rule(studies.relu_depth.results, studies.follow_ups.many_initialisations)
+def table1(measured: pd.DataFrame, many: pd.DataFrame | None = None) -> list[Claim]:
+    """`many` holds more initialisations of one cell."""
+    claims = []
+    for (network, metric), cells in published.TABLE1.items():
+        for depth, printed in cells.items():
+            claim = _median_cell(
+                slug("nlc_table1", network, metric, depth),
+                f"Table 1: {metric.upper()} of {network}, L = {depth}",
+                printed,
+                measured[(measured.network == network) & (measured.depth == depth)],
+                metric,
+            ).resting_on(measured)
+            if bears_a_note(many) and (network, metric, depth) == ("plain ReLU", "gsc", 10):
+                claim = claim.explained(partial(_luck_of_ten, many, float(printed)))
+            claims.append(claim)
+    return claims
 
 
-def table2_networks(measured: pd.DataFrame) -> list[Claim]:
-    return [
-        _median_cell(
-            slug("nlc_table2_batchnorm", depth, name),
-            f"Table 2: NLC of batchnorm {name}, L = {depth}",
-            printed,
-            measured[(measured.activation == name) & (measured.depth == depth)],
-            "nlc",
-        ).resting_on(measured)
-        for depth, cells in published.BATCHNORM_NLC.items()
-        for name, printed in cells.items()
-    ]
+def _luck_of_ten(many: pd.DataFrame, printed: float) -> str:
+    medians = np.median(generator("tens").choice(many.gsc, (RESAMPLES, 10)), axis=1)
+    tail = min((medians <= printed).mean(), (medians >= printed).mean())
+    return (
+        f"More initialisations, on {many.inputs.max():,} inputs, give {bootstrap(median, many.gsc)}"
+        f", and {tail:.1%} of medians of ten lie as far to that side as the paper's."
+    )
+
+
+@rule(studies.nonlinearities.results, studies.follow_ups.fewer_inputs)
+def table2_networks(measured: pd.DataFrame, fewer: pd.DataFrame | None = None) -> list[Claim]:
+    """`fewer` holds some of the deep cells on fewer inputs."""
+    trends = dict(list(fewer.groupby(["depth", "activation"]))) if bears_a_note(fewer) else {}
+    claims = []
+    for depth, cells in published.BATCHNORM_NLC.items():
+        for name, printed in cells.items():
+            claim = _median_cell(
+                slug("nlc_table2_batchnorm", depth, name),
+                f"Table 2: NLC of batchnorm {name}, L = {depth}",
+                printed,
+                measured[(measured.activation == name) & (measured.depth == depth)],
+                "nlc",
+            ).resting_on(measured)
+            if (depth, name) in trends:
+                claim = claim.explained(partial(_by_number_of_inputs, trends[depth, name]))
+            claims.append(claim)
+    return claims
+
+
+def _by_number_of_inputs(rows: pd.DataFrame) -> str:
+    medians = rows.groupby("inputs").nlc.median()
+    trend = ", ".join(f"{nlc:.1e} on {inputs:,}" for inputs, nlc in medians.items())
+    single = rows.nlc[rows.inputs == rows.inputs.max()]
+    return (
+        f"The median by number of inputs is {trend}, and the first ten initialisations "
+        f"range from {single.min():.1e} to {single.max():.1e}."
+    ).replace("e+", "e")
 
 
 def _median_cell(id: str, text: str, printed: str, rows: pd.DataFrame, metric: str) -> Claim:
@@ -72,6 +109,7 @@ def _median_cell(id: str, text: str, printed: str, rows: pd.DataFrame, metric: s
     return claim.resting_on(rows)
 
 
+@rule(studies.nonlinearities.exact)
 def table2_analytic(exact: pd.DataFrame) -> list[Claim]:
     known, claims = exact.reindex(list(published.NLC_TAU)), []
     for column, title, cells in (
@@ -81,7 +119,8 @@ def table2_analytic(exact: pd.DataFrame) -> list[Claim]:
         for name, printed in cells.items():
             value, id = known[column][name], slug("nlc_table2", column, name)
             verdict = matches_digits(value, printed)
-            claims.append(cell(id, f"Table 2: {title} of {name}", printed, f"{value:.5f}", verdict))
+            claim = cell(id, f"Table 2: {title} of {name}", printed, f"{value:.5f}", verdict)
+            claims.append(claim.explained(partial(_rounded_twice, value, printed)))
 
     for name, printed in published.NLC_TAU_POWER.items():
         value, id = known.nlc_tau[name], slug("nlc_table2_power", name)
@@ -93,6 +132,13 @@ def table2_analytic(exact: pd.DataFrame) -> list[Claim]:
     return [claim.resting_on(exact) for claim in claims]
 
 
+def _rounded_twice(value: float, printed: str) -> str:
+    once = Decimal(value).quantize(Decimal(printed).scaleb(-1), ROUND_HALF_UP)
+    twice = once.quantize(Decimal(printed), ROUND_HALF_UP)
+    return f"The value is {value:.7f}. Rounding it in two steps gives {once} and then {twice}."
+
+
+@rule(studies.nonlinearities.results, studies.nonlinearities.exact)
 def layers_compound(measured: pd.DataFrame, exact: pd.DataFrame) -> list[Claim]:
     deep = measured[measured.depth == 49]
     ratios = deep.groupby("activation").nlc.median() / exact.nlc_tau**48
@@ -111,6 +157,7 @@ def layers_compound(measured: pd.DataFrame, exact: pd.DataFrame) -> list[Claim]:
     return [claim.noting(IN_HINDSIGHT).resting_on(deep, measured, exact)]
 
 
+@rule(studies.nonlinearities.exact)
 def linear_error_tracks_nlc(exact: pd.DataFrame) -> list[Claim]:
     known = exact.reindex(list(published.NLC_TAU))
     mildest = known.nsmallest(MILDEST, "nlc_tau")
@@ -130,6 +177,7 @@ def linear_error_tracks_nlc(exact: pd.DataFrame) -> list[Claim]:
     return [claim.resting_on(exact)]
 
 
+@rule(studies.sampler_frequencies.results)
 def sampler(draws: pd.DataFrame) -> list[Claim]:
     claims = []
     for name, printed in published.SAMPLER_PERCENT.items():
@@ -149,6 +197,7 @@ def sampler(draws: pd.DataFrame) -> list[Claim]:
     return claims
 
 
+@rule(studies.principal_dimensions.results)
 def principal_dimensions(measured: pd.DataFrame) -> list[Claim]:
     claims = []
     for name, (printed, all_images) in published.PRINCIPAL_DIMENSIONS.items():

@@ -4,12 +4,15 @@ Every network counts, including those that stayed at chance, diverged or were un
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from replication import studies
 from replication.claims import published
-from replication.claims.verdicts import IN_HINDSIGHT, Claim, Verdict, range_claim, slug
+from replication.claims.evidence import bears_a_note
+from replication.claims.verdicts import IN_HINDSIGHT, Claim, Verdict, range_claim, rule, slug
 from replication.datasets.classification import CATALOGUE
 from replication.estimates import FEWEST, bootstrap, proportion, spearman, vectorised
 from replication.studies.nlc.scale import DATASET, FULL_COUNT, nlc_of_the_best
@@ -18,24 +21,41 @@ from replication.studies.nlc.training import EXCESSIVE_DBC
 SMALL_CHANGE = 3  # a factor, on axes that span eighteen orders of magnitude
 
 
+@rule(studies.training.results)
 def predicts_error(sampled: pd.DataFrame) -> list[Claim]:
-    return [_figure2(name, rows) for name, rows in sampled.groupby("dataset", sort=False)]
+    groups = sampled.groupby("dataset", sort=False)
+    return [_figure2(name, rows).explained(partial(_within_rule_2, rows)) for name, rows in groups]
 
 
+@rule(studies.training.results)
 def best_nlc(sampled: pd.DataFrame) -> list[Claim]:
-    return [_rule1(name, rows) for name, rows in sampled.groupby("dataset", sort=False)]
+    def pooled(count: int) -> str:
+        return (
+            f"The best tenth is only {np.ceil(count / 10):.0f} networks; pooling the data sets "
+            f"gives {bootstrap(nlc_of_the_best, sampled.nlc, pooled_error(sampled))}."
+        )
+
+    groups = sampled.groupby("dataset", sort=False)
+    return [_rule1(name, rows).explained(partial(pooled, len(rows))) for name, rows in groups]
 
 
+@rule(studies.scale.full_size)
 def at_full_size(networks: pd.DataFrame) -> list[Claim]:
     """The rules of Figure 2 again, on the paper's number and size of waveform-noise networks."""
-    named = [rule(DATASET, networks) for rule in (_figure2, _rule1, _bound)]
-    general = [_most_exceed(networks), *excessive_bias(networks), *skip_connections(networks)]
+    figure2, rule1, bound = (
+        restated_at_full_size(each(DATASET, networks), networks, "at")
+        for each in (_figure2, _rule1, _bound)
+    )
+    general = [_most_exceed(networks), _rule2(networks), *skip_connections(networks)]
     return [
-        *(restated_at_full_size(claim, networks, "at") for claim in named),
+        figure2.explained(lambda: _within_rule_2(networks)),
+        rule1.explained(lambda: _plateau(networks)),
+        bound,
         *(restated_at_full_size(claim, networks) for claim in general),
     ]
 
 
+@rule(studies.scale.full_size)
 def depth_at_full_size(networks: pd.DataFrame) -> list[Claim]:
     """The paper draws Figure 5 for CIFAR-10, and says that the other data sets look the same."""
     raw = _figure5("nlc_fig5_waveform", DATASET, networks).resting_on(networks)
@@ -70,6 +90,27 @@ def _figure2(dataset: str, rows: pd.DataFrame) -> Claim:
     return claim.if_any_learnt(rows).resting_on(rows)
 
 
+def _within_rule_2(networks: pd.DataFrame) -> str:
+    unbiased = networks[networks.dbc <= EXCESSIVE_DBC]
+    return (
+        f"Without the {len(networks) - len(unbiased)} networks that rule 2 excludes, whose DBC is "
+        f"over {EXCESSIVE_DBC}, it is {bootstrap(spearman, unbiased.nlc, unbiased.test_error)}."
+    )
+
+
+def _plateau(networks: pd.DataFrame) -> str:
+    """Where the error is flat, the noise of the test set picks the best tenth."""
+    trained = networks[~networks.at_chance]
+    bands = trained.groupby(pd.cut(trained.nlc, [0, 2, 10, 100]), observed=False)
+    best, next_best, beyond = bands.test_error.median()
+    tests = studies.sample.SPLITS.at["paper"][DATASET].test
+    return (
+        f"Among networks that train, the median error is {best:.3f} up to an NLC of 2, "
+        f"{next_best:.3f} from there to 10, and {beyond:.3f} from there to 100. An error on "
+        f"{tests:,} test examples has a standard error of {np.sqrt(best * (1 - best) / tests):.3f}."
+    )
+
+
 def _rule1(dataset: str, rows: pd.DataFrame) -> Claim:
     claim = range_claim(
         slug("nlc_rule1", dataset),
@@ -83,6 +124,7 @@ def _rule1(dataset: str, rows: pd.DataFrame) -> Claim:
     return claim.if_any_learnt(rows).resting_on(rows)
 
 
+@rule(studies.training.results)
 def lower_bound(sampled: pd.DataFrame) -> list[Claim]:
     groups = sampled.groupby("dataset", sort=False)
     return [_bound(name, rows, IN_HINDSIGHT) for name, rows in groups]
@@ -112,6 +154,7 @@ def _bound(dataset: str, rows: pd.DataFrame, note: str = "") -> Claim:
     return claim.if_any_learnt(rows).resting_on(rows)
 
 
+@rule(studies.training.results)
 def most_exceed_the_best(sampled: pd.DataFrame) -> list[Claim]:
     return [_most_exceed(sampled, IN_HINDSIGHT)]
 
@@ -128,12 +171,32 @@ def _most_exceed(networks: pd.DataFrame, note: str = "") -> Claim:
     return claim.noting(note).resting_on(networks)
 
 
-def excessive_bias(high_bias: pd.DataFrame, precision: str = "float32") -> list[Claim]:
+@rule(studies.training.high_bias, studies.training.high_bias_in_float64)
+def excessive_bias(high_bias: pd.DataFrame, float64: pd.DataFrame | None = None) -> list[Claim]:
+    """`float64` holds the most biased networks, trained again in that precision."""
+    claim = _rule2(high_bias).explained(lambda: _limit_of_bias(high_bias))
+    if bears_a_note(float64):
+        learnt = f"{(~float64.at_chance).sum()} of the {len(float64)} learn"
+        claim = claim.explained(lambda: f"Trained again in float64, {learnt}.")
+    return [claim]
+
+
+def _limit_of_bias(high_bias: pd.DataFrame) -> str:
+    largest = high_bias.dbc[~high_bias.at_chance].max()
+    if (beyond := high_bias[high_bias.dbc > largest]).empty:
+        return ""
+    return (
+        f"The most biased network that trained has a DBC of {largest:.0f}. All {len(beyond)} "
+        f"beyond it, from {beyond.dbc.min():.0f} up, stayed at chance."
+    )
+
+
+def _rule2(high_bias: pd.DataFrame) -> Claim:
     biased = high_bias[~(high_bias.dbc <= EXCESSIVE_DBC)]
     verdict = Verdict.REPLICATED if len(biased) >= FEWEST else Verdict.INCONCLUSIVE
     claim = Claim(
-        slug("nlc_rule2", precision),
-        f"Rule 2: networks with a DBC above {EXCESSIVE_DBC} stay at chance, trained in {precision}",
+        "nlc_rule2_float32",
+        f"Rule 2: networks with a DBC above {EXCESSIVE_DBC} stay at chance, trained in float32",
         "all of them",
         str(proportion(biased.at_chance)),
         verdict if biased.at_chance.all() else Verdict.DIFFERS,
@@ -141,9 +204,10 @@ def excessive_bias(high_bias: pd.DataFrame, precision: str = "float32") -> list[
     )
     if biased.dbc.isna().all():
         claim = claim.not_run("No network is measured to be that biased.")
-    return [claim.if_any_learnt(high_bias).resting_on(high_bias)]
+    return claim.if_any_learnt(high_bias).resting_on(high_bias)
 
 
+@rule(studies.training.results)
 def skip_connections(sampled: pd.DataFrame) -> list[Claim]:
     lower_nlc = range_claim(
         "nlc_rule3_nlc",
@@ -166,6 +230,7 @@ def skip_connections(sampled: pd.DataFrame) -> list[Claim]:
     return [lower_nlc.resting_on(sampled), lower_error.if_any_learnt(sampled).resting_on(sampled)]
 
 
+@rule(studies.training.results)
 def depth_shows_no_pattern(sampled: pd.DataFrame) -> list[Claim]:
     """What Figure 5 shows, and then the "bold hypothesis" that the paper draws from it."""
     cifar = sampled[sampled.dataset == "cifar10"]
@@ -213,7 +278,8 @@ def changed_little(rows: pd.DataFrame, nlc: str = "nlc", factor: float = SMALL_C
     return ratio.between(1 / factor, factor) & rows.resolved & rows.resolved_after
 
 
-def stable_in_training(sampled: pd.DataFrame) -> list[Claim]:
+@rule(studies.training.results, studies.follow_ups.full_size)
+def stable_in_training(sampled: pd.DataFrame, large: pd.DataFrame | None = None) -> list[Claim]:
     """A network that never learns keeps its weights, so it is no evidence."""
     rows = sampled[sampled.dataset == "cifar10"]
     learnt = rows[~rows.at_chance]
@@ -232,9 +298,26 @@ def stable_in_training(sampled: pd.DataFrame) -> list[Claim]:
             f"then the two shares are {changed_little(rows).mean():.3f} and "
             f"{changed_little(rows, factor=10).mean():.3f}."
         )
-    return [claim.resting_on(rows, sampled)]
+    return [claim.resting_on(rows, sampled).explained(lambda: _direction_of_change(learnt, large))]
 
 
+def _direction_of_change(learnt: pd.DataFrame, large: pd.DataFrame | None) -> str:
+    """`large` holds some of the same architectures, trained at the paper's size."""
+    note = (
+        f"Training lowers the NLC in {(learnt.nlc_after < learnt.nlc).sum()} of the "
+        f"{len(learnt)} networks that train, to a median of {learnt.nlc_after.median():.2f}."
+    )
+    if not bears_a_note(large):
+        return note
+    large = large[large.number.isin(learnt.number)]
+    small = learnt[learnt.number.isin(large.number)]
+    return (
+        f"{note} At the paper's million parameters the share is {proportion(changed_little(large))}"
+        f", against {changed_little(small).mean():.3f} for the same architectures here."
+    )
+
+
+@rule(studies.held_out.results)
 def weighted_stable_in_training(networks: pd.DataFrame) -> list[Claim]:
     """Figure 3A again, with the NLC that is 1 for every affine map on correlated inputs too."""
     rows = networks[networks.dataset == "cifar10"]
@@ -258,6 +341,7 @@ def weighted_stable_in_training(networks: pd.DataFrame) -> list[Claim]:
     return [claim.resting_on(rows, networks)]
 
 
+@rule(studies.training.with_adam)
 def adam_changes_nothing(paired: pd.DataFrame) -> list[Claim]:
     @vectorised
     def change(nlc: np.ndarray, adam: np.ndarray, sgd: np.ndarray) -> np.ndarray:
@@ -275,6 +359,7 @@ def adam_changes_nothing(paired: pd.DataFrame) -> list[Claim]:
     return [claim.if_any_learnt(paired).resting_on(paired)]
 
 
+@rule(studies.training.diluted)
 def dilution_helps(paired: pd.DataFrame) -> list[Claim]:
     improved, tried = published.DILUTION_IMPROVED
     claim = range_claim(

@@ -1,15 +1,18 @@
 """Rules for what the NLC paper says of untrained networks: Figures 1 and 4, and section 6."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from replication.claims.verdicts import Claim, Kind, exact_claim, range_claim, slug, within
+from replication import studies
+from replication.claims.verdicts import Claim, Kind, exact_claim, range_claim, rule, slug, within
 from replication.datasets.classification import CATALOGUE
 from replication.estimates import bootstrap, median, proportion, spearman, vectorised
 
 
+@rule(studies.informative_region.results)
 def informative_region(measured: pd.DataFrame) -> list[Claim]:
     """By rank, so that regions beyond either end of the search still count."""
     claims = []
@@ -30,10 +33,17 @@ def informative_region(measured: pd.DataFrame) -> list[Claim]:
                 f"the median product is {(inner.nlc * inner.region).median():.2f}."
             )
             claim = claim.noting(note)
-        claims.append(claim.resting_on(rows))
+        claims.append(claim.resting_on(rows).explained(partial(_without_unresolved, rows)))
     return claims
 
 
+def _without_unresolved(rows: pd.DataFrame) -> str:
+    kept = rows[rows.resolved]
+    estimate = bootstrap(spearman, kept.nlc, kept.region)
+    return f"Without the {len(rows) - len(kept)} unresolved networks it is {estimate}."
+
+
+@rule(studies.transfer.results)
 def data_independence(measured: pd.DataFrame) -> list[Claim]:
     nlc = measured.pivot(index="number", columns="dataset", values="nlc").fillna(math.inf)
     nlc = nlc if nlc.shape[1] > 1 else nlc[:0]  # one data set always agrees with itself
@@ -45,9 +55,20 @@ def data_independence(measured: pd.DataFrame) -> list[Claim]:
         bootstrap(median, nlc.max(axis=1) / nlc.min(axis=1)),
         high=1.5,
     )
-    return [claim.resting_on(measured)]
+    return [claim.resting_on(measured).explained(lambda: _by_size_of_nlc(measured))]
 
 
+def _by_size_of_nlc(measured: pd.DataFrame) -> str:
+    nlc = measured.pivot(index="number", columns="dataset", values="nlc").dropna()
+    ratio, mild = nlc.max(axis=1) / nlc.min(axis=1), nlc.median(axis=1) < 10
+    return (
+        f"It is {bootstrap(median, ratio[mild])} where the NLC is under 10, and "
+        f"{bootstrap(median, ratio[~mild])} elsewhere. Any two data sets rank the architectures "
+        f"with a correlation of {nlc.corr('spearman').min(axis=None):.3f} or more."
+    )
+
+
+@rule(studies.layerwise.results)
 def steady_growth(measured: pd.DataFrame) -> list[Claim]:
     nlc, gvcs = (
         measured.pivot(index="initialisation", columns="step", values=metric)
@@ -67,6 +88,7 @@ def steady_growth(measured: pd.DataFrame) -> list[Claim]:
     return [claim.noting(note).resting_on(measured)]
 
 
+@rule(studies.confounders.results)
 def confounders(measured: pd.DataFrame) -> list[Claim]:
     claims = []
     for sweep in ("input scale", "input bias", "input width"):
@@ -93,6 +115,7 @@ def confounders(measured: pd.DataFrame) -> list[Claim]:
     return claims
 
 
+@rule(studies.lipschitz.results)
 def lipschitz(measured: pd.DataFrame) -> list[Claim]:
     values = measured[["lipschitz", "nlc"]]
     spread = values.max(skipna=False) / values.min(skipna=False)
@@ -108,7 +131,9 @@ def lipschitz(measured: pd.DataFrame) -> list[Claim]:
     return [claim.resting_on(measured.drop(columns="nlc"))]  # which is meant to be constant
 
 
-def deep_relu_is_untrainable(networks: pd.DataFrame) -> list[Claim]:
+@rule(studies.deep_relu.results, studies.training.results)
+def deep_relu_is_untrainable(networks: pd.DataFrame, sampled: pd.DataFrame) -> list[Claim]:
+    """The `sampled` networks show whether anything at all learns at this scale."""
     claim = range_claim(
         "nlc_plain_relu_untrainable",
         "Very deep plain ReLU networks are untrainable",
@@ -120,9 +145,10 @@ def deep_relu_is_untrainable(networks: pd.DataFrame) -> list[Claim]:
         f"The paper names no depth. These are {networks.width.max()} wide, and their median test "
         f"error is {networks.test_error.median():.3f}."
     )
-    return [claim.resting_on(networks)]
+    return [claim.resting_on(networks).if_any_learnt(sampled)]
 
 
+@rule(studies.confounders.results)
 def plain_relu_depth(measured: pd.DataFrame) -> list[Claim]:
     rows = measured[measured.sweep == "depth"]
 

@@ -1,7 +1,7 @@
 """A claim, and the general rules that turn an estimate into a verdict."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
@@ -11,6 +11,7 @@ import pandas as pd
 
 from replication.claims import evidence
 from replication.estimates import FEWEST, Estimate
+from replication.studies.run import Run
 
 # Our images are under another random projection, which no interval over weights covers.
 DATA_MARGIN = 0.02
@@ -19,8 +20,6 @@ WIDEST_USEFUL_RANGE = 10
 UNDEFINED = "The results give it no value."
 IN_HINDSIGHT = "This rule was written with its result known."
 SCALE = "Scale: "  # begins the last sentence of a row's note
-
-Notes = Iterator[tuple[str, str]]  # a claim's id, and a note for it
 
 
 class Verdict(StrEnum):
@@ -53,6 +52,11 @@ class Claim:
 
     def noting(self, note: str) -> "Claim":
         return replace(self, note=f"{self.note} {note}".strip())
+
+    def explained(self, note: Callable[[], str]) -> "Claim":
+        """With a note that tests an explanation, if the claim did not plainly replicate."""
+        doubtful = self.verdict in (Verdict.DIFFERS, Verdict.INCONCLUSIVE)
+        return self.noting(note()) if doubtful else self
 
     def naming_its_scale(self) -> "Claim":
         return self.noting(self.scale and f"{SCALE}{self.scale}.")
@@ -109,7 +113,18 @@ class Claim:
         return self.doubted(f"Only {learnt} networks learnt, so the rule could hardly fail.")
 
 
-Rule = Callable[[pd.DataFrame], list[Claim]]
+Rule = Callable[..., list[Claim]]
+Table = Callable[[Run], pd.DataFrame]  # a function of a study, such as `results`
+
+
+def rule(*tables: Table) -> Callable[[Rule], Rule]:
+    """Enter a rule in the scorecard, which calls it with a DataFrame from each of `tables`."""
+
+    def enter(function: Rule) -> Rule:
+        vars(function)["tables"] = tables
+        return function
+
+    return enter
 
 
 def within(

@@ -25,6 +25,7 @@ for command in (measure.signature, measure.nlc, study.study):
     app.command()(command)
 for step in (replicate.figures, replicate.compute, replicate.plan, verify.verify, replicate.record):
     app.command()(step)
+app.command()(verify.digests)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -48,7 +48,7 @@ def make_figures(exhibits: list[str], parameters: dict[str, Any], settings: dict
         if not all(isinstance(error, Unavailable) for _, error in work.failures):
             print(work.summary(), file=sys.stderr)
         close_workers()
-    run.sources.load.cache_clear()  # type: ignore[attr-defined]
+    run.sources.loaded.clear()
 
     failures = _run_all(run, notebooks, parameters | {"out": str(out)}, settings)
     print(f"Exhibits are in {out}, after {in_words(time.monotonic() - start)}.")

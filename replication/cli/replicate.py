@@ -144,14 +144,13 @@ def record(
         raise BadInput("the standard profile is recorded whole; --study is for --profile paper")
     from replication.config import paths
     from replication.publishing.recording import add_finished, publish
-    from replication.studies.registry import all_tasks
     from replication.studies.run import Run
 
     run = Run(profile, data, store, fresh=fresh)
     if profile == "paper":
         added, removed, total = add_finished(run, paths.RECORDED, study_names(studies))
     else:
-        added, removed, total = publish(run, all_tasks(run), paths.RECORDED)
+        added, removed, total = publish(run, run.tasks(), paths.RECORDED)
     print(f"{paths.RECORDED} holds {total:,} records: {added:,} added and {removed:,} removed.")
 
 
@@ -170,10 +169,10 @@ def parse_settings(texts: list[str] | None) -> dict[str, str]:
 
 
 def _known(texts: list[str] | None) -> dict[str, Any]:
-    from replication.config.settings import SETTINGS
+    from replication.studies.registry import all_settings
 
     for name in (settings := parse_settings(texts)):
-        require_one_of("setting", name, SETTINGS)
+        require_one_of("setting", name, all_settings())
     return settings
 
 

@@ -1,7 +1,6 @@
 """The command that repeats Figure 2 on a user's own data."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -50,22 +49,21 @@ def study(
     require_writable(out)
 
     from replication.cli.printing import plain_table, print_json
-    from replication.config.profiles import get_profile
     from replication.datasets.user_data import OwnData
     from replication.estimates import Estimate, bootstrap, spearman
     from replication.plots.nlc_training import nlc_against_error
     from replication.publishing.exhibits import save_figure
-    from replication.studies.nlc import own_data
+    from replication.studies.nlc import own_data, sample, training
     from replication.studies.run import Run
 
-    scale = get_profile(profile)
-    scale = replace(scale, parameters=parameter_count or scale.parameters)
-    run = Run(scale, store=store, out=out, device=device, jobs=jobs, seed=seed, fresh=True)
-    source = OwnData(str(data.resolve()), label, seed, tuple(drop or ()), inputs)
+    run = Run(profile, store=store, out=out, device=device, jobs=jobs, seed=seed, fresh=True)
+    source = OwnData(data.resolve(), label, seed, drop or (), inputs)
     dataset = run.sources.load(source)
-    networks = own_data.results(run, source, architectures or scale.architectures["waveform"])
+    parameters = parameter_count or sample.PARAMETERS(run)
+    count = architectures or training.ARCHITECTURES(run)["waveform"]
+    networks = own_data.results(run, source, count, parameters)
 
-    detail = f"{len(networks)} networks of {scale.parameters:,} parameters"
+    detail = f"{len(networks)} networks of {parameters:,} parameters"
     save_figure(run, "study", nlc_against_error(networks), networks, detail)
     chance, trained = float(networks.chance_error.iloc[0]), int((~networks.at_chance).sum())
     if trained:

@@ -1,13 +1,16 @@
-"""The command that checks the committed records."""
+"""The commands that check the committed records."""
 
 from collections import Counter
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from replication.cli.options import RECORDED_PROFILES, Data, Device
 from replication.cli.replicate import Studies, study_names
 from replication.errors import ReplicationError, require_one_of
+
+if TYPE_CHECKING:
+    from replication.publishing.verification import Check
 
 MOST_FAULTS_SHOWN = 10
 
@@ -34,18 +37,11 @@ def verify(
     checks = verification.verify(run, count, rng, slow or profile == "paper", study_names(studies))
     checked: Counter[str] = Counter()
     differing = 0
-    for task, comparisons, skipped in checks:
-        if skipped:
-            print(f"skipped: {task}, and all on its data: {skipped}", flush=True)
-            continue
-        faults = [each for each in comparisons if not each.agrees]
-        names = ", ".join(sorted({each.name for each in comparisons}))
-        outcome = "DIFFERS" if faults else "agrees"
-        print(f"{outcome}: {task}: compared {len(comparisons):,} values of {names}", flush=True)
-        for fault in faults[:MOST_FAULTS_SHOWN]:
-            print(f"  {fault.name}: recorded {fault.recorded}, recomputed {fault.recomputed}")
-        checked[task.study] += 1
-        differing += bool(faults)
+    for each in checks:
+        _report(each)
+        if not each.skipped:
+            checked[each.task.study] += 1
+            differing += not all(comparison.agrees for comparison in each.comparisons)
 
     advice = "see what was skipped, and give DATA or connect to a network"
     if run.changes:
@@ -57,3 +53,26 @@ def verify(
     if checked.total() < count:
         raise ReplicationError(f"only {checked.total()} of {count} could be checked; {advice}")
     print(f"All {count} agree: {', '.join(f'{n} of {study}' for study, n in checked.items())}.")
+
+
+def digests(data: Data = None, device: Device = "auto") -> None:
+    """Declare that the edited package gives the recorded results, if a sample of them agrees."""
+    from replication.publishing.releasing import release
+    from replication.studies.run import Run
+
+    for each in release(Run("standard", data, device=device)):
+        _report(each)
+    print("The package, as it now is, counts as released.")
+
+
+def _report(check: "Check") -> None:
+    task, comparisons, skipped = check
+    if skipped:
+        print(f"skipped: {task}, and all on its data: {skipped}", flush=True)
+        return
+    faults = [each for each in comparisons if not each.agrees]
+    names = ", ".join(sorted({each.name for each in comparisons}))
+    outcome = "DIFFERS" if faults else "agrees"
+    print(f"{outcome}: {task}: compared {len(comparisons):,} values of {names}", flush=True)
+    for fault in faults[:MOST_FAULTS_SHOWN]:
+        print(f"  {fault.name}: recorded {fault.recorded}, recomputed {fault.recomputed}")

@@ -2,7 +2,6 @@
 
 from IPython.display import Markdown
 
-from replication.config.settings import SETTINGS
 from replication.course.display import beside_the_published, explore, show
 from replication.datasets.classification import Subset
 from replication.datasets.user_data import OwnData
@@ -26,10 +25,13 @@ from replication.publishing.exhibits import (
 )
 from replication.publishing.parameters import start_run
 from replication.store.files import write_atomically
+from replication.studies.registry import all_settings
 from replication.studies.run import Run
 from replication.training.problem import make_problem
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, search_step_size
+
+SETTINGS = all_settings()
 
 __all__ = [
     "ACTIVATIONS", "AUTHORS", "CONVENTIONS", "MLP", "NONLINEARITIES", "SETTINGS", "SLIDES",

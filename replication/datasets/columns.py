@@ -14,7 +14,7 @@ from replication.datasets.cells import Sheet, tidy
 from replication.errors import BadInput
 
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-THOUSANDS = r"^[+−-]?[1-9]\d{0,2},\d{3}$"
+THOUSANDS = r"^[+−-]?[1-9]\d{0,2}[.,]\d{3}$"
 TRUTH = {"false": 0.0, "true": 1.0}
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
 ALSO_NAMES = {"na", "null", "-"}  # North America, the null class, the opposite of +
@@ -68,6 +68,8 @@ def as_features(sheet: Sheet, columns: list[Column]) -> np.ndarray:
         _refuse_unread(sheet, unread)
     if with_commas:
         _refuse_unclear_marks(sheet, columns, with_commas)
+    else:
+        _refuse_unclear_points(sheet, columns)
     return features
 
 
@@ -134,13 +136,33 @@ def _refuse_unclear_marks(sheet: Sheet, columns: list[Column], with_commas: list
         commas = [column.holds(",") for column in columns]
         rarer = min(commas, points, key=count)
         _refuse(sheet, columns, rarer, "has another decimal mark than the other numbers")
-    if sheet.delimiter != ";" and all(map(_may_be_thousands, with_commas)):
+    if sheet.delimiter != ";" and all(_may_be_thousands(each, ",") for each in with_commas):
         fault = "may have a decimal comma or a thousands separator; write it without"
         _refuse(sheet, with_commas, [column.holds(",") for column in with_commas], fault)
 
 
-def _may_be_thousands(column: Column) -> bool:
-    cells = column.cells.filter(column.holds(","))
+def _refuse_unclear_points(sheet: Sheet, columns: list[Column]) -> None:
+    """1.200 may mean 1,200 in the countries that write semicolons, and anywhere beside a 950."""
+    with_points = []
+    for column in columns:
+        if column.holds(".").any():
+            if not _may_be_thousands(column, "."):
+                return  # which shows that this file's points are decimal points
+            with_points.append(column)
+    # A program that writes 950 without decimals would not pad 1.2 with zeros.
+    padded = (
+        each.where(lambda cell: "." in cell and cell.endswith("0")).any()
+        for each in with_points
+        if not each.holds(".").all()
+    )
+    if with_points and (sheet.delimiter == ";" or any(padded)):
+        fault = "may have a decimal point or a thousands separator"
+        advice = "; write it without the separator, or with a fourth decimal"
+        _refuse(sheet, with_points, [each.holds(".") for each in with_points], fault, advice)
+
+
+def _may_be_thousands(column: Column, mark: str) -> bool:
+    cells = column.cells.filter(column.holds(mark))
     return pc.all(pc.match_substring_regex(cells, THOUSANDS)).as_py()
 
 

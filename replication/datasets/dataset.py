@@ -3,10 +3,19 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+
+
+class Sizes(NamedTuple):
+    """How many examples each split has."""
+
+    train: int
+    validation: int = 0
+    test: int = 0
 
 
 @dataclass(frozen=True)

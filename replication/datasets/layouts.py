@@ -10,6 +10,7 @@ import torch
 
 from replication.datasets.dataset import Split
 from replication.datasets.formats import read_cifar_batch, read_idx, read_npz
+from replication.datasets.locations import stamps
 from replication.datasets.tables import read_table
 from replication.errors import BadInput
 
@@ -69,12 +70,11 @@ def find_waveform(folder: Path) -> Raw | None:
 
 def _read_once(read: Reader, paths: list[Path], classes: int) -> Raw:
     """A run takes a dozen subsets of each data set, so its files are read again only if changed."""
-    stamps = tuple((status.st_ctime_ns, status.st_size) for status in map(Path.stat, paths))
-    return _kept(read, tuple(paths), classes, stamps)
+    return _kept(read, tuple(paths), classes, tuple(stamps(paths)))
 
 
 @lru_cache(maxsize=3)
-def _kept(read: Reader, paths: tuple[Path, ...], classes: int, stamps: object) -> Raw:
+def _kept(read: Reader, paths: tuple[Path, ...], classes: int, stamp: object) -> Raw:
     return read(paths, classes)
 
 

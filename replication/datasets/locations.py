@@ -1,7 +1,7 @@
 """The order in which places are searched for data."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -12,6 +12,12 @@ from replication.errors import BadInput, Unavailable
 T = TypeVar("T")
 
 
+def stamps(paths: Iterable[Path]) -> list[tuple[int, ...]]:
+    """Numbers that change whenever one of the files at `paths` is saved again."""
+    statuses = (path.stat() for path in paths if path.exists())
+    return [(each.st_ino, each.st_mtime_ns, each.st_ctime_ns, each.st_size) for each in statuses]
+
+
 @dataclass(frozen=True)
 class Locations:
     """The user's `data` folder, which is only read; then `downloads`, which `online` may fill."""
@@ -20,6 +26,10 @@ class Locations:
     downloads: Path | None = None
     online: bool = True
     _failures: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+
+    def stamp(self) -> object:
+        """It changes when a file in `data`, or in one of its folders, is saved again."""
+        return self.data and stamps([*self.data.glob("*"), *self.data.glob("*/*")])
 
     def obtain(self, remote: str, wanted: str, find: Callable[[Path], T | None]) -> T:
         """What `find` finds first, downloading `remote` if it finds nothing on disk."""

@@ -1,12 +1,10 @@
 """Appendix B.2's preprocessing, and the order in which subsets of images are taken."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from replication.datasets.dataset import Split
-from replication.datasets.dataset import digest_order as digest_order
-from replication.numerics import quadratic_mean, random_orthogonal
+from replication.numerics import quadratic_mean
 
 
 def standardise_features(table: Tensor) -> Tensor:
@@ -26,13 +24,8 @@ def principal_dimensions(centred: Tensor, share: float = 0.99) -> int:
     return int((variances.cumsum(0) < share * variances.sum()).sum()) + 1
 
 
-def project(centred: Tensor, dimensions: int, rng: np.random.Generator) -> Tensor:
-    """Steps 4 and 5: a random orthogonal projection, scaled to a quadratic mean of 1."""
-    return project_onto(centred, random_orthogonal(centred.shape[1], dimensions, rng))
-
-
 def project_onto(centred: Tensor, basis: Tensor) -> Tensor:
-    """`project`, with the (d, dimensions) matrix given."""
+    """Steps 4 and 5: projection on `basis` (d, dimensions), scaled to a quadratic mean of 1."""
     projected = centred @ basis
     return projected.div_(quadratic_mean(projected))
 

@@ -1,5 +1,6 @@
 """A user's own data: a table, NumPy arrays, or a folder of images."""
 
+import operator
 import sys
 import warnings
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from replication.datasets.archives import choose_arrays
 from replication.datasets.columns import is_missing, number
 from replication.datasets.dataset import Dataset, Split, fingerprint
 from replication.datasets.formats import read_npy, read_npz
-from replication.datasets.locations import Locations
+from replication.datasets.locations import Locations, stamps
 from replication.datasets.preprocessing import standardise_features
 from replication.datasets.tables import listing, read_table
 from replication.errors import BadInput, Unavailable
@@ -115,11 +116,21 @@ def _classes(path: Path, labels: np.ndarray, count: int) -> tuple[np.ndarray, li
 class OwnData:
     """A request for a file's examples, prepared like waveform-noise: 3 : 1 : 1 and standardised."""
 
-    path: str
+    path: str | Path
     label: str | None
     seed: int = 0
-    drop: tuple[str, ...] = field(default=(), metadata={"optional": True})
+    drop: Sequence[str] = field(default=(), metadata={"optional": True})
     inputs: str | None = field(default=None, metadata={"optional": True})
+
+    def __post_init__(self) -> None:
+        """Columns may be given as numbers, and `drop` as any list or as one name."""
+        drop = [self.drop] if isinstance(self.drop, str | int) else self.drop
+        label = None if self.label is None else str(self.label)
+        plain = {"path": str(self.path), "label": label, "drop": tuple(map(str, drop))}
+        vars(self).update(plain, seed=operator.index(self.seed))
+
+    def stamp(self) -> object:
+        return stamps([Path(self.path), Path(self.label or self.path)])
 
     def load(self, locations: Locations) -> Dataset:
         path = Path(self.path)

@@ -1,28 +1,20 @@
 """Choosing a device, and giving each task one CPU thread."""
 
-import copy
 import os
 import re
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
-from weakref import WeakKeyDictionary
 
 import loky
 import psutil
 import torch
 from threadpoolctl import ThreadpoolController
-from torch import nn
 
 from replication.errors import BadInput
 
 MEMORY_PER_JOB = 2 * 2**30
-
-_moving = threading.Lock()
-_on_device: WeakKeyDictionary[nn.Module, dict[torch.device, dict[int, Any]]] = WeakKeyDictionary()
 
 
 def available_devices() -> list[str]:
@@ -68,21 +60,6 @@ def cuda_fault() -> str:
 @cache
 def _say_once(message: str) -> None:
     print(message, file=sys.stderr)
-
-
-def shared_copy(module: nn.Module, device: torch.device) -> nn.Module:
-    """`module` on `device`. Its copies there share their parameters, which nothing writes to.
-
-    Tasks in threads need hooks of their own, but not each its own gigabytes of weights.
-    """
-    with _moving:
-        moved = _on_device.setdefault(module, {})
-        if device not in moved:
-            moved[device] = {
-                id(each): nn.Parameter(each.detach().to(device), each.requires_grad)
-                for each in module.parameters()
-            }
-    return copy.deepcopy(module, dict(moved[device])).to(device)
 
 
 def device_name(device: torch.device) -> str:

@@ -45,9 +45,10 @@ class Pool(Protocol):
 
 
 @contextmanager
-def local_pool(device: str, jobs: int, stoppable: bool = False) -> Iterator[Pool]:
+def local_pool(device: str, jobs: int, stoppable: bool = False, code: str = "") -> Iterator[Pool]:
     """Worker processes outlive the context, unless it fails, since they take seconds to start.
 
+    They serve again only for the same `code`, a digest of the package, which they have imported.
     A single job runs in the caller, unless it must be `stoppable` in the middle of a task.
     """
     gpus = gpus_for(resolve_device(device))
@@ -58,16 +59,16 @@ def local_pool(device: str, jobs: int, stoppable: bool = False) -> Iterator[Pool
         pool = Threads(jobs)
     else:
         cards = tuple(gpus[n % len(gpus)] if gpus else None for n in range(jobs))
-        if cards not in _waiting:
+        if (cards, code) not in _waiting:
             close_workers()
-        pool = _waiting.pop(cards) if cards in _waiting else Processes(cards)
+        pool = _waiting.pop((cards, code)) if _waiting else Processes(cards)
     try:
         yield pool
     except BaseException:
         pool.close()
         raise
     if isinstance(pool, Processes) and not pool.closed:
-        _waiting[pool.cards] = pool
+        _waiting[pool.cards, code] = pool
 
 
 def close_workers() -> None:
@@ -150,7 +151,7 @@ class Processes:
             self.idle.put(slot)
 
 
-_waiting: dict[tuple[str | None, ...], Processes] = {}  # for the next study or cell
+_waiting: dict[tuple[object, str], Processes] = {}  # for the next study or cell
 _held: dict[str, Any] = {}  # in a worker: the sources of its last task
 
 

@@ -3,8 +3,6 @@
 import json
 import os
 import sys
-from collections.abc import Callable
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +10,22 @@ from replication.datasets.locations import Locations
 from replication.datasets.sentences import Sentences
 from replication.errors import BadInput, Unavailable
 from replication.execution.devices import one_thread
-from replication.store.keys import Description, Source, Weights, source_name
+from replication.networks.weights import Weights
+from replication.store.keys import Description, Source, source_name
 from replication.training.cpu import return_freed_memory
 
-FINDINGS = "REPLICATION_FINDINGS"  # the variable by which a command names them to its kernels
+KEPT = 3  # sources in memory
+FINDINGS = "REPLICATION_FINDINGS"  # the variable that gives a notebook's kernel `findings()`
 
 
 class Sources:
-    """Loads sources, keeping the last few in memory and the description of them all."""
+    """Loads sources. It keeps the last few in memory, and the description of every one."""
 
     def __init__(self, locations: Locations, stand_ins: bool, manifest: dict[str, Description]):
         self.locations, self.stand_ins, self.manifest = locations, stand_ins, manifest
-        self.load: Callable[..., Any] = lru_cache(maxsize=3)(self._load)
+        self.loaded: dict[Source, Any] = {}  # the one used last comes last
+        self._stamps: dict[Source, object] = {}
+        self._data_stamp = locations.stamp()
         self._descriptions: dict[Source, Description] = {}
         self._expected: dict[str, Description] = {}
         self._faults: dict[Source, Unavailable | BadInput] = {}
@@ -32,6 +34,27 @@ class Sources:
         if path := os.environ.get(FINDINGS):
             found, self._unavailable = json.loads(Path(path).read_bytes())
             self._expected = {name: Description(*each) for name, each in found.items()}
+
+    def load(self, source: Source) -> Any:
+        self.loaded[source] = (
+            self.loaded.pop(source) if source in self.loaded else self._load(source)
+        )
+        if len(self.loaded) > KEPT:
+            del self.loaded[next(iter(self.loaded))]
+        return self.loaded[source]
+
+    def refresh(self, everything: bool = False) -> None:
+        """Forget what has changed since it was loaded."""
+        before, self._data_stamp = self._data_stamp, self.locations.stamp()
+        if everything or before != self._data_stamp:
+            self._expected.clear()
+            changed = list(self._stamps)
+        else:
+            changed = [each for each, stamp in self._stamps.items() if _stamp(each) != stamp]
+        for source in changed:
+            for known in (self.loaded, self._descriptions, self._stamps):
+                known.pop(source, None)
+            self._expected.pop(source_name(source), None)
 
     def findings(self) -> str:
         """What each source turned out to be, which spares a kernel loading it to find out."""
@@ -50,7 +73,7 @@ class Sources:
         return self._descriptions[source]
 
     def expect(self, source: Source) -> Description:
-        """`describe`, but trusting the manifest for whatever the user has not supplied."""
+        """Like `describe`, but a source that the user has not supplied is as the manifest says."""
         if source in self._descriptions:
             return self._descriptions[source]
         if (name := source_name(source)) not in self._expected:
@@ -91,6 +114,7 @@ class Sources:
             raise Unavailable(fault)
         if source in self._faults:
             raise self._faults[source]
+        self._stamps[source] = _stamp(source)
         try:
             with one_thread():
                 loaded, stand_in = self._real_or_stand_in(source)
@@ -115,3 +139,7 @@ class Sources:
             loaded = source.stand_in()
             print(f"STAND-IN: using {loaded.label}, because {error}", file=sys.stderr)
             return loaded, True
+
+
+def _stamp(source: Source) -> object:
+    return source.stamp() if hasattr(source, "stamp") else None

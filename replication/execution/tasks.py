@@ -1,24 +1,22 @@
 """A task is one unit of stored work. This module names it and runs it."""
 
-import hashlib
 import json
 import platform
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, is_dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 import torch
 
-from replication.digests import edits
-from replication.digests.objects import Contents
 from replication.errors import ReplicationError
 from replication.execution.devices import device_name, one_thread, resolve_device
 from replication.numerics import tf32
+from replication.store.code import Code, imported_otherwise
 from replication.store.keys import Description, Source, keyed_fields, source_name
-from replication.store.records import FORMAT, Record
+from replication.store.records import Record
 from replication.training.replay import own_stream
 
 Result = dict[str, Any]
@@ -26,12 +24,14 @@ Result = dict[str, Any]
 
 @dataclass(frozen=True)
 class Task:
-    """The call `function(device=..., **settings, **loaded sources)`.
+    """The call `function(device=..., **settings, **loaded sources)`, for a function of a study.
 
-    Its result is a dict of JSON values, and may hold the task's `cost`. `labels` name the task in
-    tables and messages, and `flops` counts its matrix products in advance; neither is part of its
-    identity. Edited code gets keys of its own, so `version` is only for a release that changes
-    results.
+    Its result is a dict of JSON values, and may hold the task's `cost`. Edited code gets keys of
+    its own, so `version` is only for a release that changes results.
+
+    Three fields are no part of its identity. `labels` name the task in tables and messages. `flops`
+    counts its matrix products in advance, and `efficiency` is the share of a core's rate at which
+    it does them.
     """
 
     study: str
@@ -41,12 +41,24 @@ class Task:
     sources: dict[str, Source] = field(default_factory=dict)
     labels: dict[str, Any] = field(default_factory=dict)
     flops: float = 0.0
+    efficiency: float = 0.08
     tf32: bool = False
 
     def __str__(self) -> str:
         return f"{self.study}({', '.join(f'{key}={value}' for key, value in self.labels.items())})"
 
-    def identity(self, descriptions: Mapping[str, Description]) -> dict[str, Any]:
+    @property
+    def name(self) -> str:
+        """The same for two tasks that ask for the same work."""
+        return repr((self.study, self.settings, self.sources))
+
+    @property
+    def modules(self) -> frozenset[str]:
+        """The modules that define its function and the classes of its arguments."""
+        arguments = (*self.settings.values(), *self.sources.values())
+        return frozenset([self.function.__module__, *(type(each).__module__ for each in arguments)])
+
+    def identity(self, descriptions: Mapping[str, Description], code: Code) -> dict[str, Any]:
         """Everything that the result depends on, as JSON values."""
         sources = {
             role: {"request": source_name(source), "fingerprint": descriptions[role].fingerprint}
@@ -59,34 +71,11 @@ class Task:
             "sources": sources,
             "tf32": self.tf32,
         }
-        code, function = edits.edits(self.roots), Contents(self.function)
-        if function.modules:  # it is a reader's own
-            code["function"] = function.digest
-        return identity | {"code": code} if code else identity
-
-    def key(self, descriptions: Mapping[str, Description]) -> str:
-        return key_of(self.study, self.identity(descriptions))
-
-    @property
-    def name(self) -> str:
-        """The same for two tasks that ask for the same work."""
-        return repr((self.study, self.settings, self.sources))
-
-    @property
-    def roots(self) -> frozenset[str]:
-        """The package's definitions that the task names. It may run whatever they reach."""
-        return frozenset(_names_in([self.function, self.settings, self.sources]))
-
-
-def key_of(study: str, identity: Mapping[str, Any]) -> str:
-    return hashlib.sha256(json.dumps([study, identity], sort_keys=True).encode()).hexdigest()[:20]
+        return identity | {"code": edits} if (edits := code.edits(self.modules)) else identity
 
 
 def _as_json(value: Any) -> Any:
-    """A setting that JSON cannot hold, such as a function or an array, counts by its digest."""
-    if is_dataclass(value) and not isinstance(value, type) and _is_ours(value):
-        return keyed_fields(value)
-    return value.item() if isinstance(value, np.generic) else Contents(value).digest
+    return value.item() if isinstance(value, np.generic) else keyed_fields(value)
 
 
 def _rounded(number: str) -> float:
@@ -94,46 +83,16 @@ def _rounded(number: str) -> float:
     return float(f"{float(number):.12g}")
 
 
-def _names_in(value: Any) -> Iterator[str]:
-    if _is_ours(value):
-        yield f"{type(value).__module__}.{type(value).__qualname__}"
-        yield from getattr(value, "uses", ())  # a reader's activation may call the package
-        value = vars(value) if is_dataclass(value) else value
-    if isinstance(value, dict | list | tuple):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _names_in(each)
-    elif callable(value) or is_dataclass(value):
-        yield from Contents(value).package
+def perform(task: Task, device: str, digests: dict[str, str], /, **loaded: Any) -> Record:
+    """Run `task` here, and return its result, cost and provenance.
 
-
-def _is_ours(value: Any) -> bool:
-    return type(value).__module__.startswith("replication.")
-
-
-def execute(
-    task: Task, descriptions: Mapping[str, Description], loaded: Mapping[str, Any], device: str
-) -> Record:
-    """Run `task` here, and return its whole record."""
-    return heading(task, descriptions)(perform(task, device, code_of(task), **loaded))
-
-
-def code_of(task: Task) -> dict[str, str]:
-    """The digests of all that the task may run, as this process has it."""
-    return edits.running_digests(task.roots)
-
-
-def perform(task: Task, device: str, code: dict[str, str], /, **loaded: Any) -> Record:
-    """A worker's part of the record. `code` is what the run that sent the task expects of it."""
-    if (own := code_of(task)) != code:
-        differing = {name for name, _ in own.items() ^ code.items()}
-        raise ReplicationError(
-            f"a worker's package differs from this run's ({edits.in_words(differing)}). "
-            "Give every worker the same files, and restart them"
-        )
+    `digests` are those of the code that the sender of the task expects to be run.
+    """
+    _require_code(digests)
     target, start = resolve_device(device), time.perf_counter()
     with one_thread(), tf32(task.tf32), own_stream(target):
         result = task.function(device=target, **task.settings, **loaded)
-    edits.require_current(task.roots)  # which covers whatever the task imported as it ran
+    _require_code(digests)  # for the modules that the task imported as it ran
     cost = {"epochs": 0, "flops": task.flops} | result.pop("cost", {})
     return {
         "result": result,
@@ -149,11 +108,9 @@ def perform(task: Task, device: str, code: dict[str, str], /, **loaded: Any) -> 
     }
 
 
-def heading(task: Task, descriptions: Mapping[str, Description]) -> Callable[[Record], Record]:
-    """What completes a worker's part. The key is fixed now, before the task runs."""
-    identity = task.identity(descriptions)
-    head = {"format": FORMAT, "key": key_of(task.study, identity), "study": task.study}
-    sources = {"sources": {role: description.label for role, description in descriptions.items()}}
-    return lambda part: (
-        head | {"identity": identity} | part | {"provenance": part["provenance"] | sources}
-    )
+def _require_code(digests: dict[str, str]) -> None:
+    if differing := imported_otherwise(digests):
+        raise ReplicationError(
+            f"a worker's package differs from this run's ({differing}). "
+            "Give every worker the same files, and restart them"
+        )

@@ -1,26 +1,21 @@
 """Working through tasks on a pool: storing each result as it arrives, and surviving failures."""
 
-import math
 import time
 import traceback
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
 import torch
 
 from replication.errors import ReplicationError
+from replication.execution.lookup import Lookup
 from replication.execution.pools import Parcel, Pool, WorkerLost
 from replication.execution.progress import ProgressBar
-from replication.execution.tasks import Task, code_of, heading, perform
-from replication.store.keys import source_name
-from replication.store.records import Record
-
-if TYPE_CHECKING:
-    from replication.studies.run import Run
+from replication.execution.tasks import Task, perform
+from replication.store.keys import Description, source_name
 
 ATTEMPTS = 3  # the last is made alone, so a task that fails it is the cause and not a victim
 
@@ -30,13 +25,17 @@ class Job:
     task: Task
     weight: float
     attempts: int = 0
+    descriptions: dict[str, Description] = field(default_factory=dict)  # of its loaded sources
 
 
 class Work:
     """Nothing runs past `deadline`, a time on the monotonic clock."""
 
-    def __init__(self, run: "Run", pool: Pool, progress: ProgressBar, deadline: float = math.inf):
-        self.run, self.pool, self.progress, self.deadline = run, pool, progress, deadline
+    def __init__(
+        self, lookup: Lookup, device: str, pool: Pool, progress: ProgressBar, deadline: float
+    ):
+        self.lookup, self.device, self.pool = lookup, device, pool
+        self.progress, self.deadline = progress, deadline
         self.failures: list[tuple[Task, BaseException]] = []
         self.unloadable: list[ReplicationError] = []
         self.out_of_time = False
@@ -45,7 +44,7 @@ class Work:
     def finish(self, tasks: Iterable[Task], weigh: Callable[[Task], float] = lambda _: 1) -> None:
         """A task that fails does not stop the others. It is added to `failures`."""
         waiting, alone = deque(Job(task, weigh(task)) for task in tasks), deque[Job]()
-        running: dict[Future, tuple[Job, Callable[[Record], Record]]] = {}
+        running: dict[Future, Job] = {}
         self.progress.expect([job.weight for job in waiting])
         while waiting or alone or running:
             if (left := self.deadline - time.monotonic()) <= 0:
@@ -53,7 +52,7 @@ class Work:
                 self.pool.close()
                 return
             capacity = self.pool.capacity()
-            crowded = any(job.attempts == ATTEMPTS for job, _ in running.values())
+            crowded = any(job.attempts == ATTEMPTS for job in running.values())
             if waiting and len(running) < capacity and not crowded:
                 running |= self._start(waiting.popleft())
                 left = 0  # only collect what is ready
@@ -62,9 +61,9 @@ class Work:
             elif not running:
                 time.sleep(min(1, left))  # for a cluster's workers
             for future in wait(running, min(5, left), FIRST_COMPLETED).done:
-                job, complete = running.pop(future)
+                job = running.pop(future)
                 if (error := future.exception()) is None:
-                    self.run.store.save(complete(future.result()))
+                    self.lookup.keep(job.task, job.descriptions, future.result())
                     self.progress.advance(job.weight)
                 elif not self._may_be_a_victim(job, error):
                     self._fail(job, error)
@@ -81,28 +80,27 @@ class Work:
         more = [f"and {len(self.failures) - 10} more"] if len(self.failures) > 10 else []
         return "\n  ".join([f"{head}:", *lines, *more])
 
-    def _start(self, job: Job) -> dict[Future, tuple[Job, Callable[[Record], Record]]]:
-        run, task = self.run, job.task
+    def _start(self, job: Job) -> dict[Future, Job]:
+        lookup, task = self.lookup, job.task
         try:
-            if run.find(task):  # another run that shares the store has done it
+            if lookup.find(task):  # another run that shares the store has done it
                 self.progress.advance(job.weight)
                 return {}
-            loaded = {role: run.sources.load(source) for role, source in task.sources.items()}
+            loaded = {role: lookup.sources.load(source) for role, source in task.sources.items()}
         except ReplicationError as error:
             self.unloadable.append(error)
             self._fail(job, error)
             return {}
-        descriptions, job.attempts = run.describe(task), job.attempts + 1
+        job.descriptions, job.attempts = lookup.describe(task), job.attempts + 1
         parcels = {
-            role: Parcel(f"{source_name(source)} {descriptions[role]}", loaded[role])
+            role: Parcel(f"{source_name(source)} {job.descriptions[role]}", loaded[role])
             for role, source in task.sources.items()
         }
-        complete = heading(task, descriptions)
-        future = self.pool.submit(partial(perform, task, run.device, code_of(task)), parcels)
-        return {future: (job, complete)}
+        call = partial(perform, task, self.device, lookup.code.reached(task.modules))
+        return {self.pool.submit(call, parcels): job}
 
     def _may_be_a_victim(self, job: Job, error: BaseException) -> bool:
-        """Of another task, which killed their worker or took the memory."""
+        """Whether another task may be to blame, by killing the worker or taking the memory."""
         if job.attempts == ATTEMPTS:
             return False
         if isinstance(error, WorkerLost):

@@ -12,8 +12,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from replication.errors import BadInput, require_one_of
-from replication.networks.custom_activations import CustomActivation, import_callable
+from replication.networks.custom_activations import CustomActivation
 from replication.numerics import Elementwise, gaussian_mean
+from replication.own_code import import_callable
 
 # The eight of the NLC paper.
 NONLINEARITIES: dict[str, Elementwise] = {

@@ -1,25 +1,36 @@
 """A reader's own activation: checked, and frozen as it is at that moment."""
 
 import copy
-import importlib
-import sys
+import pickle
 from collections.abc import Callable
-from dataclasses import replace
-from functools import lru_cache, reduce
-from pathlib import Path
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
-from replication.digests.objects import Snapshot, name_of_callable
-from replication.digests.source import digest
 from replication.errors import BadInput
 from replication.numerics import Elementwise, generator
+from replication.own_code import name_of_callable, pickled_by_value
+from replication.store.syntax import digest
+
+CPU = torch.device("cpu")
+REACH = 20  # an activation must be finite, with a finite gradient, from −20 to 20
 
 
-class CustomActivation(Snapshot):
-    """An element-wise function. A module's parameters are constants here."""
+@dataclass(frozen=True)
+class CustomActivation:
+    """An element-wise function. A module's parameters are constants here.
+
+    In keys it counts by `behaviour`, a digest of its values and derivatives on a fixed grid. It is
+    kept `pickled`, so workers need none of the reader's files, and a later change to a cell's
+    variables does not reach it.
+    """
+
+    name: str
+    behaviour: str
+    pickled: bytes = field(compare=False, repr=False)
 
     def __call__(self, s: Tensor) -> Tensor:
         return _apply(_loaded(self, s.dtype, s.device), s)
@@ -30,29 +41,38 @@ class CustomActivation(Snapshot):
         name = name_of_callable(function)
         try:
             function = function() if isinstance(function, type) else function
-            fault = _fault(on_cpu := _in_format(function, torch.float64, torch.device("cpu")))
+            fault = _fault(_in_format(function, torch.float64, CPU))
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
             raise BadInput(f"the activation {name} fails on a tensor ({cause})") from error
         if fault:
             raise BadInput(f"the activation {name} {fault}")
-        # Its values count too, since a library that it calls counts only by name.
-        with torch.no_grad():
-            values = _apply(on_cpu, _trial()).float().numpy().tobytes()
-        snapshot = super().of(function)
-        return replace(snapshot, digest=digest((snapshot.digest, values)))
+        try:
+            return cls(name, _behaviour(function), pickled_by_value(function))
+        except (pickle.PickleError, TypeError, RuntimeError) as error:
+            raise BadInput(f"{name} cannot be sent to a worker ({error})") from error
 
 
-def import_callable(reference: str) -> Callable[..., Any]:
-    """What `module:name` names. The module may be a file in the working folder."""
-    module, _, name = reference.partition(":")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    importlib.invalidate_caches()
-    try:
-        return reduce(getattr, name.split("."), importlib.import_module(module))  # type: ignore[return-value]
-    except (ImportError, AttributeError, ValueError) as error:
-        raise BadInput(f"cannot import {reference}: {error}") from error
+def _tabulated(function: Elementwise) -> tuple[Tensor, Tensor, Tensor]:
+    """The grid, and the function's values and derivatives on it.
+
+    The grid is fine where activations bend, and spans 24 orders of magnitude on either side of 0.
+    """
+    fine, wide = (
+        torch.arange(1, 256 * REACH).double() / 256,
+        1.25 ** torch.arange(-124, 125).double(),
+    )
+    with torch.inference_mode(False), torch.enable_grad():
+        sizes = torch.cat([fine + 2**-9 / 3, wide * 1.01])  # off the round numbers, where kinks are
+        s = torch.cat([-sizes, sizes, sizes.new_zeros(1)]).requires_grad_()
+        values = _apply(function, s)
+        return s.detach(), values.detach(), torch.autograd.grad(values.sum(), s)[0]
+
+
+def _behaviour(function: Elementwise) -> str:
+    """In float32, so that the last bits of a machine's arithmetic do not count."""
+    table = torch.stack(_tabulated(_in_format(function, torch.float64, CPU)))
+    return digest(table.float().nan_to_num().numpy().tobytes())
 
 
 def _trial() -> Tensor:
@@ -76,7 +96,14 @@ def _fault(function: Elementwise) -> str:
     others = torch.cat([s.flatten()[shuffled][:64], 3 + s.flatten()[:64]]).reshape(s.shape)
     if not torch.allclose(function(others.clone()).flatten()[:64], y.flatten()[shuffled][:64]):
         return "is not element-wise: an entry's output depends on the others, or on its place"
-    return "" if y.requires_grad else "has no gradient: write it with PyTorch's operations"
+    if not y.requires_grad:
+        return "has no gradient: write it with PyTorch's operations"
+    grid, values, slopes = _tabulated(function)
+    for fault, found in (("is not finite", values), ("has a gradient that is not finite", slopes)):
+        # A slope may be infinite at 0 alone, as that of a cube root is.
+        if len(places := grid[~found.isfinite() & (grid.abs() < REACH) & (grid != 0)]):
+            return f"{fault} at {float(places[0]):.3g}"
+    return ""
 
 
 def _apply(function: Elementwise, s: Tensor) -> Tensor:
@@ -85,9 +112,15 @@ def _apply(function: Elementwise, s: Tensor) -> Tensor:
 
 
 @lru_cache(maxsize=64)
-def _loaded(snapshot: Snapshot, dtype: torch.dtype, device: torch.device) -> Elementwise:
+def _loaded(activation: CustomActivation, dtype: torch.dtype, device: torch.device) -> Elementwise:
     with torch.inference_mode(False):
-        return _in_format(snapshot.load(), dtype, device)
+        function = pickle.loads(activation.pickled)
+        if _behaviour(function) != activation.behaviour:
+            raise BadInput(
+                f"the activation {activation.name} no longer gives the values that it gave at "
+                "first; does it read a file or import a module that has changed?"
+            )
+        return _in_format(function, dtype, device)
 
 
 def _in_format(function: Elementwise, dtype: torch.dtype, device: torch.device) -> Elementwise:

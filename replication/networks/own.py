@@ -2,7 +2,6 @@
 
 import importlib
 import math
-import sys
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +20,7 @@ from replication.networks.checkpoints import (
 from replication.networks.randomness import own_randomness
 from replication.networks.text_models import TextModel, load_text_model
 from replication.networks.zoo import LOADERS, ImageModel, load_model
+from replication.own_code import files_read_afresh
 
 
 def is_factory(name: str) -> bool:
@@ -124,9 +124,8 @@ def _call_factory(name: str) -> nn.Module:
     if not factory or not all(map(str.isidentifier, module_name.split("."))):
         forms = "torchvision:NAME, timm:NAME, hf:REPO or package.module:factory"
         raise BadInput(f"{name!r} is not of the form {forms}")
-    sys.path.append(str(Path.cwd()))  # which an installed command does not search by itself
     try:
-        with own_randomness():
+        with own_randomness(), files_read_afresh():
             model = getattr(importlib.import_module(module_name), factory)()
     except Exception as error:  # it is the user's code, and may raise anything
         raise BadInput(f"calling {name}() failed: {type(error).__name__}: {error}") from error

@@ -11,7 +11,7 @@ import torch
 
 from replication.networks.activations import Activation, Tau, function_of, nonlinearity
 from replication.networks.architecture import Architecture
-from replication.numerics import gaussian_mean
+from replication.numerics import Elementwise, gaussian_mean
 
 T = TypeVar("T")
 
@@ -62,30 +62,34 @@ def _draw(rng: np.random.Generator, max_depth: int, odds: dict[Tau, int]) -> Arc
 def _post_process(architecture: Architecture, rng: np.random.Generator) -> Architecture:
     activation, normalisation = architecture.activation, architecture.normalisation
 
-    unstable = _outgrows_a_line(activation.tau) or architecture.skip_strength > 0
+    unstable = _outgrows_a_line(function_of(activation.tau)) or architecture.skip_strength > 0
     if unstable and normalisation == "none":
         normalisation = _choose(rng, {"batch": 1, "layer": 1})
 
     if architecture.bias_variance and normalisation == "batch":  # which would erase the bias
         normalisation = "layer"
 
-    if _is_centred(activation.tau) and not activation.debiased and not activation.shift:
+    if (
+        _is_centred(function_of(activation.tau))
+        and not activation.debiased
+        and not activation.shift
+    ):
         activation = replace(activation, shift=_choose(rng, {0.2: 1, -0.2: 1}))
 
     return replace(architecture, activation=activation, normalisation=normalisation)
 
 
 @cache
-def _outgrows_a_line(tau: Tau) -> bool:
+def _outgrows_a_line(tau: Elementwise) -> bool:
     """As the paper's two squares do, which overflow without normalisation."""
-    near, far = (function_of(tau)(torch.linspace(-end, end, 101)).abs().max() for end in (16, 64))
+    near, far = (tau(torch.linspace(-end, end, 101)).abs().max() for end in (16, 64))
     return not far < 8 * near
 
 
 @cache
-def _is_centred(tau: Tau) -> bool:
+def _is_centred(tau: Elementwise) -> bool:
     """Of mean 0 on N(0, 1), as the paper's SELU, tanh and odd square are."""
-    return abs(gaussian_mean(function_of(tau))) < 1e-6
+    return abs(gaussian_mean(tau)) < 1e-6
 
 
 def _choose(rng: np.random.Generator, odds: dict[T, int]) -> T:

@@ -10,16 +10,16 @@ from replication.execution.progress import in_words
 from replication.execution.tasks import Task
 from replication.execution.work import Work
 from replication.publishing.costs import seconds
-from replication.studies.registry import all_tasks, stored_studies
+from replication.studies.registry import stored_studies
 from replication.studies.run import Run
 
 
 class Backlog:
-    """Of `studies`, or of all. `waiting` is what is known to be left: some results add tasks."""
+    """The tasks of `studies`, or of all. Results can add more to the ones that are `waiting`."""
 
     def __init__(self, run: Run, studies: Sequence[str] | None = None):
-        self.run, self.studies = run, stored_studies() if studies is None else studies
-        self.finished = 0
+        self.run, self.studies = run, [*stored_studies()] if studies is None else studies
+        self.lookup, self.finished = run.lookup(), 0
         self._seen: set[str] = set()
         self.waiting = self._new_tasks()
 
@@ -39,7 +39,7 @@ class Backlog:
 
     def work(self, deadline: float = math.inf) -> Work:
         """Until none is left, or until `deadline` on the monotonic clock."""
-        with self.run.work("Computing", self.waiting, deadline) as work:
+        with self.run.work("Computing", self.waiting, self.lookup, deadline) as work:
             while self.waiting and not work.out_of_time:
                 work.finish(self.waiting, partial(seconds, self.run))
                 self.waiting = [] if work.out_of_time else self._new_tasks()
@@ -48,7 +48,7 @@ class Backlog:
     def _new_tasks(self) -> list[Task]:
         tasks = {task.name: task for task in self._listed() if task.name not in self._seen}
         self._seen |= tasks.keys()
-        self.run.check_code(list(tasks.values()))
+        self.run.check_code(list(tasks.values()), self.lookup.code)
         missing = [task for task in self._in_order(list(tasks.values())) if not self._found(task)]
         self.finished += len(tasks) - len(missing)
         self.run.unrecorded |= bool(missing)
@@ -59,7 +59,7 @@ class Backlog:
         tasks = []
         for study in self.studies:
             try:
-                tasks += all_tasks(self.run, [study])
+                tasks += self.run.tasks([study])
             except (Unavailable, BadInput) as error:
                 if not self.run.sources.failed_with(error):
                     raise
@@ -67,7 +67,7 @@ class Backlog:
 
     def _found(self, task: Task) -> bool:
         try:
-            record = self.run.find(task)
+            record = self.lookup.find(task)
         except (Unavailable, BadInput):
             return False  # it fails in its turn, and the others go on
         self.run.unrecorded |= bool(record and not record["recorded"])

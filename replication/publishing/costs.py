@@ -28,21 +28,7 @@ from replication.training.problem import make_problem
 from replication.training.replay import own_stream
 from replication.training.schedule import Schedule
 
-# The share of a core's rate of float32 products that each study's tasks reach.
-SHARES = {
-    "informative_region": 0.2,
-    "language": 0.35,
-    "modern": 0.27,
-    "overfitting": 0.6,
-    "second_batch": 0.4,
-    "shrinkage": 0.3,
-    "signatures": 0.5,
-    "small_zoo": 0.4,
-    "training": 0.6,
-}
-OTHER_SHARE = 0.08
-OVERHEADS = {"training": 1.5}  # seconds for each task, whatever its size
-OTHER_OVERHEAD = 0.1
+OVERHEAD, SEARCH_OVERHEAD = 0.1, 1.5  # seconds for each task, whatever its size
 
 LONG_SEARCH = 2e12  # FLOPs from which it is worth loading the compiled engine to time it
 SUSTAINED = 0.9  # of that trial's rate, by whole searches with their measurements
@@ -59,8 +45,8 @@ def seconds(run: Run, task: Task) -> float:
         if flops > LONG_SEARCH or not on_cpu:
             rate = _training_rate(device, task.settings["parameters"])
             return flops / (SUSTAINED * rate if on_cpu else rate)
-    rate = SHARES.get(task.study, OTHER_SHARE) * _product_rate()
-    return OVERHEADS.get(task.study, OTHER_OVERHEAD) + flops / rate
+    overhead = SEARCH_OVERHEAD if task.study == "training" else OVERHEAD
+    return overhead + flops / (task.efficiency * _product_rate())
 
 
 def search_flops(search: Task) -> float:

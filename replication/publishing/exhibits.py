@@ -10,9 +10,9 @@ import pandas as pd
 from IPython.display import Image, Markdown
 from matplotlib.figure import Figure
 
-from replication.config.profiles import PROFILES
 from replication.escaping import for_csv, for_latex, for_markdown, markdown_table
 from replication.store.files import write_atomically
+from replication.studies.nlc.fixed_width import INITIALISATIONS, TABLE_INPUTS
 from replication.studies.run import Run
 
 BOOKKEEPING = ["stand_in", "recorded", "changed"]
@@ -36,15 +36,14 @@ def footer(run: Run, evidence: pd.DataFrame, detail: str) -> str:
 
 def _is_reduced(run: Run, evidence: pd.DataFrame) -> bool:
     """Under another profile, only the tables of untrained networks can have the paper's scale."""
-    paper = PROFILES["paper"]
-    if "data" not in evidence or run.profile.name == paper.name:
+    if "data" not in evidence or run.profile.name == "paper":
         return False
-    all_inputs = "inputs" in evidence and evidence.inputs.ge(paper.table_inputs).all()
-    return not all_inputs or run.profile.initialisations < paper.initialisations
+    all_inputs = "inputs" in evidence and evidence.inputs.ge(TABLE_INPUTS.at["paper"]).all()
+    return not all_inputs or INITIALISATIONS(run) < INITIALISATIONS.at["paper"]
 
 
 def _models(evidence: pd.DataFrame) -> str:
-    """Those that have weights from elsewhere. The CSV says where from."""
+    """The names of the models whose weights come from elsewhere. The CSV says from where."""
     if "weights" not in evidence:
         return ""
     rows = evidence.dropna(subset="weights")
@@ -117,5 +116,6 @@ def write_table_csv(path: Path, table: pd.DataFrame) -> None:
     text = {
         name: table[name].map(for_csv) for name in table.select_dtypes(exclude=["number", "bool"])
     }
-    content = table.assign(**text).to_csv(index=False, float_format="%.8g", lineterminator="\n")
+    table = table.assign(**text).rename(columns=for_csv)
+    content = table.to_csv(index=False, float_format="%.8g", lineterminator="\n")
     write_atomically(path, content)

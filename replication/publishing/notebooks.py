@@ -8,9 +8,7 @@ from typing import Any, NamedTuple
 
 from replication.config import paths
 from replication.errors import ReplicationError, require_one_of
-from replication.publishing.parameters import PARAMETERS, assigned_names, start_run
-
-__all__ = ["PARAMETERS", "Notebook", "notebooks_for", "run_notebook", "start_run"]
+from replication.publishing.parameters import PARAMETERS, assigned_names
 
 
 class Notebook(NamedTuple):

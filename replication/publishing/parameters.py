@@ -7,14 +7,14 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from replication.config.settings import SETTINGS
 from replication.errors import BadInput, require_one_of
+from replication.studies.registry import all_settings
 from replication.studies.run import Run
 
 PARAMETERS = tuple(name for name in inspect.signature(Run).parameters if name != "settings")
 
 
-def start_run(namespace: Mapping[str, Any], settings: str | Iterable[str] = ()) -> Run:
+def start_run(namespace: Mapping[str, Any], settings: str | Iterable[str]) -> Run:
     """The `Run` for a notebook's `globals()`, among which are the `settings` that it names."""
     valid = (*(settings.split() if isinstance(settings, str) else settings), *PARAMETERS)
     _refuse_misspellings(namespace.get("In", []), valid)
@@ -40,9 +40,9 @@ def _refuse_misspellings(history: list[str], valid: tuple[str, ...]) -> None:
         if cell.startswith("# Parameters\n"):
             for name in assigned_names(cell):
                 require_one_of("parameter", name, valid)
-    if valid == PARAMETERS:
-        return
     cells = (names for names in map(assigned_names, reversed(history)) if "scheduler" in names)
     for name in next(cells, []):
-        if name not in valid and difflib.get_close_matches(name, [*valid, *SETTINGS], cutoff=0.8):
+        if name not in valid and difflib.get_close_matches(
+            name, [*valid, *all_settings()], cutoff=0.8
+        ):
             raise BadInput(f"this lesson has no setting {name!r}; choose from: {', '.join(valid)}")

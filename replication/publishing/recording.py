@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from replication.config.profiles import get_profile
 from replication.errors import BadInput, ReplicationError
 from replication.execution.tasks import Task
-from replication.publishing.survey import Survey
+from replication.publishing.plan import Survey
 from replication.store.files import write_atomically
 from replication.store.keys import Description, read_manifest, source_name
 from replication.store.records import Record, Store, requests_in
+from replication.studies.nlc.scale import FULL_SIZE
 from replication.studies.run import Run
 
 Manifest = dict[str, Description]
@@ -32,7 +32,7 @@ def publish(run: Run, tasks: Sequence[Task], folder: Path) -> Published:
     `origins.json` says where the public can get a source, its records say so too.
     """
     _require_publishable(run)
-    found = [run.find(task) for task in tasks]
+    found = list(map(run.lookup().find, tasks))
     if missing := [str(task) for task, record in zip(tasks, found, strict=True) if not record]:
         raise ReplicationError(f"{len(missing)} tasks are not finished, such as {missing[0]}")
     records, manifest = [record for record in found if record], _manifest(run, tasks)
@@ -55,7 +55,7 @@ def add_finished(run: Run, folder: Path, studies: Sequence[str] | None = None) -
     _require_publishable(run)
     used = requests_in(run.store.records())
     survey = Survey(run.profile, run.store.folder, run.sources.locations.data, used, run.fresh)
-    finished = [pair for pair in survey.finished(studies) if not pair[1]["recorded"]]
+    finished = [pair for pair in survey.records(studies) if not pair[1]["recorded"]]
     sources = _manifest(survey, [task for task, _ in finished])
     manifest = _joined(read_manifest(folder / "manifest.json"), sources)
     for _, record in finished:
@@ -67,7 +67,7 @@ def add_finished(run: Run, folder: Path, studies: Sequence[str] | None = None) -
 def is_paper_scale(record: Record) -> bool:
     """Whether it was added from the `paper` profile, or is a search at the paper's size."""
     size = record["identity"]["settings"].get("parameters")
-    search = record["study"] == "training" and size == get_profile("paper").parameters
+    search = record["study"] == "training" and size == FULL_SIZE
     return search or record["provenance"].get("profile") == "paper"
 
 
@@ -82,9 +82,9 @@ def _require_publishable(run: Run) -> None:
 
 def _manifest(run: Run, tasks: Sequence[Task]) -> Manifest:
     manifest = {
-        source_name(source): run.describe(task)[role]
+        source_name(source): run.sources.expect(source)
         for task in tasks
-        for role, source in task.sources.items()
+        for source in task.sources.values()
     }
     if any(description.stand_in for description in manifest.values()):
         raise ReplicationError("results that rest on a stand-in are never recorded")

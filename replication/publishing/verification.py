@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from replication.errors import BadInput, Unavailable
-from replication.execution.tasks import Task, execute
+from replication.execution.tasks import Task, perform
 from replication.publishing.comparison import Comparison, compare, training_repeats
+from replication.publishing.plan import Survey
 from replication.publishing.recording import is_paper_scale
-from replication.publishing.survey import Survey
 from replication.store.keys import Source, source_name
 from replication.store.records import Record
 from replication.studies.run import Run
@@ -43,14 +43,20 @@ def verify(
     while turns and count:
         task, record = turns[0].pop()
         if unusable.isdisjoint(task.sources.values()):
-            if faults := _faults(run, task, record):
+            if faults := source_faults(run, task, record):
                 unusable.update(faults)
                 yield Check(task, [], "; ".join(faults.values()))
             else:
-                yield _check(run, task, record)
+                yield check(run, task, record)
                 count -= 1
                 turns.rotate(-1)
         turns = deque(filter(None, turns))
+
+
+def can_check(record: Record, slow: bool = False) -> bool:
+    """Whether a record is a committed one that repeats and, unless `slow`, is quick to compute."""
+    quick = not (is_paper_scale(record) or record["cost"]["flops"] > MOST_FLOPS)
+    return record["recorded"] and (quick or slow) and training_repeats(record["result"])
 
 
 def _by_study(
@@ -58,15 +64,14 @@ def _by_study(
 ) -> list[list[tuple[Task, Record]]]:
     """Shuffled, but training is first. The studies take turns, so that small ones get checked."""
     by_study = defaultdict(list)
-    for task, record in Survey(run.profile, run.store.folder).finished(studies):
-        affordable = slow or not (is_paper_scale(record) or record["cost"]["flops"] > MOST_FLOPS)
-        if record["recorded"] and affordable and training_repeats(record["result"]):
+    for task, record in Survey(run.profile, run.store.folder).records(studies):
+        if can_check(record, slow):
             by_study[task.study].append((task, record))
     names = sorted(rng.permutation(sorted(by_study)), key=lambda name: name != "training")
     return [[by_study[name][n] for n in rng.permutation(len(by_study[name]))] for name in names]
 
 
-def _faults(run: Run, task: Task, record: Record) -> dict[Source, str]:
+def source_faults(run: Run, task: Task, record: Record) -> dict[Source, str]:
     """The task's sources that are not here as they were recorded, each with the reason."""
     faults, provenance = {}, record["provenance"]
     for role, source in task.sources.items():
@@ -82,7 +87,7 @@ def _faults(run: Run, task: Task, record: Record) -> dict[Source, str]:
     return faults
 
 
-def _check(run: Run, task: Task, record: Record) -> Check:
+def check(run: Run, task: Task, record: Record) -> Check:
     loaded = {role: run.sources.load(source) for role, source in task.sources.items()}
-    result = execute(task, run.describe(task), loaded, run.device)["result"]
+    result = perform(task, run.device, {}, **loaded)["result"]
     return Check(task, list(compare(record["result"], result)))

@@ -1,46 +1,33 @@
-"""Requests for the data and weights that tasks need, and the names that records give them."""
+"""The keys of records, and the names that they give to data and weights."""
 
+import hashlib
 import json
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from replication.datasets.locations import Locations
-from replication.networks.own import load_any_model
-from replication.networks.zoo import ImageModel, load_model
-
 
 class Source(Protocol):
-    """A frozen dataclass that asks for something with a `label` and a `fingerprint`."""
+    """A frozen dataclass that asks for something with a `label` and a `fingerprint`.
 
-    def load(self, locations: Locations) -> Any: ...
+    If what it asks for can change while Python runs, it also has `stamp()`, which changes then.
+    """
+
+    def load(self, locations: Any) -> Any: ...
 
     def stand_in(self) -> Any: ...
-
-
-@dataclass(frozen=True)
-class Weights:
-    """A request for an image model. Its stand-in is the model named `untrained`."""
-
-    name: str
-    untrained: str = field(metadata={"stored_as": "twin"})
-    pretrained: bool
-    seed: int
-    factory: str = field(default="", metadata={"optional": True})  # the digest of a reader's own
-
-    def load(self, locations: Locations) -> ImageModel:
-        if self.factory:
-            return load_any_model(self.name)
-        return load_model(self.name) if self.pretrained else self.stand_in()
-
-    def stand_in(self) -> ImageModel:
-        return load_model(self.untrained, pretrained=False, seed=self.seed)
 
 
 class Description(NamedTuple):
     label: str
     fingerprint: str
     stand_in: bool = False
+
+
+def key_of(study: str, identity: Mapping[str, Any]) -> str:
+    """The name of a record's file: a digest of everything that its result depends on."""
+    return hashlib.sha256(json.dumps([study, identity], sort_keys=True).encode()).hexdigest()[:20]
 
 
 def source_name(source: Any) -> str:

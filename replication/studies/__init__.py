@@ -1,5 +1,6 @@
 """One experiment a module: `tasks(run)` lists the work and `results(run)` returns a DataFrame.
 
+A study declares its sizes at each profile, and its settings, at the top of its module.
 `from replication.studies import training` finds a study whichever subject it belongs to.
 """
 
@@ -10,7 +11,6 @@ from replication.studies.registry import MODULES
 
 
 def __getattr__(name: str) -> ModuleType:
-    modules = MODULES | {"measurements": f"{__name__}.measurements"}
-    if name not in modules:
+    if name not in MODULES:
         raise AttributeError(f"there is no study {name!r}")
-    return import_module(modules[name])
+    return import_module(MODULES[name])

@@ -1,40 +1,31 @@
-"""The one list of experiments: every module in a subject's folder."""
+"""The one list of experiments: every module in a subject's folder, with what it declares."""
 
-import pkgutil
-from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
-from replication.errors import BadInput, require_one_of
-from replication.execution.tasks import Task
-from replication.studies.run import Run
+from replication.config.settings import Setting, Size
 
 SUBJECTS = ("nlc", "affinity", "bridge")
 MODULES = {
-    module.name: f"{__package__}.{subject}.{module.name}"
+    path.stem: f"{__package__}.{subject}.{path.stem}"
     for subject in SUBJECTS
-    for module in pkgutil.iter_modules([str(Path(__file__).with_name(subject))])
+    for path in sorted(Path(__file__).with_name(subject).glob("[a-zA-Z]*.py"))
+    if path.stem.isidentifier()  # which an editor's copy, such as `scale (1).py`, is not
 }
 
 
-def stored_studies() -> list[str]:
+def stored_studies() -> dict[str, ModuleType]:
     """The studies that have tasks. The others take a moment, and are computed when asked for."""
-    return [name for name, module in MODULES.items() if hasattr(import_module(module), "tasks")]
+    modules = {name: import_module(module) for name, module in MODULES.items()}
+    return {name: module for name, module in modules.items() if hasattr(module, "tasks")}
 
 
-def all_tasks(run: Run, studies: Iterable[str] | None = None) -> list[Task]:
-    """Each task of `studies`, or of all, once, although two studies may ask for the same one.
+def sizes_in(*modules: str) -> list[Size]:
+    """The sizes that `modules` declare or import by name; by default, those of every study."""
+    spaces = (vars(import_module(each)) for each in modules or MODULES.values())
+    return [value for space in spaces for value in space.values() if isinstance(value, Size)]
 
-    A study's name may be followed by one of its variants, as in `training:sampled`.
-    """
-    tasks = []
-    for each in stored_studies() if studies is None else studies:
-        name, *variant = each.split(":", 1)
-        module = import_module(MODULES[name]) if name in MODULES else None
-        if module is None or not hasattr(module, "tasks"):
-            require_one_of("study", name, stored_studies())
-        elif variant and not hasattr(module, "VARIANTS"):
-            raise BadInput(f"the study {name} has no variants")
-        else:
-            tasks += module.tasks(run, *variant)
-    return list({task.name: task for task in tasks}.values())
+
+def all_settings() -> dict[str, Setting]:
+    return {size.setting.name: size.setting for size in sizes_in() if size.setting}

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from replication.networks.mlp import MLP
+from replication.training import optimisers
 from replication.training.engine import Engine
-from replication.training.optimisers import adam_step
 from replication.training.problem import Problem, predict, with_weights
 
 
@@ -41,7 +41,7 @@ class AutogradEngine(Engine):
             gradients = [problem.gradient(network.train(), rows) for network in self.networks]
             gradient = torch.stack(gradients).view_as(self.state[0])
             if problem.optimiser == "Adam":
-                adam_step(self.state, [gradient], rates)
+                optimisers.adam_step(self.state, [gradient], rates)
             else:
                 self.state[0].addcmul_(gradient, rates, value=-1)
 

@@ -12,9 +12,11 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from replication.datasets.dataset import Split
+from replication.errors import ReplicationError
 from replication.networks.architecture import parameter_count
 from replication.networks.mlp import MLP
 from replication.numerics import gaussian_like, generator
+from replication.store.code import Code
 from replication.training.autograd import AutogradEngine
 from replication.training.batched.engine import BatchedEngine
 from replication.training.engine import Engine
@@ -22,6 +24,8 @@ from replication.training.problem import Problem, make_problem, with_weights
 from replication.training.schedule import Schedule
 
 EXAMPLES = 24  # in the batch of a check
+# The fast engines have their own code for what these do, and no check of one step covers it all.
+REWRITTEN = [f"replication.training.{name}" for name in ("autograd", "optimisers", "problem")]
 
 
 def choose_engine(problem: Problem, batched: bool = False) -> type[Engine]:
@@ -30,7 +34,16 @@ def choose_engine(problem: Problem, batched: bool = False) -> type[Engine]:
 
     If that engine disagrees with the network, a warning says so, and autograd takes over.
     """
-    inputs = problem.train.inputs
+    inputs, code = problem.train.inputs, Code()
+    if frozen := [
+        name for name in code.patched if name.startswith("replication.training.compiled")
+    ]:
+        raise ReplicationError(
+            f"{frozen[0]} was changed while Python ran, which its compiled code would ignore. "
+            "Edit its file, and restart"
+        )
+    if edited := [name for name in REWRITTEN if name in code.edited or name in code.patched]:
+        return _fall_back(f"{edited[0]} was edited")
     if not batched and inputs.is_cpu and inputs.dtype in (torch.float32, torch.float64):
         from replication.training.compiled.engine import CompiledEngine, find_formula
         from replication.training.compiled.hybrid import HybridEngine
@@ -52,10 +65,13 @@ def _checked(engine: type[Engine], problem: Problem) -> type[Engine]:
         difference = "forward pass, gradient or loss"
     else:
         return engine
+    return _fall_back(f"the {engine.name} engine does not have this network's {difference}")
+
+
+def _fall_back(reason: str) -> type[Engine]:
     warnings.warn(
-        f"the {engine.name} engine does not have this network's {difference}, so the "
-        f"{AutogradEngine.name} engine trains it, which is up to ten times slower",
-        stacklevel=2,
+        f"{reason}, so the {AutogradEngine.name} engine trains, which is up to ten times slower",
+        stacklevel=3,
     )
     return AutogradEngine
 

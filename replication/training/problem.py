@@ -75,9 +75,6 @@ def make_problem(
     return Problem(network, train, validation, scale, schedule, optimiser, seed)
 
 
-pose = make_problem  # its name in the first release's notebooks
-
-
 def _check_examples(role: str, split: Split, network: MLP) -> None:
     """Compiled loops check no index, so a wrong shape or label would corrupt memory."""
     features, classes = network.widths[0], network.widths[-1]

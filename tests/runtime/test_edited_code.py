@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 import torch
-
 from replication.digests import edits
 from replication.digests.source import PACKAGE, Source
+
 from replication.errors import ReplicationError
 from replication.execution.tasks import Task
 from replication.networks import mlp

@@ -4,17 +4,27 @@ import numpy as np
 import pandas as pd
 import torch
 
+from replication.config.settings import Setting, Size
+from replication.config.values import number, several, whole
 from replication.execution.tasks import Result, Task
 from replication.metrics.affinity import affinity_flops, measure_affinity
 from replication.networks.activations import COMMON_ACTIVATIONS, Tau, function_of, name_of
 from replication.numerics import Elementwise, generator
+from replication.studies.activations import ACTIVATIONS
 from replication.studies.run import Run
 
 VERSION = 1
-SETTINGS = ("activations", "samples", "dimensions", "means", "sigmas")
-SIGMAS = (2.0, 1.0, 0.5, 0.25, 0.1, 0.01)
+SLIDES_SIGMAS = (2.0, 1.0, 0.5, 0.25, 0.1, 0.01)
 REACH = 20  # the slides take 20 means in [−20, 20], and so step over every kink at 0
 FINE_REACH = 8
+
+HOW_MANY_SAMPLES = Setting("samples", whole(10, 5000))
+SAMPLES = Size(1000, quick=250, smoke=40, setting=HOW_MANY_SAMPLES)
+DIMENSIONS = Size(300, quick=75, smoke=8, setting=Setting("dimensions", whole(1, 5000)))
+MEANS = Size(33, smoke=9, setting=Setting("means", whole(2, 1000)))  # columns of the fine grid
+SIGMAS = Size[tuple[float, ...]](
+    SLIDES_SIGMAS, setting=Setting("sigmas", several(number(1e-6, 1e6)))
+)
 
 
 def score_grid(
@@ -24,7 +34,7 @@ def score_grid(
     shape: tuple[int, int],
     seed: int,
     device: torch.device,
-    sigmas: tuple[float, ...] = SIGMAS,
+    sigmas: tuple[float, ...] = SLIDES_SIGMAS,
 ) -> Result:
     """One draw of noise serves the whole grid, so that neighbouring cells differ by μ and σ alone.
 
@@ -46,8 +56,13 @@ def score_grid(
     return {"rows": rows, "whole_interval": score(uniform)}
 
 
+def input_shape(run: Run) -> tuple[int, int]:
+    """n and d of the Gaussian inputs."""
+    return SAMPLES(run), DIMENSIONS(run)
+
+
 def chosen(run: Run) -> tuple[Tau, ...]:
-    return run.profile.activations or tuple(COMMON_ACTIVATIONS)
+    return ACTIVATIONS(run) or tuple(COMMON_ACTIVATIONS)
 
 
 def functions(run: Run) -> dict[str, Elementwise]:
@@ -56,18 +71,18 @@ def functions(run: Run) -> dict[str, Elementwise]:
 
 
 def tasks(run: Run) -> list[Task]:
-    shape, sigmas = run.profile.map_shape, run.profile.map_sigmas
+    shape, sigmas = input_shape(run), SIGMAS(run)
     return [
         Task(
             "activation_maps",
             VERSION,
             score_grid,
             {"activation": tau, "grid": grid, "means": means, "shape": shape, "seed": run.seed}
-            | ({} if sigmas == SIGMAS else {"sigmas": sigmas}),
+            | ({} if sigmas == SLIDES_SIGMAS else {"sigmas": sigmas}),
             labels={"activation": name_of(tau), "grid": grid},
             flops=means * len(sigmas) * affinity_flops(*shape),
         )
-        for grid, means in (("slides", 20), ("fine", run.profile.map_means))
+        for grid, means in (("slides", 20), ("fine", MEANS(run)))
         for tau in chosen(run)
     ]
 

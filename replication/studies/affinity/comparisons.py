@@ -13,10 +13,15 @@ from dtaidistance import dtw
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
+from replication.config.settings import Setting, Size
+from replication.config.values import one_of
 from replication.estimates import FEWEST, Estimate, correlation
 from replication.metrics.criteria import RIVALS
-from replication.metrics.pooling import AUTHORS
+from replication.metrics.pooling import AUTHORS, CONVENTIONS
 from replication.networks.catalogue import TRADITIONAL
+
+# The convention that exhibits draw. None leaves each exhibit with its own.
+POOLING = Size[str | None](None, setting=Setting("pooling", one_of(CONVENTIONS)))
 
 STATISTICS = ("minimum", "median", "mean", "maximum", "max/mean")
 GROUPS = {"traditional": TRADITIONAL, "ViT": ("ViT",)}

@@ -9,12 +9,11 @@ from replication.store.keys import Source
 from replication.studies.affinity import second_batch, signatures
 from replication.studies.run import Run
 
-SETTINGS = signatures.SETTINGS
 REFERENCE, BASELINE = "ImageNet", "other photographs"
 
 
 def tasks(run: Run) -> list[Task]:
-    count = run.profile.deviation_images
+    count = second_batch.IMAGES(run)
     image_sets: dict[str, Source] = {
         REFERENCE: ImageNetBatch(count),
         "CIFAR-10": EnlargedImages("cifar10", count),
@@ -23,7 +22,7 @@ def tasks(run: Run) -> list[Task]:
     }
     return [
         signatures.task(run, entry, images, count, dataset=name)
-        for entry in sorted(run.profile.zoo, key=lambda entry: -entry.flops_per_image)
+        for entry in sorted(signatures.ZOO(run), key=lambda entry: -entry.flops_per_image)
         if not entry.repeat
         for name, images in image_sets.items()
     ]

@@ -7,15 +7,18 @@ from typing import Any
 import pandas as pd
 import torch
 
+from replication.config.settings import Size
 from replication.execution.tasks import Result, Task
 from replication.metrics.affinity import measure_affinity
 from replication.networks.activations import COMMON_ACTIVATIONS, Tau, function_of, name_of
 from replication.numerics import float64_device, generator
+from replication.studies.activations import ACTIVATIONS
 from replication.studies.affinity import activation_maps
 from replication.studies.run import Run
 
+SAMPLES = Size(1000, quick=200, smoke=20, setting=activation_maps.HOW_MANY_SAMPLES)
+
 VERSION = 1
-SETTINGS = ("activations", "samples")
 TENSOR = (16, 8, 8)  # channels, height and width
 DIMENSIONS_PER_SAMPLE = (0.5, 1.5, 2.5, 3.5, 4.5)
 
@@ -62,17 +65,17 @@ def score_dimensions(activation: Tau, count: int, seed: int, device: torch.devic
 
 
 def _pooling_task(run: Run) -> Task:
-    count = run.profile.gaussian_samples
+    count = SAMPLES(run)
     settings: dict[str, Any] = {"count": count, "seed": run.seed}
-    if run.profile.activations:
-        settings["activations"] = run.profile.activations
+    if ACTIVATIONS(run):
+        settings["activations"] = ACTIVATIONS(run)
     return Task(
         "pooling", VERSION, score_poolings, settings, {}, {"samples": count}, 600 * count**3
     )
 
 
 def _shrinkage_tasks(run: Run) -> list[Task]:
-    count = run.profile.gaussian_samples
+    count = SAMPLES(run)
     return [
         Task(
             "shrinkage",
@@ -81,6 +84,7 @@ def _shrinkage_tasks(run: Run) -> list[Task]:
             {"activation": tau, "count": count, "seed": run.seed},
             labels={"activation": name_of(tau), "samples": count},
             flops=1500 * count**3,
+            efficiency=0.3,
         )
         for tau in activation_maps.chosen(run)
     ]

@@ -2,22 +2,30 @@
 
 import pandas as pd
 
+from replication.config.settings import Size
 from replication.datasets.image_files import ImageNetBatch
 from replication.execution.tasks import Task
 from replication.studies.affinity import signatures
+from replication.studies.affinity.model_lists import LISTS, MODELS
 from replication.studies.run import Run
 
-SETTINGS = signatures.SETTINGS
+ZOO = Size(
+    LISTS["history"],
+    standard=LISTS["standard"],
+    quick=LISTS["quick"],
+    smoke=signatures.ZOO.at["smoke"],
+    setting=MODELS,
+)
 
 
 def tasks(run: Run) -> list[Task]:
-    profile, count = run.profile, run.profile.photographs
+    count = signatures.PHOTOGRAPHS(run)
     return [
         signatures.task(
             run, entry, ImageNetBatch(count, batch), count, batch=batch, repeat=entry.repeat
         )
-        for entry in profile.history_zoo or profile.zoo
-        for batch in range(profile.photograph_batches)
+        for entry in ZOO(run)
+        for batch in range(signatures.BATCHES(run))
     ]
 
 

@@ -2,27 +2,34 @@
 
 from typing import Any
 
-from replication.config.profiles import PROFILES
+from replication.config.settings import Setting
 from replication.config.values import several
 from replication.errors import BadInput
 from replication.networks import catalogue
 from replication.networks.catalogue import ZooEntry
-from replication.networks.custom_activations import import_callable
 from replication.networks.own import is_factory
 from replication.networks.zoo import check_name
+from replication.own_code import import_callable
 
-LISTS = {
+LISTS: dict[str, tuple[ZooEntry, ...]] = {
     "published": catalogue.PUBLISHED,
     "history": catalogue.HISTORY,
-    "standard": PROFILES["standard"].zoo,
-    "quick": PROFILES["quick"].zoo,
+    "standard": (
+        catalogue.RESNET_18,
+        catalogue.RESNET_50,
+        catalogue.MICROSOFT_RESNET_50,
+        catalogue.VIT_B,
+        catalogue.DINO_S,
+        catalogue.SWIN_T,
+    ),
+    "quick": (catalogue.RESNET_18, catalogue.RESNET_50, catalogue.VIT_B),
 }
 KNOWN = {entry.name: entry for entries in [catalogue.TINY, *LISTS.values()] for entry in entries}
 OTHER = "other"
 TYPICAL_FLOPS = 1e10  # for one image; only for estimates in advance
 
 
-def read_models(name: str, value: Any) -> tuple[ZooEntry, ...]:
+def _read_models(name: str, value: Any) -> tuple[ZooEntry, ...]:
     zoo = dict.fromkeys(entry for entries in several(_entries)(name, value) for entry in entries)
     names = {entry.name for entry in zoo}
     # A model repeats another's weights only if that other is there.
@@ -57,3 +64,6 @@ def _new_entry(name: str) -> ZooEntry:
     family = max(held, key=len, default=OTHER)
     year: Any = catalogue.YEARS.get(family, float("nan"))
     return ZooEntry(title, family, year, name, name, TYPICAL_FLOPS)
+
+
+MODELS = Setting("models", _read_models)

@@ -10,8 +10,6 @@ from replication.networks.small_zoo import SmallModel
 from replication.studies.affinity import small_zoo
 from replication.studies.run import Run
 
-SETTINGS = small_zoo.SETTINGS
-
 
 @dataclass(frozen=True)
 class WithoutSkips(SmallModel):

@@ -6,6 +6,7 @@ The batch is also the baseline of `deviations`: how far a signature moves with n
 import pandas as pd
 import torch
 
+from replication.config.settings import Size
 from replication.datasets.image_files import ImageFiles, ImageNetBatch
 from replication.execution.tasks import Result, Task
 from replication.metrics.pooling import AUTHORS, CONVENTIONS
@@ -14,8 +15,9 @@ from replication.probing.signature import compare_signatures
 from replication.studies.affinity import signatures
 from replication.studies.run import Run
 
+IMAGES = Size(512, quick=24, smoke=16, setting=signatures.HOW_MANY_PHOTOGRAPHS, apply=min)
+
 VERSION = 1
-SETTINGS = signatures.SETTINGS
 # The gallery's folder has 1,000 photographs, so 12 of these are also in its first batch of 512.
 MOST_PHOTOGRAPHS = 500
 
@@ -34,7 +36,7 @@ def measure_criteria(weights: ImageModel, data: ImageFiles, device: torch.device
 
 
 def tasks(run: Run) -> list[Task]:
-    count = min(run.profile.deviation_images, MOST_PHOTOGRAPHS)
+    count = min(IMAGES(run), MOST_PHOTOGRAPHS)
     return [
         Task(
             "second_batch",
@@ -44,8 +46,9 @@ def tasks(run: Run) -> list[Task]:
             sources={"weights": signatures.weights_of(run, entry), "data": ImageNetBatch(count, 1)},
             labels={"model": entry.title, "family": entry.family, "year": entry.year},
             flops=entry.flops_per_image * count,
+            efficiency=0.4,
         )
-        for entry in sorted(run.profile.zoo, key=lambda entry: -entry.flops_per_image)
+        for entry in sorted(signatures.ZOO(run), key=lambda entry: -entry.flops_per_image)
         if not entry.repeat
     ]
 

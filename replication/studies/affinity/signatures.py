@@ -4,23 +4,40 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from replication.config.settings import Setting, Size
+from replication.config.values import whole
 from replication.datasets.image_files import ImageFiles, ImageNetBatch
-from replication.digests.objects import Contents
 from replication.errors import Unavailable
-from replication.execution.devices import shared_copy
 from replication.execution.tasks import Result, Task
 from replication.metrics.pooling import AUTHORS, CONVENTIONS, SLIDES
+from replication.networks import catalogue
 from replication.networks.catalogue import ZooEntry
-from replication.networks.custom_activations import import_callable
-from replication.networks.own import is_factory
+from replication.networks.weights import Weights, shared_copy
 from replication.networks.zoo import ImageModel
 from replication.probing.signature import compare_signatures
-from replication.store.keys import Source, Weights
+from replication.store.keys import Source
+from replication.studies.affinity.model_lists import LISTS, MODELS
 from replication.studies.run import Run
 from replication.training.cpu import keep_freed_memory
 
+HOW_MANY_PHOTOGRAPHS = Setting("photographs", whole(8, 5000))
+ZOO = Size(
+    LISTS["published"],
+    standard=LISTS["standard"],
+    quick=LISTS["quick"],
+    smoke=catalogue.TINY,
+    setting=MODELS,
+)
+PRETRAINED = Size(True, smoke=False)
+PHOTOGRAPHS = Size(512, quick=128, smoke=16, setting=HOW_MANY_PHOTOGRAPHS)  # in each batch
+BATCHES = Size(
+    97,
+    standard=1,
+    setting=HOW_MANY_PHOTOGRAPHS,
+    apply=lambda batches, photographs: min(batches, 50_000 // photographs),
+)
+
 VERSION = 2
-SETTINGS = ("models", "photographs")
 COMPARED = (SLIDES, AUTHORS)
 
 
@@ -52,13 +69,12 @@ def measure_signature(
 
 
 def weights_of(run: Run, entry: ZooEntry) -> Weights:
-    factory = Contents(import_callable(entry.name)).digest if is_factory(entry.name) else ""
-    return Weights(entry.name, entry.untrained, run.profile.pretrained, run.seed, factory)
+    return Weights(entry.name, entry.untrained, PRETRAINED(run), run.seed)
 
 
 def task(run: Run, entry: ZooEntry, images: Source, count: int, **labels: object) -> Task:
     """The first batch of photographs is measured under every convention, and others under two."""
-    thorough = images == ImageNetBatch(run.profile.photographs)
+    thorough = isinstance(images, ImageNetBatch) and images == ImageNetBatch(PHOTOGRAPHS(run))
     return Task(
         "signatures",
         VERSION,
@@ -70,15 +86,16 @@ def task(run: Run, entry: ZooEntry, images: Source, count: int, **labels: object
         sources={"weights": weights_of(run, entry), "data": images},
         labels={"model": entry.title, "family": entry.family, "year": entry.year} | labels,
         flops=entry.flops_per_image * count,
+        efficiency=0.5,
     )
 
 
 def tasks(run: Run) -> list[Task]:
-    count = run.profile.photographs
+    count = PHOTOGRAPHS(run)
     return [
         task(run, entry, ImageNetBatch(count, batch), count, batch=batch, repeat=entry.repeat)
-        for entry in sorted(run.profile.zoo, key=lambda entry: -entry.flops_per_image)
-        for batch in range(run.profile.photograph_batches)
+        for entry in sorted(ZOO(run), key=lambda entry: -entry.flops_per_image)
+        for batch in range(BATCHES(run))
     ]
 
 
@@ -92,8 +109,8 @@ def compute(run: Run, wanted: list[Task], study: str | None = None) -> pd.DataFr
 
 def describe(run: Run, images: str = "") -> str:
     """For footers: how many `images` there were, and which models `compute` left out."""
-    images = images or f"batches of {run.profile.photographs} images"
-    absent = [e.title for e in run.profile.zoo if not run.sources.can_have(weights_of(run, e))]
+    images = images or f"batches of {PHOTOGRAPHS(run)} images"
+    absent = [e.title for e in ZOO(run) if not run.sources.can_have(weights_of(run, e))]
     return f"{images} · left out for want of weights: {', '.join(absent)}" if absent else images
 
 

@@ -1,15 +1,19 @@
 """The small zoo: each model is trained and measured in one task, so no weights are stored."""
 
+from dataclasses import replace
+
 import pandas as pd
 import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from replication.datasets.dataset import Dataset
+from replication.config.settings import Setting, Size
+from replication.config.values import whole
+from replication.datasets.dataset import Dataset, Sizes
 from replication.datasets.small_images import SIDE, EnlargedImages, SmallImages, standardised
 from replication.execution.tasks import Result, Task
 from replication.metrics.pooling import CONVENTIONS
-from replication.networks.catalogue import YEARS
+from replication.networks.catalogue import PUBLISHED, YEARS
 from replication.networks.small_zoo import SmallModel
 from replication.numerics import derive_seed
 from replication.probing.nlc import measure_nonlinearity
@@ -18,8 +22,42 @@ from replication.studies.affinity import signatures
 from replication.studies.run import Run
 from replication.training.images import Recipe, accuracy, calibrate_batchnorm, train_classifier
 
+
+def _models(**blocks: tuple[int, ...]) -> tuple[SmallModel, ...]:
+    return tuple(SmallModel(family, count) for family, counts in blocks.items() for count in counts)
+
+
+def _recipes(paper: Recipe) -> Size[Recipe]:
+    return Size(
+        paper,
+        standard=Recipe(epochs=10),
+        quick=Recipe(epochs=3),
+        smoke=Recipe(epochs=1),
+        setting=EPOCHS,
+        apply=lambda recipe, epochs: replace(recipe, epochs=epochs),
+    )
+
+
+EPOCHS = Setting("epochs", whole(1, 1000))
+ZOO = Size(
+    _models(VGG=(1, 2, 3), ResNet=(1, 2, 3), DenseNet=(2, 3, 4), ViT=(2, 3, 4, 5, 6)),
+    quick=_models(VGG=(1, 2), ResNet=(1, 2), DenseNet=(2, 3), ViT=(2, 4)),
+    smoke=_models(VGG=(1,), ResNet=(1,), DenseNet=(1,), ViT=(3,)),
+)
+RECIPE = _recipes(Recipe(epochs=30))
+PICTURES = Size(
+    Sizes(50_000, 0, 10_000),
+    standard=Sizes(20_000, 0, 5000),
+    quick=Sizes(4000, 0, 1024),
+    smoke=Sizes(256, 0, 128),
+)
+BATCH_SIZE = Size(512, quick=128, smoke=16)  # test images
+# The VGG that is trained several times, and the same VGG with ImageNet weights.
+VGG = Size(SmallModel("VGG16"), standard=SmallModel("VGG", 2), smoke=SmallModel("VGG", 1))
+VGG_RECIPE = _recipes(Recipe(epochs=30, step_size=2e-4))
+IMAGENET_VGG = Size([entry for entry in PUBLISHED if entry.title == "vgg16"], standard=[])
+
 VERSION = 1
-SETTINGS = ("epochs",)
 BATCHES = 4  # of test images, for a mean and a spread
 SEEDS = 3
 NLC_SHARE = 4  # the NLC takes a quarter of a batch, since float64 convolutions are slow
@@ -76,16 +114,11 @@ def _signatures(
     )
 
 
-def batch_size(run: Run) -> int:
-    """The test images in each batch."""
-    return run.profile.small_zoo_batch or run.profile.photographs
-
-
 def _task(run: Run, model: SmallModel, number: int = 0, trained_on: str = "cifar10") -> Task:
-    profile = run.profile
-    recipe, count = profile.vgg_recipe if model == profile.vgg else profile.recipe, batch_size(run)
+    pictures, count = PICTURES(run), BATCH_SIZE(run)
+    recipe = VGG_RECIPE(run) if model == VGG(run) else RECIPE(run)
     sweep = (count // 8, count // 4, count // 2, 2 * count)
-    swept = (model, number, trained_on) == (profile.vgg, 0, "cifar10")
+    swept = (model, number, trained_on) == (VGG(run), 0, "cifar10")
     family = model.family.removesuffix("16")
     flops = TYPICAL_FLOPS.get(model.family, TYPICAL_FLOPS["small"])
     return Task(
@@ -100,27 +133,28 @@ def _task(run: Run, model: SmallModel, number: int = 0, trained_on: str = "cifar
             "seed": derive_seed(run.seed, "small zoo", number),
         },
         sources={
-            "training_data": SmallImages(trained_on, *profile.pictures),
-            "data": SmallImages("cifar10", *profile.pictures),
+            "training_data": SmallImages(trained_on, *pictures),
+            "data": SmallImages("cifar10", *pictures),
         },
         labels={"model": model.title, "family": family, "year": YEARS[family]}
         | {"number": number, "trained_on": trained_on},
-        flops=3 * flops * profile.pictures.train * recipe.epochs,
+        flops=3 * flops * pictures.train * recipe.epochs,
+        efficiency=0.4,
     )
 
 
 def _zoo(run: Run) -> list[Task]:
-    return [_task(run, model) for model in run.profile.small_zoo]
+    return [_task(run, model) for model in ZOO(run)]
 
 
 def _vggs(run: Run) -> list[Task]:
-    vgg = run.profile.vgg
+    vgg = VGG(run)
     return [*(_task(run, vgg, number) for number in range(SEEDS)), _task(run, vgg, 0, "mnist")]
 
 
 def _imagenet_vgg(run: Run) -> list[Task]:
-    entry, count = run.profile.imagenet_vgg, batch_size(run)
-    return [signatures.task(run, entry, EnlargedImages("cifar10", count), count)] if entry else []
+    images = EnlargedImages("cifar10", count := BATCH_SIZE(run))
+    return [signatures.task(run, entry, images, count) for entry in IMAGENET_VGG(run)]
 
 
 def tasks(run: Run) -> list[Task]:
@@ -133,7 +167,7 @@ def results(run: Run, state: str = "trained") -> pd.DataFrame:
     The columns are those of `signatures.results`, and weighted_nlc with its error.
     """
     frame = run.compute(_zoo(run), __name__).assign(zoo="small zoo", repeat=False)
-    return frame[(frame.state == state) & (frame.images == batch_size(run))]
+    return frame[(frame.state == state) & (frame.images == BATCH_SIZE(run))]
 
 
 def by_batch_size(run: Run) -> pd.DataFrame:
@@ -145,7 +179,7 @@ def by_batch_size(run: Run) -> pd.DataFrame:
 def by_training(run: Run) -> pd.DataFrame:
     """The VGG's rows on one batch of CIFAR-10, for each `training` and seed `number`."""
     frame = run.compute(_vggs(run), __name__)
-    frame = frame[(frame.batch == 0) & (frame.images == batch_size(run))]
+    frame = frame[(frame.batch == 0) & (frame.images == BATCH_SIZE(run))]
     frame = frame[(frame.state == "trained") | (frame.trained_on == "cifar10")]
     titles = frame.trained_on.map({"cifar10": "CIFAR-10", "mnist": "MNIST"})
     frames = [frame.assign(training=titles.where(frame.state == "trained", "untrained"))]

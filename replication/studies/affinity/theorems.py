@@ -6,8 +6,7 @@ import torch
 from replication.metrics.affinity import affinity_score
 from replication.metrics.transport import gaussian_wasserstein, wasserstein
 from replication.numerics import generator
-
-SETTINGS = ()
+from replication.studies.run import Run
 
 
 def results(seed: int, trials: int = 30, count: int = 100, dimension: int = 3) -> pd.DataFrame:
@@ -34,3 +33,8 @@ def results(seed: int, trials: int = 30, count: int = 100, dimension: int = 3) -
                 }
             )
     return pd.DataFrame(rows)
+
+
+def sides(run: Run) -> pd.DataFrame:
+    """`results`, for the run's seed."""
+    return results(run.seed).assign(changed=run.changes_to(__name__))

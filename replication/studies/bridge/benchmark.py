@@ -7,14 +7,17 @@ from pathlib import Path
 
 import torch
 
-from replication.config.profiles import DATASETS
 from replication.datasets.dataset import Dataset
 from replication.errors import BadInput, require_one_of
 from replication.execution.tasks import Task
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.studies.nlc import held_out, scale, training
-from replication.studies.nlc.sample import build
+from replication.studies.nlc.sample import (
+    ALL_DATASETS,
+    build,
+    subset,
+)
 from replication.studies.run import Run
 
 SAMPLES: dict[str, Callable[[Run], list[Task]]] = {
@@ -63,15 +66,15 @@ def trained_networks(
         `validation` and `test` splits have `inputs` (n, d) and `labels` (n,); and its `nlc`,
         `gsc`, `dbc`, `train_error` and `test_error`.
     """
-    require_one_of("data set", dataset, DATASETS)
+    require_one_of("data set", dataset, ALL_DATASETS)
     require_one_of("sample", sample, SAMPLES)
     run = Run("standard", data=data, device="cpu", jobs=1)
     searches = [each for each in SAMPLES[sample](run) if each.labels["dataset"] == dataset]
     if not searches:
         raise BadInput(f"the {sample} sample has no networks on {dataset}")
-    loaded = run.sources.load(run.subset(dataset))
-    records = [record for each in searches if (record := run.find(each))]
-    if len(records) < len(searches):
+    loaded = run.sources.load(subset(run, dataset))
+    finished = run.finished(searches)
+    if len(finished) < len(searches):
         raise BadInput(
             f"the {sample} sample has no records for this copy of {loaded.label}; "
             "data/README.md says which files the study used"
@@ -81,10 +84,10 @@ def trained_networks(
         TrainedNetwork(
             number=search.labels["number"],
             architecture=search.settings["architecture"],
-            **{name: record["result"][name] for name in measures},
+            **{name: result[name] for name in measures},
             data=loaded,
             budget=search.settings["parameters"],
             seed=search.settings["seed"],
         )
-        for search, record in zip(searches, records, strict=True)
+        for search, result in finished
     ]

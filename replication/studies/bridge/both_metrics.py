@@ -14,7 +14,6 @@ from replication.studies.affinity import activation_maps
 from replication.studies.run import Run
 
 VERSION = 1
-SETTINGS = ("activations", "samples", "dimensions")
 MEANS = range(-4, 5)
 SIGMAS = (0.25, 0.5, 1.0, 2.0, 4.0, 16.0)
 # An output that varies on fewer draws than this gives a mean of a handful of numbers.
@@ -48,7 +47,7 @@ def score_grid(activation: Tau, shape: tuple[int, int], seed: int, device: torch
 
 
 def tasks(run: Run) -> list[Task]:
-    shape = run.profile.map_shape
+    shape = activation_maps.input_shape(run)
     return [
         Task(
             "both_metrics",

@@ -6,22 +6,30 @@ import pandas as pd
 import torch
 from torch import nn
 
+from replication.config.settings import Size
 from replication.datasets.locations import Locations
 from replication.datasets.sentences import Sentences, Texts
 from replication.errors import Unavailable
 from replication.execution.tasks import Result, Task
 from replication.metrics.pooling import SLIDES
-from replication.networks.text_models import TextModel, load_text_model, tiny_text_model
+from replication.networks.text_models import (
+    MINI_LM,
+    TEXT_MODELS,
+    TextModel,
+    load_text_model,
+    tiny_text_model,
+)
+from replication.networks.weights import Weights
 from replication.probing.copies import copy_model
 from replication.probing.nlc import measure_nonlinearity
 from replication.probing.signature import nonlinearity_signature
-from replication.store.keys import Weights
 from replication.studies.affinity import signatures
 from replication.studies.bridge import modern
 from replication.studies.run import Run
 
+MODELS = Size(list(TEXT_MODELS), quick=[MINI_LM])
+
 VERSION = 1
-SETTINGS = signatures.SETTINGS
 MOST_TOKENS, MOST_SENTENCES = 32, 512
 STATES = {"trained": True, "untrained": False}
 
@@ -59,7 +67,7 @@ def measure_both(nlc_texts: int, weights: TextModel, data: Texts, device: torch.
 
 def _language_tasks(run: Run) -> list[Task]:
     """As many sentences as the ViTs have photographs, since a score depends on their number."""
-    count, few = min(run.profile.photographs, MOST_SENTENCES), run.profile.modern_images
+    count, few = min(signatures.PHOTOGRAPHS(run), MOST_SENTENCES), modern.IMAGES(run)
     return [
         Task(
             "language",
@@ -72,8 +80,9 @@ def _language_tasks(run: Run) -> list[Task]:
             },
             labels={"model": entry.title, "state": state},
             flops=entry.flops_per_token * MOST_TOKENS * (count + modern.PASSES * few),
+            efficiency=0.35,
         )
-        for entry in run.profile.text_models
+        for entry in MODELS(run)
         for state, pretrained in STATES.items()
     ]
 
@@ -131,8 +140,8 @@ def summary(calls: pd.DataFrame) -> pd.DataFrame:
 
 def describe(run: Run) -> str:
     """For footers: the inputs behind each number."""
-    profile = run.profile
+    photographs = signatures.PHOTOGRAPHS(run)
     return (
-        f"ours · signatures on {min(profile.photographs, MOST_SENTENCES)} sentences or "
-        f"{profile.photographs} images, pooled as in the slides; NLCs on {profile.modern_images}"
+        f"ours · signatures on {min(photographs, MOST_SENTENCES)} sentences or "
+        f"{photographs} images, pooled as in the slides; NLCs on {modern.IMAGES(run)}"
     )

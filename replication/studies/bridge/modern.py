@@ -6,9 +6,11 @@ from dataclasses import replace
 import pandas as pd
 import torch
 
+from replication.config.settings import Size
 from replication.datasets.image_files import ImageFiles, ImageNetBatch
 from replication.execution.tasks import Result, Task
 from replication.metrics.pooling import SLIDES
+from replication.networks.catalogue import RESNET_18, RESNET_50, TINY, VIT_B
 from replication.networks.zoo import ImageModel
 from replication.probing.nlc import measure_nonlinearity
 from replication.probing.signature import nonlinearity_signature
@@ -16,8 +18,10 @@ from replication.studies.affinity import signatures, small_zoo
 from replication.studies.run import Run
 from replication.training.images import calibrate_batchnorm
 
+MODELS = Size([RESNET_18, RESNET_50, VIT_B], quick=[RESNET_18], smoke=[TINY[0]])
+IMAGES = Size(512, standard=32, quick=16, smoke=8)
+
 VERSION = 1
-SETTINGS = ()
 PASSES = 10  # about, in float32 forward passes: backward and forward derivatives, in float64
 
 
@@ -35,7 +39,7 @@ def measure_both(weights: ImageModel, data: ImageFiles, device: torch.device) ->
 
 
 def tasks(run: Run) -> list[Task]:
-    count = run.profile.modern_images
+    count = IMAGES(run)
     return [
         Task(
             "modern",
@@ -45,8 +49,9 @@ def tasks(run: Run) -> list[Task]:
             sources={"weights": weights, "data": ImageNetBatch(count)},
             labels={"model": entry.title, "family": entry.family, "state": state},
             flops=PASSES * entry.flops_per_image * count,
+            efficiency=0.27,
         )
-        for entry in sorted(run.profile.modern, key=lambda entry: -entry.flops_per_image)
+        for entry in sorted(MODELS(run), key=lambda entry: -entry.flops_per_image)
         for trained in [signatures.weights_of(run, entry)]
         for state, weights in (
             ("trained", trained),
@@ -65,8 +70,8 @@ def results(run: Run) -> pd.DataFrame:
 
 def describe(run: Run) -> str:
     """For footers: the images behind each number."""
-    small = small_zoo.batch_size(run)
+    small = small_zoo.BATCH_SIZE(run)
     return (
-        f"{run.profile.modern_images} photographs; in the small zoo, "
+        f"{IMAGES(run)} photographs; in the small zoo, "
         f"{small // small_zoo.NLC_SHARE} test images for the NLC and {small} for the signature"
     )

@@ -24,7 +24,6 @@ from replication.studies.nlc.sample import build
 from replication.studies.run import Run
 
 VERSION = 1
-SETTINGS = training.SETTINGS
 BATCH_SIZE = 250
 NLC, BOTH_RULES = "NLC", "NLC with rule 2"
 FIXED = (NLC, BOTH_RULES, "|log GSC|")  # their theory gives their form

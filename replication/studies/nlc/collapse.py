@@ -9,17 +9,23 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from replication.config.settings import Size
 from replication.datasets.dataset import Dataset
 from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture
 from replication.numerics import batches, quadratic_mean
 from replication.probing.nlc import measure_nonlinearity
 from replication.studies.nlc import held_out, training
-from replication.studies.nlc.sample import build, coefficients
+from replication.studies.nlc.sample import (
+    DATASETS,
+    build,
+    coefficients,
+)
 from replication.studies.run import Run
 
+SCREENED = Size(2000, quick=40, smoke=2)  # architectures
+
 VERSION = 1
-SETTINGS = training.SETTINGS
 EXAMPLES, BATCH_SIZE = 1000, 250
 MODEST_NLC = 100  # the end of Figure 2's zoom
 COLLAPSED = 1000  # a median DBC, fixed on the first sample
@@ -83,20 +89,19 @@ def _screenings(searches: list[Task]) -> list[Task]:
 
 
 def _candidates(run: Run) -> list[Task]:
-    if SCREENED_DATASET not in run.profile.datasets:
+    if SCREENED_DATASET not in DATASETS(run):
         return []
-    numbers = range(FIRST_SCREENED, FIRST_SCREENED + run.profile.screened_architectures)
+    numbers = range(FIRST_SCREENED, FIRST_SCREENED + SCREENED(run))
     return [training.varied(training.task(run, SCREENED_DATASET, n), "screened") for n in numbers]
 
 
 def _flagged(run: Run) -> list[Task]:
     """The candidates that obey both rules and have collapsed, once they have been screened."""
     candidates = _candidates(run)
-    records = filter(None, map(run.find, _screenings(candidates)))
     flagged = {
         row["number"]
-        for record in records
-        for row in record["result"]["rows"]
+        for _, result in run.finished(_screenings(candidates))
+        for row in result["rows"]
         if "nlc" in row and row["nlc"] <= MODEST_NLC and row["dbc"] <= training.EXCESSIVE_DBC
     }
     return [each for each in candidates if each.labels["number"] in flagged]

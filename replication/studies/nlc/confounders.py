@@ -15,11 +15,14 @@ from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.numerics import float64_device, generator, quadratic_mean, random_orthogonal
-from replication.studies.nlc.fixed_width import WIDTH
+from replication.studies.nlc.fixed_width import (
+    INITIALISATIONS,
+    PAPER_WIDTH,
+    SWEEP_INPUTS,
+)
 from replication.studies.run import Run
 
 VERSION = 1
-SETTINGS = ("initialisations", "inputs")
 SWEEPS: dict[str, list[float]] = {
     "input scale": [0.001, 0.01, 0.1, 1, 10, 100, 1000],
     "input bias": [0.01, 0.1, 0.3, 1, 3, 10, 100],
@@ -44,7 +47,7 @@ def measure_setting(
         architecture = Architecture(int(value), Activation("ReLU"))
 
     inputs, rows = inputs.to(float64_device(device)), []
-    widths = architecture.widths(inputs.shape[1], WIDTH, data.classes)
+    widths = architecture.widths(inputs.shape[1], PAPER_WIDTH, data.classes)
     for number in range(initialisations):
         network = MLP(architecture, widths, generator(seed, "confounders", number))
         network = network.to(inputs.device).requires_grad_(False)
@@ -64,17 +67,17 @@ def measure_setting(
 
 
 def tasks(run: Run) -> list[Task]:
-    profile = run.profile
-    settings = {"initialisations": profile.initialisations, "seed": run.seed}
+    inputs, initialisations = SWEEP_INPUTS(run), INITIALISATIONS(run)
+    settings = {"initialisations": initialisations, "seed": run.seed}
     return [
         Task(
             "confounders",
             VERSION,
             measure_setting,
             settings | {"sweep": sweep, "value": value},
-            sources={"data": Subset("cifar10", profile.sweep_inputs, seed=run.seed)},
+            sources={"data": Subset("cifar10", inputs, seed=run.seed)},
             labels={"sweep": sweep, "value": value},
-            flops=4 * (810 + 9 * WIDTH) * WIDTH * profile.sweep_inputs * profile.initialisations,
+            flops=4 * (810 + 9 * PAPER_WIDTH) * PAPER_WIDTH * inputs * initialisations,
         )
         for sweep, values in SWEEPS.items()
         for value in values

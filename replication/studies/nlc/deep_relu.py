@@ -6,9 +6,14 @@ from replication.execution.tasks import Task
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.studies.nlc import held_out, training
+from replication.studies.nlc.fixed_width import (
+    INITIALISATIONS,
+)
+from replication.studies.nlc.sample import (
+    DATASETS,
+)
 from replication.studies.run import Run
 
-SETTINGS = ("datasets", "parameter_count", "training_examples", "optimiser", "initialisations")
 DEPTH = 100  # the paper names none; this is twice its deepest
 MOST_NETWORKS = 5
 
@@ -17,8 +22,8 @@ def tasks(run: Run) -> list[Task]:
     plain = Architecture(DEPTH, Activation("ReLU"))
     return [
         training.varied(training.task(run, "waveform", number), "deep ReLU", architecture=plain)
-        for number in range(min(run.profile.initialisations, MOST_NETWORKS))
-        if "waveform" in run.profile.datasets
+        for number in range(min(INITIALISATIONS(run), MOST_NETWORKS))
+        if "waveform" in DATASETS(run)
     ]
 
 

@@ -12,17 +12,13 @@ from replication.execution.tasks import Task
 from replication.studies.nlc import scale, training
 from replication.studies.run import Run
 
-SETTINGS = training.SETTINGS
 COUNT = 3
 
 
 def _originals(run: Run) -> list[Task]:
-    """Those that the compiled engine made. On a GPU, the batched one makes them all."""
-    return [
-        each
-        for each in scale.full_size_tasks(run)[:COUNT]
-        if (record := run.find(each)) and record["result"].get("engine") == "compiled"
-    ]
+    """The first searches that the compiled engine made. On a GPU, the batched one makes all."""
+    finished = run.finished(scale.full_size_tasks(run)[:COUNT])
+    return [each for each, result in finished if result.get("engine") == "compiled"]
 
 
 def tasks(run: Run) -> list[Task]:

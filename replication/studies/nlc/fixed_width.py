@@ -4,6 +4,8 @@ from typing import Any
 
 import torch
 
+from replication.config.settings import Setting, Size
+from replication.config.values import whole
 from replication.datasets.classification import Subset
 from replication.datasets.dataset import Dataset
 from replication.execution.tasks import Result, Task
@@ -15,8 +17,13 @@ from replication.studies.nlc.sample import coefficients
 from replication.studies.run import Run
 
 VERSION = 1
-SETTINGS = ("width", "initialisations", "inputs")
-WIDTH = 100
+PAPER_WIDTH = 100
+
+HOW_MANY_INPUTS = Setting("inputs", whole(10, 50_000))
+WIDTH = Size(PAPER_WIDTH, setting=Setting("width", whole(2, 4096)))
+INITIALISATIONS = Size(10, smoke=2, setting=Setting("initialisations", whole(1, 1000)))
+TABLE_INPUTS = Size(50_000, quick=1000, smoke=100, setting=HOW_MANY_INPUTS)
+SWEEP_INPUTS = Size(10_000, standard=2000, quick=500, smoke=100, setting=HOW_MANY_INPUTS)
 
 
 def measure_initialisations(
@@ -26,7 +33,7 @@ def measure_initialisations(
     seed: int,
     data: Dataset,
     device: torch.device,
-    width: int = WIDTH,
+    width: int = PAPER_WIDTH,
 ) -> Result:
     """GSC, DBC and NLC for each of several draws of the weights."""
     widths = architecture.widths(data.features, width, data.classes)
@@ -49,9 +56,9 @@ def task(
     examples: int | None = None,
 ) -> Task:
     """By default, at the profile's numbers of initialisations and inputs."""
-    initialisations = initialisations or run.profile.initialisations
-    examples = examples or run.profile.table_inputs
-    width = run.profile.width
+    initialisations = initialisations or INITIALISATIONS(run)
+    examples = examples or TABLE_INPUTS(run)
+    width = WIDTH(run)
     parameters = parameter_count(architecture.widths(810, width, 10))
     return Task(
         "fixed_width",
@@ -63,8 +70,8 @@ def task(
             "examples": examples,
             "seed": run.seed,
         }
-        | ({} if width == WIDTH else {"width": width}),
-        sources={"data": Subset("cifar10", run.profile.table_inputs, seed=run.seed)},
+        | ({} if width == PAPER_WIDTH else {"width": width}),
+        sources={"data": Subset("cifar10", TABLE_INPUTS(run), seed=run.seed)},
         labels=labels | {"depth": architecture.depth},
         flops=6 * parameters * examples * initialisations,
     )

@@ -11,6 +11,9 @@ from replication.execution.tasks import Task
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.studies.nlc import fixed_width, nonlinearities, training
+from replication.studies.nlc.fixed_width import (
+    TABLE_INPUTS,
+)
 from replication.studies.nlc.scale import FULL_SIZE
 from replication.studies.run import Run
 
@@ -30,7 +33,7 @@ def _fewer_inputs(run: Run) -> list[Task]:
             run,
             Architecture(nonlinearities.DEEP, Activation(name), "batch"),
             {"activation": name},
-            examples=run.profile.table_inputs // fraction,
+            examples=TABLE_INPUTS(run) // fraction,
         )
         for name in ("square", "odd square")
         for fraction in (200, 40, 10, 1)
@@ -43,22 +46,26 @@ def _full_size(run: Run) -> list[Task]:
     return [training.varied(each, "full size", parameters=FULL_SIZE) for each in originals]
 
 
-EXPERIMENTS: dict[str, Callable[[Run], list[Task]]] = {
-    "many initialisations": _many_initialisations,
-    "fewer inputs": _fewer_inputs,
-    "full size": _full_size,
-}
+def _wanted(run: Run, experiment: Callable[[Run], list[Task]]) -> list[Task]:
+    """The experiments explain the standard results, so no other run has any."""
+    return experiment(run) if run.profile.name == "standard" and not run.changed_settings else []
 
 
 def tasks(run: Run) -> list[Task]:
-    return [task for experiment in _chosen(run).values() for task in experiment(run)]
+    experiments = (_many_initialisations, _fewer_inputs, _full_size)
+    return [task for each in experiments for task in _wanted(run, each)]
 
 
-def results(run: Run) -> dict[str, pd.DataFrame]:
-    """A table for each experiment, with the columns of `fixed_width` or of `training`."""
-    return {name: run.compute(experiment(run)) for name, experiment in _chosen(run).items()}
+def many_initialisations(run: Run) -> pd.DataFrame:
+    """A row for each of 200 initialisations of Table 1's plain network of depth 10."""
+    return run.compute(_wanted(run, _many_initialisations))
 
 
-def _chosen(run: Run) -> dict[str, Callable[[Run], list[Task]]]:
-    """They explain the standard results, so a run with settings of its own has none."""
-    return EXPERIMENTS if run.profile.follow_ups and not run.changed_settings else {}
+def fewer_inputs(run: Run) -> pd.DataFrame:
+    """Table 2's rows for the two square activations, on several numbers of `inputs`."""
+    return run.compute(_wanted(run, _fewer_inputs))
+
+
+def full_size(run: Run) -> pd.DataFrame:
+    """A row for each of the first CIFAR-10 architectures, trained at the paper's size."""
+    return run.compute(_wanted(run, _full_size))

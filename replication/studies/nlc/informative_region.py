@@ -4,18 +4,30 @@ import numpy as np
 import pandas as pd
 import torch
 
+from replication.config.settings import Size
 from replication.datasets.dataset import Dataset
 from replication.execution.tasks import Result, Task
 from replication.metrics.informative_region import informative_region
 from replication.networks.architecture import Architecture
 from replication.numerics import batches, generator
 from replication.probing.nlc import measure_nonlinearity
-from replication.studies.nlc import sample
-from replication.studies.nlc.sample import build, coefficients, draw, traits
+from replication.studies.nlc.sample import (
+    DATASETS,
+    HOW_MANY,
+    SPLITS,
+    UNTRAINED_PARAMETERS,
+    build,
+    coefficients,
+    draw,
+    subset,
+    traits,
+)
 from replication.studies.run import Run
 
+ARCHITECTURES = Size(250, quick=60, smoke=4, setting=HOW_MANY)
+BATCHES = Size[int | None](None, standard=4, quick=2, smoke=1)  # None is the whole training set
+
 VERSION = 1
-SETTINGS = (*sample.SETTINGS, "training_examples")
 BATCH_SIZE = 250
 FORWARD_PASSES = 17  # about: for the NLC, the directional derivative and the bisection
 
@@ -46,25 +58,26 @@ def measure_region(
 
 
 def tasks(run: Run) -> list[Task]:
-    profile = run.profile
+    parameters, most_batches = UNTRAINED_PARAMETERS(run), BATCHES(run)
 
     def task(dataset: str, number: int) -> Task:
         architecture, seed = draw(run, dataset, number)
-        examples = profile.sizes[dataset].train
-        if profile.region_batches:
-            examples = min(examples, BATCH_SIZE * profile.region_batches)
-        settings = {"architecture": architecture, "parameters": profile.region_parameters}
+        examples = SPLITS(run)[dataset].train
+        if most_batches:
+            examples = min(examples, BATCH_SIZE * most_batches)
+        settings = {"architecture": architecture, "parameters": parameters}
         return Task(
             "informative_region",
             VERSION,
             measure_region,
             settings | {"examples": examples, "seed": seed},
-            sources={"data": run.subset(dataset)},
+            sources={"data": subset(run, dataset)},
             labels={"dataset": dataset, "number": number, **traits(architecture)},
-            flops=2 * FORWARD_PASSES * profile.region_parameters * examples,
+            flops=2 * FORWARD_PASSES * parameters * examples,
+            efficiency=0.2,
         )
 
-    return [task(name, n) for name in profile.datasets for n in range(profile.region_architectures)]
+    return [task(name, n) for name in DATASETS(run) for n in range(ARCHITECTURES(run))]
 
 
 def results(run: Run) -> pd.DataFrame:
@@ -74,4 +87,4 @@ def results(run: Run) -> pd.DataFrame:
     region   0 below float64's reach, and infinite if it is unbounded
     budget   of parameters
     """
-    return run.compute(tasks(run), __name__).assign(budget=run.profile.region_parameters)
+    return run.compute(tasks(run), __name__).assign(budget=UNTRAINED_PARAMETERS(run))

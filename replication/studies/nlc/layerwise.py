@@ -11,10 +11,13 @@ from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture, parameter_count
 from replication.networks.mlp import MLP
 from replication.numerics import float64_device, generator
+from replication.studies.nlc.fixed_width import (
+    INITIALISATIONS,
+    SWEEP_INPUTS,
+)
 from replication.studies.run import Run
 
 VERSION = 1
-SETTINGS = ("initialisations", "inputs")
 ARCHITECTURE = Architecture(10, Activation("ReLU"), "batch", weight_scale=1e7, bias_variance=1e20)
 HIDDEN_WIDTHS = [1000, 100, 1000, 100, 1000, 100, 1000, 100, 1000]
 
@@ -42,11 +45,11 @@ def tasks(run: Run) -> list[Task]:
             VERSION,
             measure_operations,
             settings | {"initialisation": number},
-            sources={"data": Subset("cifar10", run.profile.sweep_inputs, seed=run.seed)},
+            sources={"data": Subset("cifar10", SWEEP_INPUTS(run), seed=run.seed)},
             labels={"initialisation": number},
-            flops=4 * parameter_count([810, *HIDDEN_WIDTHS, 10]) * run.profile.sweep_inputs,
+            flops=4 * parameter_count([810, *HIDDEN_WIDTHS, 10]) * SWEEP_INPUTS(run),
         )
-        for number in range(run.profile.initialisations)
+        for number in range(INITIALISATIONS(run))
     ]
 
 

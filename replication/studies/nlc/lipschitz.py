@@ -9,8 +9,8 @@ from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.numerics import gaussian_like, generator
 from replication.probing.nlc import measure_nonlinearity
+from replication.studies.run import Run
 
-SETTINGS = ()
 SCALES = (0.01, 1, 100)
 EXAMPLES, WIDTH = 100, 30
 ITERATIONS = 20
@@ -26,9 +26,12 @@ def largest_stretch(network: nn.Module, inputs: Tensor) -> float:
     return float(image.norm())
 
 
-def results(seed: int) -> pd.DataFrame:
+def results(run: Run) -> pd.DataFrame:
     """A row for each `scale` of a batchnorm ReLU network's input, with `lipschitz` and `nlc`."""
-    rng, architecture = generator(seed, "lipschitz"), Architecture(5, Activation("ReLU"), "batch")
+    rng, architecture = (
+        generator(run.seed, "lipschitz"),
+        Architecture(5, Activation("ReLU"), "batch"),
+    )
     network = MLP(architecture, architecture.widths(WIDTH, WIDTH, 10), rng).requires_grad_(False)
     noise = torch.from_numpy(rng.standard_normal((EXAMPLES, WIDTH)))
     return pd.DataFrame(
@@ -38,4 +41,4 @@ def results(seed: int) -> pd.DataFrame:
             "nlc": measure_nonlinearity(network, scale * noise).nlc,
         }
         for scale in SCALES
-    )
+    ).assign(changed=run.changes_to(__name__))

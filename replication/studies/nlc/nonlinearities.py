@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import pandas as pd
 import torch
 
+from replication.config.settings import Setting, Size
+from replication.config.values import whole
 from replication.execution.tasks import Task
 from replication.metrics.approximability import linear_approximation_error, nlc_tau
 from replication.networks.activations import (
@@ -16,15 +18,16 @@ from replication.networks.activations import (
 )
 from replication.networks.architecture import Architecture
 from replication.numerics import Elementwise
+from replication.studies.activations import ACTIVATIONS
 from replication.studies.nlc import fixed_width
 from replication.studies.run import Run
 
-SETTINGS = ("activations", "depth", *fixed_width.SETTINGS)
 SHALLOW, DEEP = 2, 49
+DEPTH = Size(DEEP, setting=Setting("depth", whole(3, 1000)))
 
 
 def chosen(run: Run) -> tuple[Tau, ...]:
-    return run.profile.activations or tuple(NONLINEARITIES)
+    return ACTIVATIONS(run) or tuple(NONLINEARITIES)
 
 
 def functions(run: Run) -> dict[str, Elementwise]:
@@ -37,7 +40,7 @@ def tasks(run: Run) -> list[Task]:
         fixed_width.task(
             run, Architecture(depth, Activation(tau), "batch"), {"activation": name_of(tau)}
         )
-        for depth in (run.profile.depth, SHALLOW)
+        for depth in (DEPTH(run), SHALLOW)
         for tau in chosen(run)
     ]
 
@@ -60,18 +63,23 @@ def analytic(functions: Mapping[str, Elementwise] = NONLINEARITIES) -> pd.DataFr
     return pd.DataFrame(rows).T
 
 
+def exact(run: Run) -> pd.DataFrame:
+    """`analytic`, for the run's activations."""
+    return analytic(functions(run)).assign(changed=run.changes_to(__name__))
+
+
 def table(measured: pd.DataFrame) -> pd.DataFrame:
     """The paper's five numeric rows. Those for networks are medians over initialisations."""
-    exact = measured.groupby("activation", sort=False)[["nlc_tau", "linear_error"]].first()
+    alone = measured.groupby("activation", sort=False)[["nlc_tau", "linear_error"]].first()
     medians, deep = measured.groupby(["depth", "activation"]).nlc.median(), measured.depth.max()
     rows = {
-        "NLC_τ(1)": exact.nlc_tau,
+        "NLC_τ(1)": alone.nlc_tau,
         f"batchnorm, L = {SHALLOW}": medians[SHALLOW],
-        "linear approximation error": exact.linear_error,
-        f"NLC_τ(1)^{deep - 1}": exact.nlc_tau ** (deep - 1),
+        "linear approximation error": alone.linear_error,
+        f"NLC_τ(1)^{deep - 1}": alone.nlc_tau ** (deep - 1),
         f"batchnorm, L = {deep}": medians[deep],
     }
-    return pd.DataFrame(rows).T[list(exact.index)].rename_axis("metric").rename_axis(columns=None)
+    return pd.DataFrame(rows).T[list(alone.index)].rename_axis("metric").rename_axis(columns=None)
 
 
 def curves(functions: Mapping[str, Elementwise] = NONLINEARITIES, reach: float = 2) -> pd.DataFrame:

@@ -13,14 +13,16 @@ from replication.datasets.dataset import Dataset
 from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture
 from replication.studies.nlc import held_out, scale, training
-from replication.studies.nlc.sample import build
+from replication.studies.nlc.sample import (
+    PARAMETERS,
+    build,
+)
 from replication.studies.run import Run
 from replication.training.problem import classification_error, make_problem
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, search_step_size
 
 VERSION = 1
-SETTINGS = training.SETTINGS
 HIGH_NLC = 10
 MOST_EPOCHS = 150
 ERRORS = ["last_train_error", "last_test_error", "fitted_train_error", "fitted_test_error"]
@@ -60,14 +62,12 @@ def _to_fit(search: Task) -> Task:
 
 
 def tasks(run: Run) -> list[Task]:
-    """They appear once the new networks' searches are finished."""
-    waveform = (each for each in held_out.tasks(run) if each.labels["dataset"] == "waveform")
+    """One task for each held-out waveform-noise network of high NLC whose search has finished."""
+    waveform = [each for each in held_out.tasks(run) if each.labels["dataset"] == "waveform"]
     return [
         _to_fit(search)
-        for search in waveform
-        if (record := run.find(search))
-        and record["result"]["nlc"] > HIGH_NLC
-        and record["result"]["dbc"] <= training.EXCESSIVE_DBC
+        for search, result in run.finished(waveform)
+        if result["nlc"] > HIGH_NLC and result["dbc"] <= training.EXCESSIVE_DBC
     ]
 
 
@@ -86,7 +86,7 @@ def results(run: Run, full_size: bool = False) -> pd.DataFrame:
         networks = networks.merge(
             run.compute(wanted, __name__)[network + ERRORS[2:]], "left", network
         )
-    if full_size and run.profile.parameters < scale.FULL_SIZE:
+    if full_size and PARAMETERS(run) < scale.FULL_SIZE:
         networks = scale.named_apart(pd.concat([networks, scale.full_size(run)], ignore_index=True))
     best = networks.groupby("data").test_error.transform("min")
     networks = networks.assign(**networks.reindex(columns=ERRORS), best_error=best)

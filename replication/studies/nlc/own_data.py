@@ -12,29 +12,42 @@ from replication.errors import BadInput
 from replication.execution.tasks import Task
 from replication.networks.architecture import Architecture, parameter_count
 from replication.studies.nlc import training
+from replication.studies.nlc.sample import (
+    PARAMETERS,
+)
 from replication.studies.run import Run
 
-SETTINGS = training.SETTINGS
 NARROWEST = 4  # hidden neurons; with fewer, the width decides the error and the NLC does not
 NARROW = 8
 
 
-def results(run: Run, data: OwnData, architectures: int) -> pd.DataFrame:
-    """A row for each architecture, with the columns of `training.results`."""
-    return training.with_outcomes(run.compute(searches(run, data, architectures), __name__))
+def results(
+    run: Run, data: OwnData, architectures: int, parameters: int | None = None
+) -> pd.DataFrame:
+    """A row for each architecture, with the columns of `training.results`.
+
+    `parameters` is the budget of each network, and by default the run's.
+    """
+    wanted = searches(run, data, architectures, parameters or PARAMETERS(run))
+    return training.with_outcomes(run.compute(wanted, training.__name__))
 
 
-def searches(run: Run, data: OwnData, architectures: int) -> list[Task]:
-    """Those of waveform-noise, a table, less the architectures that are degenerate on `data`."""
+def searches(run: Run, data: OwnData, architectures: int, parameters: int) -> list[Task]:
+    """The searches of waveform-noise, which is a table too, moved to `data`.
+
+    Architectures that are degenerate on `data` are passed over.
+    """
+    run.sources.refresh()
     dataset = run.sources.load(data)
     stream = (training.task(run, "waveform", number) for number in count())
     sound = (each for each in stream if not is_degenerate(each.settings["architecture"], dataset))
+    resized = (training.varied(each, "sampled", parameters=parameters) for each in sound)
     tasks = [
         replace(each, sources={"data": data}, labels=each.labels | {"dataset": "own"})
-        for each in islice(sound, architectures)
+        for each in islice(resized, architectures)
     ]
     deepest = max((each.settings["architecture"] for each in tasks), key=lambda each: each.depth)
-    _check_budget(deepest, dataset, run.profile.parameters)
+    _check_budget(deepest, dataset, parameters)
     return tasks
 
 

@@ -3,14 +3,20 @@
 import pandas as pd
 import torch
 
+from replication.config.settings import Size
 from replication.datasets.classification import UnprojectedSubset
-from replication.datasets.dataset import Dataset
+from replication.datasets.dataset import Dataset, Sizes
 from replication.datasets.preprocessing import principal_dimensions
 from replication.execution.tasks import Result, Task
 from replication.studies.run import Run
 
+IMAGES = Size(
+    {"mnist": Sizes(60_000, 0, 10_000), "cifar10": Sizes(50_000, 0, 10_000)},
+    quick={"mnist": Sizes(60_000, 0, 10_000), "cifar10": Sizes(3000)},
+    smoke={"mnist": Sizes(100), "cifar10": Sizes(100)},
+)
+
 VERSION = 1
-SETTINGS = ()
 PIXELS = {"mnist": 784, "cifar10": 3072}
 FRACTIONS = (0.25, 0.5, 1.0)  # of the images, to show how the count depends on their number
 
@@ -36,7 +42,7 @@ def tasks(run: Run) -> list[Task]:
             labels={"dataset": name},
             flops=2 * sum(FRACTIONS) * sum(sizes) * PIXELS[name] ** 2,
         )
-        for name, sizes in run.profile.pca_sizes.items()
+        for name, sizes in IMAGES(run).items()
     ]
 
 

@@ -2,28 +2,32 @@
 
 import pandas as pd
 
+from replication.config.settings import Setting, Size
+from replication.config.values import several, whole
 from replication.execution.tasks import Task
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.studies.nlc import fixed_width
 from replication.studies.run import Run
 
-SETTINGS = ("depths", *fixed_width.SETTINGS)
 NETWORKS = {"batchnorm ReLU": "batch", "plain ReLU": "none"}
-DEPTHS = (2, 10, 50)
+DEPTHS = Size[tuple[int, ...]](
+    (2, 10, 50),
+    setting=Setting("depths", several(whole(2, 1000))),
+    apply=lambda _, depths: tuple(sorted(depths)),
+)
 
 
-def architectures(depths: tuple[int, ...] = DEPTHS) -> list[tuple[str, Architecture]]:
+def architectures(run: Run) -> list[tuple[str, Architecture]]:
     return [
         (name, Architecture(depth, Activation("ReLU"), normalisation))
         for name, normalisation in NETWORKS.items()
-        for depth in depths
+        for depth in DEPTHS(run)
     ]
 
 
 def tasks(run: Run) -> list[Task]:
-    chosen = architectures(run.profile.depths)
-    return [fixed_width.task(run, each, {"network": name}) for name, each in chosen]
+    return [fixed_width.task(run, each, {"network": name}) for name, each in architectures(run)]
 
 
 def results(run: Run) -> pd.DataFrame:

@@ -1,24 +1,81 @@
-"""The sample of architectures that the studies share, and their networks."""
+"""What the studies of sampled networks share: the data sets, the sample and its networks."""
 
 from typing import Any
 
 import torch
 
-from replication.datasets.dataset import Dataset
+from replication.config.settings import Scale, Setting, Size
+from replication.config.values import one_of, several, whole
+from replication.datasets.classification import CATALOGUE, Subset
+from replication.datasets.dataset import Dataset, Sizes
+from replication.errors import BadInput
 from replication.metrics.nlc import Nonlinearity
-from replication.networks.architecture import Architecture
+from replication.networks import sampler
+from replication.networks.architecture import Architecture, parameter_count
 from replication.networks.mlp import MLP
-from replication.networks.sampler import sample_architecture
 from replication.numerics import derive_seed, float64_device, generator
+from replication.studies.activations import ACTIVATIONS
 from replication.studies.run import Run
 
-SETTINGS = ("datasets", "architectures", "parameter_count", "max_depth", "activations")
+ALL_DATASETS = ("mnist", "waveform", "cifar10")
+
+
+def _read_datasets(name: str, value: Any) -> tuple[str, ...]:
+    chosen = several(one_of(ALL_DATASETS))("data set", value)
+    return tuple(each for each in ALL_DATASETS if each in chosen)
+
+
+def _check_examples(run: Scale) -> None:
+    for name in DATASETS(run):
+        if (count := SPLITS(run)[name].train) > (most := SPLITS.at["paper"][name].train):
+            raise BadInput(f"{name} has {most:,} training examples, not {count:,}; see `datasets`")
+
+
+def _check_budget(run: Scale) -> None:
+    for name in DATASETS(run):
+        entry, depth = CATALOGUE[name], MAX_DEPTH(run)
+        least = parameter_count([entry.dimensions or 40, *[2] * (depth - 1), entry.classes])
+        if PARAMETERS(run) < least:
+            raise BadInput(
+                f"parameter_count must be {least:,} or more, for a network of depth "
+                f"{depth} on {name} with two neurons in each layer"
+            )
+
+
+HOW_MANY = Setting("architectures", whole(1, 10_000))
+BUDGET = Setting("parameter_count", whole(100, 10**8), _check_budget)
+
+DATASETS = Size[tuple[str, ...]](ALL_DATASETS, setting=Setting("datasets", _read_datasets))
+MAX_DEPTH = Size(sampler.MAX_DEPTH, setting=Setting("max_depth", whole(3, 999), _check_budget))
+PARAMETERS = Size(1_000_000, standard=50_000, quick=20_000, smoke=10_000, setting=BUDGET)
+UNTRAINED_PARAMETERS = Size(1_000_000, quick=50_000, smoke=10_000, setting=BUDGET)
+SPLITS = Size(
+    {
+        "mnist": Sizes(50_000, 10_000, 10_000),
+        "waveform": Sizes(3000, 1000, 1000),
+        "cifar10": Sizes(40_000, 10_000, 10_000),
+    },
+    standard={
+        "mnist": Sizes(5000, 1000, 5000),
+        "waveform": Sizes(3000, 1000, 1000),
+        "cifar10": Sizes(5000, 1000, 5000),
+    },
+    quick=dict.fromkeys(ALL_DATASETS, Sizes(3000, 1000, 1000)),
+    smoke=dict.fromkeys(ALL_DATASETS, Sizes(250, 100, 100)),
+    setting=Setting("training_examples", whole(10, 50_000), _check_examples),
+    apply=lambda splits, count: {name: each._replace(train=count) for name, each in splits.items()},
+)
+
+
+def subset(run: Run, dataset: str) -> Subset:
+    """The run's training, validation and test examples of a data set."""
+    return Subset(dataset, *SPLITS(run)[dataset], seed=run.seed)
 
 
 def draw(run: Run, dataset: str, number: int) -> tuple[Architecture, int]:
     """A data set's `number`-th architecture and the seed of its weights, under every profile."""
     rng = generator(run.seed, "architecture", dataset, number)
-    architecture = sample_architecture(rng, run.profile.max_depth, run.profile.activations)
+    architecture = sampler.sample_architecture(rng, MAX_DEPTH(run), ACTIVATIONS(run))
     return architecture, derive_seed(run.seed, "weights", dataset, number)
 
 

@@ -6,7 +6,6 @@ from replication.networks.sampler import sample_architecture
 from replication.numerics import generator
 from replication.studies.run import Run
 
-SETTINGS = ()
 DRAWS = 50_000
 
 
@@ -21,4 +20,4 @@ def results(run: Run) -> pd.DataFrame:
             "layer norm": [each.normalisation == "layer" for each in sample],
             "shifted nonlinearity": [each.activation.shift != 0 for each in sample],
         }
-    )
+    ).assign(changed=run.changes_to(__name__))

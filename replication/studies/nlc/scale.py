@@ -1,17 +1,22 @@
 """The waveform-noise architectures at the paper's size, and at several smaller ones."""
 
-from itertools import takewhile
-
 import numpy as np
 import pandas as pd
 
+from replication.config.settings import Size
 from replication.estimates import Estimate, bootstrap, median, spearman, vectorised
 from replication.execution.tasks import Task
 from replication.studies.nlc import training
 from replication.studies.nlc.held_out import searched
+from replication.studies.nlc.sample import (
+    DATASETS,
+    PARAMETERS,
+)
 from replication.studies.run import Run
 
-SETTINGS = training.SETTINGS
+SMALLER_BUDGETS = Size[tuple[int, ...]]((5000, 50_000), standard=(5000,))
+SMALLER_ARCHITECTURES = Size(100, quick=6, smoke=2)  # that are trained again at each of them
+
 DATASET = "waveform"
 FULL_SIZE = 1_000_000
 FULL_COUNT = 250
@@ -19,14 +24,15 @@ PAIRS = 100  # the architectures that the standard size has too
 
 
 def full_size_tasks(run: Run) -> list[Task]:
-    """Those of the paper's 250 searches that are finished, up to the first that is not.
+    """The paper's 250 searches, up to the first that is not finished.
 
     They take hours, so no exhibit starts one. Any prefix of the stream is a fair sample.
     """
-    if DATASET not in run.profile.datasets:
+    if DATASET not in DATASETS(run):
         return []
-    wanted = (_resized(run, number, FULL_SIZE, "full size") for number in range(FULL_COUNT))
-    return list(takewhile(run.find, wanted))
+    wanted = [_resized(run, number, FULL_SIZE, "full size") for number in range(FULL_COUNT)]
+    finished = enumerate(each for each, _ in run.finished(wanted))
+    return [each for place, each in finished if each.labels["number"] == place]
 
 
 def _resized(run: Run, number: int, parameters: int, variant: str = "resized") -> Task:
@@ -34,12 +40,11 @@ def _resized(run: Run, number: int, parameters: int, variant: str = "resized") -
 
 
 def _by_size(run: Run) -> dict[int, list[Task]]:
-    profile = run.profile
-    count = min(PAIRS, profile.architectures[DATASET]) if DATASET in profile.datasets else 0
-    counts = dict.fromkeys(profile.scale_parameters, min(count, profile.scale_architectures))
+    count = min(PAIRS, training.ARCHITECTURES(run)[DATASET]) if DATASET in DATASETS(run) else 0
+    counts = dict.fromkeys(SMALLER_BUDGETS(run), min(count, SMALLER_ARCHITECTURES(run)))
     return {FULL_SIZE: full_size_tasks(run)[:count]} | {
         size: [_resized(run, number, size) for number in range(networks)]
-        for size, networks in (counts | {profile.parameters: count}).items()
+        for size, networks in (counts | {PARAMETERS(run): count}).items()
     }
 
 
@@ -55,7 +60,7 @@ def full_size(run: Run) -> pd.DataFrame:
 def largest(run: Run) -> pd.DataFrame:
     """`training.results`, with waveform-noise at the paper's size if all 250 are finished."""
     sampled, large = training.results(run), full_size(run)
-    if len(large) < FULL_COUNT or run.changed_settings.keys() & set(SETTINGS):
+    if len(large) < FULL_COUNT or sampled.changed.any():
         return sampled
     parts = sampled.groupby("dataset", sort=False)
     return pd.concat(

@@ -10,13 +10,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from replication.config.settings import Size
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.numerics import generator
-from replication.studies.nlc.fixed_width import WIDTH
+from replication.studies.nlc.fixed_width import PAPER_WIDTH, WIDTH
 from replication.studies.nlc.relu_depth import architectures
 from replication.studies.run import Run
 
+PIXELS = Size(256, standard=160, quick=128, smoke=32)  # across a disc
 # The disc's rightward, upward and central directions.
 AXES = F.normalize(torch.tensor([[-1.0, 1, 0], [-1, -1, 2], [1, 1, 1]], dtype=torch.float64))
 
@@ -33,7 +35,7 @@ def disc(pixels: int) -> tuple[pd.DataFrame, Tensor]:
 
 @torch.no_grad()
 def output_directions(
-    architecture: Architecture, points: Tensor, seed: int, width: int = WIDTH
+    architecture: Architecture, points: Tensor, seed: int, width: int = PAPER_WIDTH
 ) -> Tensor:
     """f(a·x¹ + b·x² + c·x³) as a unit vector (n, 3), for each point (a, b, c)."""
     rng = generator(seed, "sphere", architecture.normalisation, architecture.depth)
@@ -53,10 +55,10 @@ def colours(directions: Tensor, heighten: bool = False) -> list[str]:
 
 def results(run: Run) -> pd.DataFrame:
     """A row for each pixel, with a column of colours for each disc of Table 1."""
-    frame, points = disc(run.profile.sphere_pixels)
-    for name, architecture in architectures(run.profile.depths):
+    frame, points = disc(PIXELS(run))
+    for name, architecture in architectures(run):
         title = f"{name}, L = {architecture.depth}"
-        directions = output_directions(architecture, points, run.seed, run.profile.width)
+        directions = output_directions(architecture, points, run.seed, WIDTH(run))
         frame[title] = colours(directions)
     frame[f"{title}, contrast heightened"] = colours(directions, heighten=True)
     return frame
@@ -64,7 +66,7 @@ def results(run: Run) -> pd.DataFrame:
 
 def key(run: Run) -> pd.DataFrame:
     """Figure 6: the colour of each direction on the output sphere."""
-    frame, points = disc(run.profile.sphere_pixels)
+    frame, points = disc(PIXELS(run))
     return frame.assign(colour=colours(points))
 
 

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from replication.config.profiles import SEARCH_PATIENCE
+from replication.config.settings import Setting, Size
+from replication.config.values import number, one_of
 from replication.datasets.dataset import Dataset
 from replication.errors import require_one_of
 from replication.execution.tasks import Result, Task
@@ -19,15 +20,44 @@ from replication.networks.architecture import Architecture, parameter_count
 from replication.networks.mlp import MLP
 from replication.numerics import float64_device
 from replication.probing.nlc import measure_nonlinearity
-from replication.studies.nlc import sample
-from replication.studies.nlc.sample import build, coefficients, draw, traits
+from replication.studies.nlc.sample import (
+    ALL_DATASETS,
+    DATASETS,
+    HOW_MANY,
+    PARAMETERS,
+    SPLITS,
+    build,
+    coefficients,
+    draw,
+    subset,
+    traits,
+)
 from replication.studies.run import Run
+from replication.training.optimisers import OPTIMISERS
 from replication.training.problem import classification_error, make_problem
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, search_step_size
 
+ARCHITECTURES = Size(
+    dict.fromkeys(ALL_DATASETS, 250),
+    standard={"mnist": 60, "waveform": 100, "cifar10": 60},
+    quick={"mnist": 30, "waveform": 30, "cifar10": 36},  # a dozen with an NLC to dilute
+    smoke=dict.fromkeys(ALL_DATASETS, 4),
+    setting=HOW_MANY,
+    apply=dict.fromkeys,
+)
+HIGH_BIAS_ARCHITECTURES = Size(250, standard=60, quick=12, smoke=2, setting=HOW_MANY)
+ADAM_ARCHITECTURES = Size(250, standard=100, quick=12, smoke=2, setting=HOW_MANY)
+SCHEDULE = Size(
+    Schedule(),
+    quick=Schedule(first_patience=4, later_patience=2, divisions=3, most_epochs=60),
+    smoke=Schedule(first_patience=2, later_patience=1, divisions=1, most_epochs=4),
+)
+OPTIMISER = Size("SGD", setting=Setting("optimiser", one_of(OPTIMISERS)))
+DILUTION = Size(0.9, setting=Setting("dilution", number(0.01, 0.999)))
+
 VERSION = 1
-SETTINGS = (*sample.SETTINGS, "training_examples", "optimiser", "dilution")
+SEARCH_PATIENCE = {"mnist": 2, "waveform": 4, "cifar10": 2}
 DILUTED_ABOVE_NLC = 10
 EXCESSIVE_DBC = 300  # where the paper's rule 2 begins
 CHANCE_MARGIN = 0.05  # a network must beat always guessing one class by this much to have trained
@@ -115,16 +145,16 @@ def epoch_flops(parameters: int, train: int, validation: int) -> int:
 
 def task(run: Run, dataset: str, number: int) -> Task:
     """The search for a data set's `number`-th architecture, as sampled."""
-    profile, schedule = run.profile, run.profile.schedule
+    schedule, parameters = SCHEDULE(run), PARAMETERS(run)
     architecture, seed = draw(run, dataset, number)
     fewest_epochs = schedule.first_patience + schedule.divisions * schedule.later_patience
     epochs = TYPICAL_RUNS * TYPICAL_OVERRUN * fewest_epochs
     settings = {
         "architecture": architecture,
-        "parameters": profile.parameters,
+        "parameters": parameters,
         "schedule": schedule,
         "rule": StoppingRule(SEARCH_PATIENCE[dataset]),
-        "optimiser": profile.optimiser,
+        "optimiser": OPTIMISER(run),
         "dtype": "float32",
         "seed": seed,
     }
@@ -133,9 +163,10 @@ def task(run: Run, dataset: str, number: int) -> Task:
         VERSION,
         train_architecture,
         settings,
-        sources={"data": run.subset(dataset)},
+        sources={"data": subset(run, dataset)},
         labels={"variant": "sampled", "dataset": dataset, "number": number, **traits(architecture)},
-        flops=epochs * epoch_flops(profile.parameters, *profile.sizes[dataset][:2]),
+        flops=epochs * epoch_flops(parameters, *SPLITS(run)[dataset][:2]),
+        efficiency=0.6,
         tf32=run.tf32,
     )
 
@@ -149,22 +180,22 @@ def varied(original: Task, variant: str, **changes: Any) -> Task:
 
 
 def _sampled(run: Run) -> list[Task]:
-    counts = run.profile.architectures
-    return [each for name in run.profile.datasets for each in _first(run, name, counts[name])]
+    counts = ARCHITECTURES(run)
+    return [each for name in DATASETS(run) for each in _first(run, name, counts[name])]
 
 
 def _first(run: Run, dataset: str, count: int) -> list[Task]:
-    """None if the settings leave that data set out."""
-    return [task(run, dataset, n) for n in range(count) if dataset in run.profile.datasets]
+    """The first `count` searches on a data set, unless the settings leave that data set out."""
+    return [task(run, dataset, n) for n in range(count) if dataset in DATASETS(run)]
 
 
 def _adam(run: Run) -> list[Task]:
-    originals = _first(run, "waveform", run.profile.adam_architectures)
+    originals = _first(run, "waveform", ADAM_ARCHITECTURES(run))
     return [varied(each, "Adam", optimiser="Adam") for each in originals]
 
 
 def _high_bias(run: Run) -> list[Task]:
-    originals = _first(run, "cifar10", run.profile.high_bias_architectures)
+    originals = _first(run, "cifar10", HIGH_BIAS_ARCHITECTURES(run))
     return [
         varied(each, "high bias", architecture=each.settings["architecture"].with_high_bias())
         for each in originals
@@ -173,8 +204,8 @@ def _high_bias(run: Run) -> list[Task]:
 
 def _diluted(run: Run) -> list[Task]:
     """On CIFAR-10, as in the paper; without it, on the last of the chosen data sets."""
-    dataset, dilution = run.profile.datasets[-1], run.profile.dilution
-    originals = _first(run, dataset, run.profile.architectures[dataset])
+    dataset, dilution = DATASETS(run)[-1], DILUTION(run)
+    originals = _first(run, dataset, ARCHITECTURES(run)[dataset])
     return [
         varied(each, "diluted", architecture=each.settings["architecture"].diluted(dilution))
         for each in _finished_above(run, originals, "nlc", DILUTED_ABOVE_NLC)
@@ -188,8 +219,7 @@ def _high_bias_float64(run: Run) -> list[Task]:
 
 
 def _finished_above(run: Run, tasks: list[Task], metric: str, bound: float) -> list[Task]:
-    found = ((each, run.find(each)) for each in tasks)
-    return [each for each, record in found if record and record["result"][metric] > bound]
+    return [each for each, result in run.finished(tasks) if result[metric] > bound]
 
 
 VARIANTS: dict[str, Callable[[Run], list[Task]]] = {
@@ -203,7 +233,8 @@ CHOSEN_FROM = {"diluted": "sampled", "high bias, float64": "high bias"}
 
 
 def tasks(run: Run, variant: str | None = None) -> list[Task]:
-    """One variant's, or all. Those chosen by an earlier result appear once it is there."""
+    """The searches of one variant, or of all. A variant that is chosen by the results of another
+    has searches only for the results that are finished."""
     if variant is not None:
         require_one_of("variant", variant, VARIANTS)
     return [each for name in VARIANTS if variant in (name, None) for each in VARIANTS[name](run)]
@@ -251,6 +282,26 @@ def with_outcomes(frame: pd.DataFrame) -> pd.DataFrame:
 
 def paired(run: Run, variant: str) -> pd.DataFrame:
     """A variant's rows, each with its original's NLC and test error as `original_…`."""
-    originals = results(run)[["dataset", "number", "nlc", "test_error"]]
+    if variant == "Adam":  # whose originals have SGD, whichever optimiser the run has
+        originals = run.compute([varied(each, "SGD", optimiser="SGD") for each in _adam(run)])
+    else:
+        originals = results(run)
+    originals = originals.reindex(columns=["dataset", "number", "nlc", "test_error"])
     originals = originals.rename(columns={"nlc": "original_nlc", "test_error": "original_error"})
     return results(run, variant).merge(originals, on=["dataset", "number"])
+
+
+def high_bias(run: Run) -> pd.DataFrame:
+    return results(run, "high bias")
+
+
+def high_bias_in_float64(run: Run) -> pd.DataFrame:
+    return results(run, "high bias, float64")
+
+
+def with_adam(run: Run) -> pd.DataFrame:
+    return paired(run, "Adam")
+
+
+def diluted(run: Run) -> pd.DataFrame:
+    return paired(run, "diluted")

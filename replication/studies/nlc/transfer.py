@@ -3,16 +3,26 @@
 import pandas as pd
 import torch
 
+from replication.config.settings import Size
 from replication.datasets.dataset import Dataset
 from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture
 from replication.probing.nlc import measure_nonlinearity
-from replication.studies.nlc import sample
-from replication.studies.nlc.sample import build, coefficients, draw, traits
+from replication.studies.nlc.sample import (
+    DATASETS,
+    HOW_MANY,
+    UNTRAINED_PARAMETERS,
+    build,
+    coefficients,
+    draw,
+    subset,
+    traits,
+)
 from replication.studies.run import Run
 
+ARCHITECTURES = Size(250, standard=60, quick=24, smoke=3, setting=HOW_MANY)
+
 VERSION = 1
-SETTINGS = (*sample.SETTINGS, "training_examples")
 EXAMPLES = 1000
 
 
@@ -25,19 +35,19 @@ def measure_untrained(
 
 
 def tasks(run: Run) -> list[Task]:
-    parameters = run.profile.region_parameters
-    drawn = [draw(run, "cifar10", n) for n in range(run.profile.transfer_architectures)]
+    parameters = UNTRAINED_PARAMETERS(run)
+    drawn = [draw(run, "cifar10", n) for n in range(ARCHITECTURES(run))]
     return [
         Task(
             "transfer",
             VERSION,
             measure_untrained,
             {"architecture": architecture, "parameters": parameters, "seed": seed},
-            sources={"data": run.subset(dataset)},
+            sources={"data": subset(run, dataset)},
             labels={"dataset": dataset, "number": number, **traits(architecture)},
             flops=6 * parameters * EXAMPLES,
         )
-        for dataset in run.profile.datasets
+        for dataset in DATASETS(run)
         for number, (architecture, seed) in enumerate(drawn)
     ]
 

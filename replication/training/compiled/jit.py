@@ -18,7 +18,9 @@ _INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}  # only kernels
 
 intrinsic: Any = extending.intrinsic  # whose annotation keeps an argument that callers never pass
 
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_SOURCES = b"".join(
+    path.read_bytes() for path in sorted(Path(__file__).parent.glob("[a-zA-Z_]*.py"))
+)
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 _NO_CACHE = "every process compiles the trainer anew: set NUMBA_CACHE_DIR to a writable folder"
 _defined: Counter[tuple[str, str]] = Counter()

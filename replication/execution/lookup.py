@@ -1,0 +1,62 @@
+"""Finding the record of a task, and keeping a new one, under the code as it is at one moment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from replication.config.version import VERSION, commit
+from replication.execution.sources import Sources
+from replication.execution.tasks import Task
+from replication.store.code import Code
+from replication.store.keys import Description, key_of
+from replication.store.records import FORMAT, Record, Store
+
+
+@dataclass
+class Lookup:
+    """New records go to `store`. The committed ones are in `recorded`, if the run reads them.
+
+    No key can name code that was patched while Python ran. So the results of such code go to
+    `unkeyed`, in memory, under the names of their tasks.
+    """
+
+    code: Code
+    sources: Sources
+    store: Store
+    recorded: Store | None
+    unkeyed: dict[str, Record]
+
+    def describe(self, task: Task) -> dict[str, Description]:
+        return {role: self.sources.expect(source) for role, source in task.sources.items()}
+
+    def has_key(self, task: Task) -> bool:
+        return not self.code.unseen(task.modules)
+
+    def find(self, task: Task) -> Record | None:
+        """The task's record if it is finished, with `recorded` saying if it is a committed one."""
+        if not self.has_key(task):
+            return self.unkeyed.get(task.name)
+        for store in filter(None, (self.recorded, self.store)):
+            if not (store.folder / task.study).is_dir():
+                continue  # which saves loading the data to learn its fingerprint
+            key = key_of(task.study, task.identity(self.describe(task), self.code))
+            if record := store.load(task.study, key):
+                return record | {"recorded": store.read_only}
+        return None
+
+    def keep(self, task: Task, descriptions: Mapping[str, Description], outcome: Record) -> None:
+        """Store what `perform` returned for a task whose sources had these `descriptions`."""
+        identity = task.identity(descriptions, self.code)
+        labels = {role: description.label for role, description in descriptions.items()}
+        origin = {"version": VERSION, "commit": commit(), "sources": labels}
+        record = {
+            "format": FORMAT,
+            "key": key_of(task.study, identity),
+            "study": task.study,
+            "identity": identity,
+            **outcome,
+            "provenance": origin | outcome["provenance"],
+        }
+        if self.has_key(task):
+            self.store.save(record)
+        else:
+            self.unkeyed[task.name] = record | {"recorded": False}

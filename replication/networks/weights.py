@@ -1,0 +1,80 @@
+"""A study's request for an image model, and the sharing of its weights among tasks."""
+
+import copy
+import threading
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import nn
+
+from replication.errors import BadInput
+from replication.networks.own import is_factory, load_any_model
+from replication.networks.randomness import own_randomness
+from replication.networks.zoo import ImageModel, load_model
+from replication.store.syntax import digest
+
+_moving = threading.Lock()
+_on_device: WeakKeyDictionary[nn.Module, dict[torch.device, dict[int, Any]]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A request for an image model. Its stand-in is the model named `untrained`."""
+
+    name: str
+    untrained: str = field(metadata={"stored_as": "twin"})
+    pretrained: bool
+    seed: int
+
+    def load(self, locations: object) -> ImageModel:
+        if is_factory(self.name):
+            return OwnModel(**vars(load_any_model(self.name)))
+        return load_model(self.name) if self.pretrained else self.stand_in()
+
+    def stand_in(self) -> ImageModel:
+        return load_model(self.untrained, pretrained=False, seed=self.seed)
+
+    def stamp(self) -> object:
+        """A reader's factory can depend on anything, so it is always called again."""
+        return object() if is_factory(self.name) else None
+
+
+class OwnModel(ImageModel):
+    """The model that a reader's factory builds."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of its weights, its modules, and its outputs on a fixed batch."""
+        module, outputs = copy.deepcopy(self.module), []
+
+        def note(_: nn.Module, inputs: Any, output: Any) -> None:
+            if isinstance(output, torch.Tensor):
+                outputs.append(digest(output.float().numpy().tobytes()))
+
+        for each in module.modules():
+            if not isinstance(each, torch.jit.ScriptModule):
+                each.register_forward_hook(note)
+        try:
+            with own_randomness(), torch.no_grad():
+                module(torch.randn(2, 3, 224, 224).to(next(module.parameters(), torch.empty(0))))
+        except RuntimeError as error:
+            raise BadInput(f"{self.name} fails on images of 224 × 224 ({error})") from error
+        return digest([super().fingerprint, repr(module), outputs])
+
+
+def shared_copy(module: nn.Module, device: torch.device) -> nn.Module:
+    """`module` on `device`. Its copies there share their parameters, which nothing writes to.
+
+    Tasks in threads need hooks of their own, but not each its own gigabytes of weights.
+    """
+    with _moving:
+        moved = _on_device.setdefault(module, {})
+        if device not in moved:
+            moved[device] = {
+                id(each): nn.Parameter(each.detach().to(device), each.requires_grad)
+                for each in module.parameters()
+            }
+    return copy.deepcopy(module, dict(moved[device])).to(device)
