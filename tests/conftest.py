@@ -4,6 +4,8 @@ import pytest
 import torch
 
 from replication.cli import main
+from replication.config.settings import Size
+from replication.studies.run import Run
 
 
 @pytest.fixture(autouse=True)
@@ -23,3 +25,27 @@ def command(capsys):
         return json.loads(printed, parse_constant=pytest.fail) if "--json" in arguments else printed
 
     return run
+
+
+@pytest.fixture
+def marks(tmp_path):
+    (tmp_path / "marks").mkdir()
+    return tmp_path / "marks"
+
+
+@pytest.fixture
+def new_run(tmp_path):
+    """Each call is a new invocation on the same store."""
+
+    def make(profile="smoke", **options):
+        return Run(profile, **{"store": tmp_path / "store", "device": "cpu", "jobs": 1} | options)
+
+    return make
+
+
+@pytest.fixture
+def resize(monkeypatch):
+    """Gives some sizes other values. To assign them in their study would count as a patch."""
+    values, usual = {}, Size.__call__
+    monkeypatch.setattr(Size, "__call__", lambda size, run: values.get(size) or usual(size, run))
+    return values.update

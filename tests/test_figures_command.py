@@ -61,8 +61,8 @@ def test_ctrl_c_prints_one_line_and_leaves_no_kernel(notebooks, tmp_path):
     notebooks(slow="import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(200)")
     script = (
         "import pathlib, signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "from replication import cli, runtime; import replication.config.paths;"
-        "runtime.paths.NOTEBOOKS = pathlib.Path();"
+        "from replication import cli; from replication.config import paths;"
+        "paths.NOTEBOOKS = pathlib.Path();"
         "cli.main(['figures', '--profile=smoke', '--out=out'])"
     )
     options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}

@@ -1,18 +1,16 @@
 """What every lesson promises its reader, and the filled-in copies."""
 
 import ast
-from importlib import import_module
 
 import nbformat
 import papermill
 import pytest
 
 from replication.config import paths
-from replication.config.settings import SETTINGS
 from replication.errors import BadInput
-from replication.publishing.notebooks import PARAMETERS, Notebook, exhibits_by_notebook, start_run
-from replication.publishing.parameters import assigned_names
-from replication.studies.registry import MODULES
+from replication.publishing.notebooks import PARAMETERS, Notebook, exhibits_by_notebook
+from replication.publishing.parameters import assigned_names, start_run
+from replication.studies.registry import sizes_in
 from tests.lessons import check_of, fenced_code, tagged
 from website.lessons import FOLDER
 
@@ -26,13 +24,13 @@ def parameters_of(notebook):
 
 
 @each_lesson
-def test_it_begins_with_the_settings_of_its_studies_and_its_run_takes_them(path):
+def test_it_begins_with_the_settings_of_its_studies_and_its_run_takes_them(path, new_run):
     lesson, notebook = Notebook.read(path), nbformat.read(path, 4)
     assert list(papermill.inspect_notebook(path)) == [*lesson.settings, *PARAMETERS]
-    for study in lesson.studies:
-        name = study.partition(":")[0]
-        read = SETTINGS if name == "all" else import_module(MODULES[name]).SETTINGS
-        assert set(read) - set(lesson.settings) <= (set() if study == "training" else {"dilution"})
+    run = new_run()
+    run.tasks(None if "all" in lesson.studies else lesson.studies)
+    sizes = sizes_in() if "all" in lesson.studies else run.sizes_read
+    assert {size.setting.name for size in sizes if size.setting} <= set(lesson.settings)
 
     for name in lesson.settings:
         with pytest.raises(BadInput, match="'no such thing'"):
@@ -70,7 +68,7 @@ def test_each_solution_needs_only_the_imports_and_is_right(path):
 def test_a_misspelt_parameter_is_refused_in_the_cell_and_from_papermill():
     injected = papermill.translators.PythonTranslator.codify({"profil": "smoke"})
     with pytest.raises(BadInput, match="'profil'; choose from: profile, data"):
-        start_run({"In": ["", injected]})
+        start_run({"In": ["", injected]}, ())
 
     def start(line):
         cell = "\n".join([line, "architectures = None", *(f"{name} = 0" for name in PARAMETERS)])

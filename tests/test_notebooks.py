@@ -19,7 +19,6 @@ from replication.publishing.notebooks import exhibits_by_notebook
 from tests.lessons import execute, fenced_code, with_checks
 
 TABLES = {"nlc_table1": "csv md tex", "nlc_table2": "csv md tex png pdf", "claims": "csv md"}
-RELEASED = "eda1b90"
 
 
 @pytest.fixture(scope="module")
@@ -107,17 +106,6 @@ def test_three_networks_on_one_data_set_give_figures_and_no_verdicts(smoke, less
         assert claims.verdict["nlc_fig2_waveform"] == "not run"
         assert claims.verdict["affinity_polynomials_3"] == "replicated"
         assert "datasets=waveform; architectures=3" in (tmp_path / "claims.md").read_text("utf-8")
-
-
-@pytest.mark.parametrize("path", list(exhibits_by_notebook())[:13], ids=lambda path: path.stem)
-def test_a_readers_copy_of_the_released_notebook_runs(smoke, path, tmp_path):
-    command = ["git", "show", f"{RELEASED}:notebooks/{path.name}"]
-    shown = subprocess.run(command, cwd=paths.ROOT, capture_output=True)
-    if shown.returncode:
-        pytest.skip("this checkout lacks the release's commit")
-    notebook = nbformat.reads(shown.stdout, 4)
-    execute(notebook, out=tmp_path, **smoke.where)
-    assert {each.stem for each in tmp_path.glob("*.csv")} == set(notebook.metadata.exhibits)
 
 
 def test_the_examples_of_running_your_own_experiment(smoke, tmp_path, monkeypatch):

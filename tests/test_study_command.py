@@ -1,12 +1,10 @@
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from replication.cli import main
-from replication.config.profiles import PROFILES
 from replication.datasets import stand_ins
 from replication.datasets.user_data import OwnData
 from replication.errors import BadInput
@@ -45,7 +43,7 @@ SMOKE = ["study", "--data", "own.npz", "--profile", "smoke", "--jobs", "1", "--s
 @pytest.mark.parametrize("classes", [2, 3])
 def test_only_two_classes_go_without_layer_norm(classes):
     run = Run("smoke", device="cpu")
-    searches = own_data.searches(run, save(X, np.arange(200) % classes), 24)
+    searches = own_data.searches(run, save(X, np.arange(200) % classes), 24, 10_000)
     sampled = [training.task(run, "waveform", n).settings["architecture"] for n in range(80)]
     expected = [each for each in sampled if classes > 2 or each.normalisation != "layer"]
     assert [each.settings["architecture"] for each in searches] == expected[:24]
@@ -55,10 +53,10 @@ def test_only_two_classes_go_without_layer_norm(classes):
 def test_a_budget_that_cannot_hold_the_input_is_refused_with_one_that_can():
     data = save(np.tile(X[:60], 1200), np.arange(60) % 3)
     with pytest.raises(BadInput, match=r"6,000 features.*--parameter-count \d+") as refusal:
-        own_data.searches(Run("smoke", device="cpu"), data, 4)
+        own_data.searches(Run("smoke", device="cpu"), data, 4, 10_000)
     advised = int(re.search(r"count (\d+)", str(refusal.value))[1])
-    roomy = Run(replace(PROFILES["smoke"], parameters=advised), device="cpu")
-    assert len(own_data.searches(roomy, data, 4)) == 4
+    run = Run("smoke", device="cpu")
+    assert len(own_data.searches(run, data, 4, advised)) == 4
 
 
 def test_labels_that_cannot_be_learnt_give_the_chance_error_and_no_ranking(command):

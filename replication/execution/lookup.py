@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from replication.config.version import VERSION, commit
 from replication.execution.sources import Sources
 from replication.execution.tasks import Task
 from replication.store.code import Code
 from replication.store.keys import Description, key_of
+from replication.store.migration import Migration
 from replication.store.records import FORMAT, Record, Store
 
 
@@ -58,5 +60,10 @@ class Lookup:
         }
         if self.has_key(task):
             self.store.save(record)
+            self._migration.follow(record)
         else:
             self.unkeyed[task.name] = record | {"recorded": False}
+
+    @cached_property
+    def _migration(self) -> Migration:
+        return Migration(self.store)

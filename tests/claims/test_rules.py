@@ -206,6 +206,10 @@ def scaled(factor, *columns):
     return lambda rows: rows.assign(**{column: factor * rows[column] for column in columns})
 
 
+def deep_relu_is_untrainable(rows):
+    return nlc_untrained.deep_relu_is_untrainable(rows, networks())
+
+
 RULES = [
     (nlc_tables.table1, table1, scaled(1.2, "gsc", "dbc", "nlc")),
     (nlc_tables.table2_networks, table2, scaled(0.8, "nlc")),
@@ -242,7 +246,7 @@ RULES = [
     (nlc_failures.overfitting, memorising, not_fitting),
     (nlc_failures.overfitting_at_full_size, memorising, not_fitting),
     (nlc_failures.collapse, collapsing, lambda rows: rows.assign(collapsed=~rows.collapsed)),
-    (nlc_untrained.deep_relu_is_untrainable, deep_relu, lambda rows: rows.assign(at_chance=False)),
+    (deep_relu_is_untrainable, deep_relu, lambda rows: rows.assign(at_chance=False)),
     (nlc_untrained.lipschitz, scales, lambda rows: rows.assign(lipschitz=1.0)),
     (compounding, table2, scaled(3, "nlc")),
     (bridge.rivals, with_rivals, with_perfect_rivals),

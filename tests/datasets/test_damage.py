@@ -41,16 +41,39 @@ FILES = {
 }
 
 
+def places(size):
+    return [*range(0, 130, 2), *range(130, size, 301), *range(size - 70, size, 2)]
+
+
+def readings(path, read, versions):
+    """What each version of a file gives, if it is not refused."""
+    found = []
+    for content in versions:
+        path.write_bytes(content)
+        with suppress(BadInput):
+            found.append(np.asarray(read(path)))
+    return found
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", FILES)
-def test_cut_and_overwritten_files(tmp_path, kind):
-    (content, read), path = FILES[kind], tmp_path / "file"
-    path.write_bytes(content)
-    whole, size = read(path), len(content)
-    for place in [*range(0, 130, 2), *range(130, size, 301), *range(size - 70, size, 2)]:
-        path.write_bytes(content[:place])
-        with suppress(BadInput):
-            assert np.array_equal(read(path), whole)
-        path.write_bytes(content[:place] + b"(" + content[place + 1 :])
-        with suppress(BadInput):
-            read(path)
+def test_a_cut_file_is_refused_unless_nothing_is_lost(tmp_path, kind):
+    content, read = FILES[kind]
+    versions = [content, *(content[:place] for place in places(len(content)))]
+    whole, *others = readings(tmp_path / "file", read, versions)
+    assert whole.size == PIXELS.size
+    assert kind == "JPEG" or np.array_equal(np.sort(whole, None), np.sort(PIXELS, None))
+    assert all(np.array_equal(each, whole) for each in others)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", FILES)
+def test_an_overwritten_byte_spoils_no_more_than_its_format_must_let_it(tmp_path, kind):
+    """A checksum lets nothing through. An array without one loses the value that was hit."""
+    content, read = FILES[kind]
+    versions = [content, *(content[:n] + b"(" + content[n + 1 :] for n in places(len(content)))]
+    whole, *others = readings(tmp_path / "file", read, versions)
+    assert len(others) < len(versions) - 1, "at least a broken header is refused"
+    allowed = {"npz": 0, "idx": 0, "PNG": 0, "npy": 1, "batch": 1}
+    for each in others if kind in allowed else []:
+        assert np.count_nonzero(each != whole) <= allowed[kind]

@@ -78,6 +78,8 @@ def test_a_constant_column_is_kept_and_named(read):
         (CLEAN.replace("red", "red,5"), "row 3 has more than the table's 3 columns"),
         (EUROPEAN.replace("3e2", "1.200"), "row 3, column 'weight'.*another decimal mark"),
         ('a,Espèce\n"1,200",x\n5,y\n', "decimal comma or a thousands separator"),
+        ("a;Espèce\n1.250;x\n12.501;y\n", "row 2.*decimal point or a thousands separator"),
+        ("a\tEspèce\n950\tx\n1.200\ty\n", "row 3.*decimal point or a thousands separator"),
         (CLEAN.replace("Espèce", "kind"), "the columns are size, weight, kind"),
         (CLEAN.partition("\n")[2], "no header; a number from 1 to 3"),
         (CLEAN.replace("size", "espèce"), "2 columns are named"),
@@ -127,3 +129,9 @@ def test_long_and_wide_tables_are_read_to_the_bit(read, shape, ragged):
 def test_a_fault_far_down_is_named_by_its_line(read):
     with pytest.raises(BadInput, match="row 5003, column 'b': 'x'"):
         read("a,b\n\n" + "1,2\n" * 5000 + "1,x\n", None)
+
+
+@pytest.mark.parametrize("text", ["a;b\n1.200;0.5\n950;2\n", "a,b\n1.200,1\n950.000,2\n"])
+def test_a_point_that_the_file_shows_to_be_decimal_is_read_as_one(tmp_path, text):
+    (path := tmp_path / "table.csv").write_text(text)
+    assert read_table(path).features[:, 0].tolist() == [1.2, 950]

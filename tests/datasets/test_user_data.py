@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -106,3 +108,8 @@ def test_the_classes_are_counted_and_a_tiny_one_is_warned_of(tmp_path):
     with pytest.warns(UserWarning, match=r"misspelt: 'dgo' \(2\)$"):
         notes = read_examples(tmp_path / "a.npz").notes
     assert notes[-1] == "The classes are 'cat' (30), 'dgo' (2), 'dog' (28)."
+
+
+def test_columns_to_drop_may_be_any_list_or_one_name():
+    expected = OwnData("t.csv", "3", drop=("id",))
+    assert {OwnData(Path("t.csv"), 3, np.int64(0), each) for each in (["id"], "id")} == {expected}

@@ -18,7 +18,7 @@ ABSENT = ZooEntry("absent", "VGG", 2014, "absent:vgg", "timm:test_resnet", 1e9)
 
 
 @pytest.fixture
-def strict(monkeypatch, tmp_path):
+def strict(resize, monkeypatch, tmp_path):
     """A run that allows no stand-in weights, with a library that has none to give."""
 
     def offline(name, pretrained):
@@ -31,8 +31,8 @@ def strict(monkeypatch, tmp_path):
         (folder / f"{name}.bmp").write_bytes(content)
 
     def run(*models):
-        changes = {"stand_ins": False, "pretrained": True, "photograph_batches": 2, "zoo": models}
-        return Run(replace(PROFILES["smoke"], **changes), folder, tmp_path / "store", jobs=1)
+        resize({signatures.PRETRAINED: True, signatures.BATCHES: 2, signatures.ZOO: models})
+        return Run(replace(PROFILES["smoke"], stand_ins=False), folder, tmp_path / "store", jobs=1)
 
     return run
 
@@ -56,7 +56,7 @@ def test_no_weights_at_all_is_an_error(strict):
 
 
 def test_a_deviation_is_the_score_less_that_on_photographs(tmp_path):
-    run = Run(replace(PROFILES["smoke"], zoo=TINY[1:]), store=tmp_path, jobs=1)
+    run = Run("smoke", store=tmp_path, jobs=1, models=[each.name for each in TINY[1:]])
     noise = deviations.results(run).query("dataset == 'noise' and convention == @AUTHORS")
     photographs = signatures.results(run).query("convention == @AUTHORS")
     assert np.allclose(noise.affinity - noise.deviation, photographs.affinity)

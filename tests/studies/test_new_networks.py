@@ -11,7 +11,6 @@ import torch
 
 from replication import nonlinearity_coefficient, trained_networks
 from replication.config import paths
-from replication.config.profiles import PROFILES
 from replication.datasets.classification import Subset
 from replication.errors import BadInput
 from replication.networks.activations import Activation
@@ -103,12 +102,12 @@ def test_the_plain_resnet_differs_by_its_skips_alone():
 
 
 def test_the_paper_scale_sample_is_a_prefix_and_joins_figure_2_only_when_whole(
-    tmp_path, monkeypatch
+    tmp_path, monkeypatch, resize
 ):
     monkeypatch.setattr(scale, "FULL_SIZE", 500)
     monkeypatch.setattr(scale, "FULL_COUNT", 3)
-    counts = {"mnist": 1, "waveform": 1, "cifar10": 0}
-    run = Run(replace(PROFILES["smoke"], architectures=counts), store=tmp_path, jobs=1)
+    resize({training.ARCHITECTURES: {"mnist": 1, "waveform": 1, "cifar10": 0}})
+    run = Run("smoke", store=tmp_path, jobs=1)
 
     def finish(number):
         run.compute([training.varied(training.task(run, "waveform", number), "", parameters=500)])
@@ -159,7 +158,7 @@ def waves_as_recorded(monkeypatch):
 
 def test_the_benchmark_rebuilds_the_networks_that_were_trained(waves_as_recorded, tmp_path):
     first, new = trained_networks("waveform"), trained_networks("waveform", sample="new")
-    assert len(first) == PROFILES["standard"].architectures["waveform"]
+    assert len(first) == training.ARCHITECTURES.at["standard"]["waveform"]
     assert {each.number for each in first}.isdisjoint(each.number for each in new)
     gallery = pd.read_csv(paths.FIGURES / "standard/nlc_scale.csv").query("budget == 50_000")
     assert [each.test_error for each in first] == pytest.approx(list(gallery.test_error.dropna()))

@@ -14,12 +14,13 @@ from replication.claims.verdicts import Kind
 from replication.config import paths
 from replication.datasets.locations import Locations
 from replication.errors import Unavailable
+from replication.escaping import for_csv
 from replication.publishing.exhibits import footer
 from replication.publishing.notebooks import exhibits_by_notebook
 from replication.publishing.recording import is_paper_scale
-from replication.studies import measurements, overfitting, relu_depth, scale, small_zoo, training
-from replication.studies.registry import all_tasks
+from replication.studies import overfitting, relu_depth, scale, small_zoo, training
 from replication.studies.run import Run
+from tests.keys import keys
 from tests.studies.quotations import beyond_the_scorecard, names_in, numbers_in, unsupported
 
 GALLERY = paths.FIGURES / "standard"
@@ -35,14 +36,14 @@ def run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def claims(run):
-    return scorecard.judge(scorecard.Measurements(**measurements.results(run)))
+    return scorecard.judge(run)
 
 
 def test_every_task_has_a_record_and_every_record_a_task(run):
-    keys = {task.key(run.describe(task)) for task in all_tasks(run)}
+    wanted = set(keys(run, run.tasks()))
     records = list(run.recorded.records())
-    assert keys <= {record["key"] for record in records}
-    assert all(record["key"] in keys or is_paper_scale(record) for record in records)
+    assert wanted <= {record["key"] for record in records}
+    assert all(record["key"] in wanted or is_paper_scale(record) for record in records)
 
 
 def test_every_record_names_the_public_source_of_its_data():
@@ -67,8 +68,8 @@ def test_only_what_has_the_papers_scale_is_spared_the_caveat(run):
 def test_the_gallery_draws_the_250_searches_that_the_paper_profile_asks_for(run, tmp_path):
     paper = Run("paper", store=tmp_path, device="cpu", jobs=1)
     paper.sources.locations = Locations()
-    records = [paper.find(training.task(paper, "waveform", number)) for number in range(250)]
-    errors = [record["result"]["test_error"] for record in records]
+    finished = paper.finished(training.task(paper, "waveform", number) for number in range(250))
+    errors = [result["test_error"] for _, result in finished]
     for exhibit in ("nlc_fig2", "nlc_fig5", "nlc_overfitting"):
         rows = pd.read_csv(GALLERY / f"{exhibit}.csv").query("variant == 'full size'")
         assert rows.test_error.tolist() == pytest.approx(errors)
@@ -76,7 +77,7 @@ def test_the_gallery_draws_the_250_searches_that_the_paper_profile_asks_for(run,
     assert scale.describe(scale.largest(run)) == "370 networks, 250 of them at the paper's size"
 
 
-def test_a_released_notebook_still_gets_the_small_study(run):
+def test_the_training_study_is_the_small_one(run):
     small = training.results(run).query("dataset == 'waveform'")
     assert small.parameters.to_numpy() == pytest.approx([50_000] * 100, rel=0.05)
 
@@ -125,8 +126,8 @@ def test_the_small_zoo_learnt_cifar10(run):
 
 
 def test_the_scorecard_follows_from_the_records(claims):
-    committed = pd.read_csv(GALLERY / "claims.csv")
-    pd.testing.assert_frame_equal(claims[["id", "verdict"]], committed[["id", "verdict"]])
+    committed = pd.read_csv(GALLERY / "claims.csv", dtype=str, keep_default_na=False)
+    assert claims.map(for_csv).to_numpy().tolist() == committed.to_numpy().tolist()
     assert claims.id.is_unique
     unfinished = claims.note.str.contains(r"are finished|It needs \d+ ImageNet models")
     assert unfinished[claims.verdict == "not run"].all()

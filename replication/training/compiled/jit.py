@@ -1,9 +1,10 @@
 """How the kernels are compiled, and how their machine code is kept between processes."""
 
 import hashlib
+import itertools
 import warnings
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,6 @@ _SOURCES = b"".join(
 )
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 _NO_CACHE = "every process compiles the trainer anew: set NUMBA_CACHE_DIR to a writable folder"
-_defined: Counter[tuple[str, str]] = Counter()
 
 
 def kernel(function: Callable[..., Any], fastmath: tuple[str, ...] = ("contract",)) -> Any:
@@ -32,9 +32,13 @@ def kernel(function: Callable[..., Any], fastmath: tuple[str, ...] = ("contract"
     Numba tells closures of one name apart by the order in which a process compiles them. Code
     that two processes cached would then call each other's, so each gets a number of its own.
     """
-    _defined[name := (function.__module__, function.__qualname__)] += 1
-    function.__qualname__ += f"_{_defined[name]}"
+    function.__qualname__ += f"_{next(_numbers(function.__module__, function.__qualname__))}"
     return numba.njit(fastmath=set(fastmath), **_INNER)(function)
+
+
+@cache
+def _numbers(module: str, name: str) -> Iterator[int]:
+    return itertools.count(1)
 
 
 def summing_kernel(function: Callable[..., Any]) -> Any:

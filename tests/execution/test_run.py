@@ -1,10 +1,12 @@
 import json
 import math
+import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from replication.config import paths
 from replication.config.profiles import PROFILES
 from replication.datasets import stand_ins
 from replication.errors import BadInput, ReplicationError, Unavailable
@@ -13,7 +15,8 @@ from replication.execution.tasks import Task
 from replication.publishing import plan
 from replication.publishing.plan import DryRun
 from replication.studies import transfer
-from tests.runtime.jobs import attempts, squares
+from tests.execution.jobs import attempts, squares
+from tests.keys import keys
 
 STRICT = replace(PROFILES["smoke"], stand_ins=False, recorded=True)
 
@@ -33,8 +36,7 @@ def wave_tasks(run):
 def test_the_key_covers_settings_version_seed_and_data_but_not_labels(new_run, tmp_path):
     def key(change=lambda task: task, **options):
         run = new_run(**options)
-        task = change(wave_tasks(run)[0])
-        return task.key(run.describe(task))
+        return keys(run, [change(wave_tasks(run)[0])])[0]
 
     others = [
         key(lambda task: replace(task, version=task.version + 1)),
@@ -56,6 +58,19 @@ def test_records_are_strict_json_that_keeps_nan_and_infinity(new_run, tmp_path):
     (path,) = (tmp_path / "store").glob("*/*.json")
     record = json.loads(path.read_text(), parse_constant=pytest.fail)
     assert record["cost"].keys() == {"epochs", "flops", "seconds"}
+
+
+def test_a_record_names_the_version_and_commit_that_made_it(new_run, marks):
+    (run := new_run()).compute(squares(marks, count=1))
+    (provenance,) = (record["provenance"] for record in run.store.records())
+    head = subprocess.run(["git", "rev-parse", "HEAD"], cwd=paths.ROOT, capture_output=True)
+    assert provenance["commit"] == (head.stdout.decode().strip() or None)
+    assert f"\n## {provenance['version']}" in (paths.ROOT / "CHANGELOG.md").read_text("utf-8")
+
+
+def test_numpy_integers_are_whole_numbers(new_run):
+    ours, plain = new_run(seed=np.int64(1), jobs=np.int32(1)), new_run(seed=1)
+    assert keys(ours, wave_tasks(ours)) == keys(plain, wave_tasks(plain))
 
 
 def test_a_newer_format_is_refused_and_left_in_place(new_run, marks, tmp_path):

@@ -9,7 +9,6 @@ from replication.config import paths
 from replication.config.profiles import PROFILES
 from replication.errors import ReplicationError
 from replication.publishing.recording import publish
-from replication.studies import registry
 from replication.studies.run import Run
 
 pytestmark = pytest.mark.usefixtures("workspace")
@@ -22,10 +21,10 @@ def keys(folder):
 def test_recorded_results_need_no_data_unless_the_users_data_differs(record, capsys):
     assert "5 added and 0 removed" in record()
     run = Run("standard", device="cpu", jobs=1)
-    assert run.compute(registry.all_tasks(run)).recorded.all()
+    assert run.compute(run.tasks()).recorded.all()
     assert "Using recorded results" in capsys.readouterr().out
     for other in (Run("standard", "other data"), Run("standard", "data", fresh=True)):
-        assert not any(map(other.find, registry.all_tasks(other)))
+        assert not any(map(other.lookup().find, other.tasks()))
 
 
 def test_paper_records_come_a_few_at_a_time_and_standard_keeps_them(record, alter):
@@ -55,7 +54,7 @@ def test_the_manifest_keeps_the_sources_of_paper_records(record):
 def test_results_on_other_data_do_not_orphan_the_committed_ones(record):
     record()
     run = Run("paper", "other data", "paper", device="cpu", jobs=1)
-    run.compute(registry.all_tasks(run)[:1])
+    run.compute(run.tasks()[:1])
     with pytest.raises(SystemExit, match="rest on other data"):
         main(["record", "--profile", "paper", "--store", "paper", "--data", "other data"])
     assert keys("recorded") == keys("standard")
@@ -82,6 +81,6 @@ def test_a_changed_experiment_is_refused():
 
 def test_a_stand_in_is_refused():
     run = Run(replace(PROFILES["standard"], stand_ins=True), device="cpu", jobs=1)
-    run.compute(tasks := registry.all_tasks(run)[-1:])
+    run.compute(tasks := run.tasks()[-1:])
     with pytest.raises(ReplicationError, match="never recorded"):
         publish(run, tasks, paths.RECORDED)

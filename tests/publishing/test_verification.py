@@ -6,7 +6,6 @@ import pytest
 from replication.cli import main
 from replication.config import paths
 from replication.publishing import comparison, verification
-from replication.studies import registry
 from replication.studies.run import Run
 
 VERIFY = ["verify", "--device", "cpu", "--seed", "0", "--count"]
@@ -62,8 +61,8 @@ def test_the_papers_searches_are_picked_only_when_asked_for(record, command):
 )
 def test_a_record_without_a_result_is_named_set_aside_and_computed_again(alter, capsys, damage):
     run = Run("standard", "data", "standard", device="cpu", jobs=1, fresh=True)
-    task = registry.all_tasks(run)[-1]
-    whole = run.find(task)
+    task = run.tasks()[-1]
+    whole = run.lookup().find(task)
     alter([path := run.store.path(task.study, whole["key"])], lambda each: each.update(damage))
     assert run.compute([task]).nlc[0] == whole["result"]["nlc"]
     assert f"{path} is damaged" in capsys.readouterr().err

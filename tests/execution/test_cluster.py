@@ -12,7 +12,7 @@ from replication.execution.cluster import cluster_pool
 from replication.execution.pools import Parcel
 from replication.networks import mlp
 from replication.studies import informative_region, training
-from tests.runtime.jobs import attempts, squares
+from tests.execution.jobs import attempts, squares
 
 distributed = pytest.importorskip("distributed")
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
@@ -75,7 +75,13 @@ def test_a_killed_worker_is_survived_and_a_failing_task_named(new_run, marks, cl
     tasks = squares(marks, {1: "die once", 3: "raise"})
     with pytest.raises(ReplicationError, match=r"(?s)1 of 5 tasks.*number=3.*on purpose"):
         run.compute(tasks)
-    assert [run.find(task) is not None for task in tasks] == [True, True, True, False, True]
+    assert [run.lookup().find(task) is not None for task in tasks] == [
+        True,
+        True,
+        True,
+        False,
+        True,
+    ]
     assert attempts(marks)[1] == 2
 
 
@@ -86,7 +92,7 @@ def test_a_task_that_always_crashes_takes_no_other_with_it(new_run, marks, clust
     run, tasks = new_run(scheduler=cluster.scheduler_address), squares(marks, {0: "always die"})
     with pytest.raises(ReplicationError, match=r"(?s)1 of 5 tasks.*number=0.*died"):
         run.compute(tasks)
-    assert all(map(run.find, tasks[1:]))
+    assert all(map(run.lookup().find, tasks[1:]))
 
 
 def test_a_run_says_that_it_has_no_workers_and_that_it_lost_its_scheduler(new_run, marks, capfd):

@@ -10,21 +10,21 @@ import pytest
 from replication.config import paths
 from replication.config.profiles import PROFILES
 from replication.datasets import stand_ins
-from replication.publishing import survey
-from replication.studies import registry
 from replication.studies.nlc import training, transfer
 from replication.studies.run import Run
 
 SMALL = replace(PROFILES["smoke"], stand_ins=False)
 TINY = {
-    "standard": replace(SMALL, name="standard", recorded=True, parameters=3000),
-    "paper": replace(SMALL, name="paper", parameters=4000),
+    "standard": replace(SMALL, name="standard", recorded=True),
+    "paper": replace(SMALL, name="paper"),
 }
 
 
 def few_tasks(run, studies=None):
-    searches = [training.task(run, "waveform", number) for number in range(3)]
-    measured = [task for task in transfer.tasks(run) if task.labels["dataset"] == "waveform"]
+    """Tasks of the smoke profile, at a size for each of the two profiles."""
+    small = Run("smoke", parameter_count=3000 if run.profile.name == "standard" else 4000)
+    searches = [training.task(small, "waveform", number) for number in range(3)]
+    measured = [task for task in transfer.tasks(small) if task.labels["dataset"] == "waveform"]
     return searches + (measured[:2] if run.profile.name == "standard" else [])
 
 
@@ -54,8 +54,7 @@ def workspace(computed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(paths, "RECORDED", tmp_path / "recorded")
     monkeypatch.setattr(paths, "STORE", tmp_path / "store")
-    for module in (registry, survey):
-        monkeypatch.setattr(module, "all_tasks", few_tasks)
+    monkeypatch.setattr(Run, "tasks", few_tasks)
     for name, profile in TINY.items():
         monkeypatch.setitem(PROFILES, name, profile)
 

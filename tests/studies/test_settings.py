@@ -1,21 +1,17 @@
-import sys
-from dataclasses import replace
-from importlib import import_module
-
 import pandas as pd
 import pytest
 import torch
 
 from replication.cli.replicate import parse_settings
 from replication.config import paths
-from replication.config.profiles import PROFILES
-from replication.config.settings import SETTINGS
+from replication.config.settings import Size
 from replication.errors import BadInput
 from replication.metrics.approximability import nlc_tau
 from replication.networks.activations import ACTIVATIONS, Activation
 from replication.publishing.exhibits import footer
 from replication.studies import activation_maps, nonlinearities, relu_depth, signatures, training
-from replication.studies.registry import MODULES, stored_studies
+from replication.studies.registry import all_settings, stored_studies
+from tests.execution.jobs import squares
 
 EXAMPLES = {
     "datasets": "waveform",
@@ -43,19 +39,18 @@ EXAMPLES = {
 }
 
 
-def test_every_setting_changes_the_profile_and_is_named_in_the_footer(new_run):
-    assert EXAMPLES.keys() == SETTINGS.keys()
+def test_every_setting_is_named_in_the_footer(new_run):
+    assert EXAMPLES.keys() == all_settings().keys()
     for name, value in EXAMPLES.items():
         run = new_run(**{name: value})
-        assert run.profile != PROFILES["smoke"]
         assert f"CHANGED: {name}=" in footer(run, pd.DataFrame(), "")
     assert new_run(architectures=None, datasets="cifar10, MNIST,waveform", depth="49").changes == []
 
 
 @pytest.mark.parametrize("study", stored_studies())
-def test_a_study_declares_each_setting_that_changes_its_tasks(new_run, study):
+def test_each_setting_that_changes_a_studys_tasks_is_a_change_to_that_study(new_run, study):
     """Or else a claim about a changed experiment would pass as a verdict on the document."""
-    module = import_module(MODULES[study])
+    module = stored_studies()[study]
     usual = [task.name for task in module.tasks(new_run())]
     for name, value in EXAMPLES.items():
         run = new_run(**{name: value})
@@ -83,7 +78,7 @@ def test_more_architectures_are_the_same_stream_continued(new_run):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"architecture": 3}, "choose from: datasets, architectures"),
+        ({"architecture": 3}, "choose from: .*architectures"),
         ({"datasets": "imagenet"}, "mnist, waveform, cifar10"),
         ({"datasets": []}, "is empty"),
         ({"architectures": 0}, "from 1 to 10,000"),
@@ -101,6 +96,8 @@ def test_more_architectures_are_the_same_stream_continued(new_run):
         ({"activations": torch.ones_like}, "is constant"),
         ({"activations": torch.nn.Dropout()}, "is random"),
         ({"activations": torch.log}, "not finite"),
+        ({"activations": lambda s: s.where(s < 0, s.sqrt())}, "gradient that is not finite"),
+        ({"activations": lambda s: s.where(s < 15, s.log1p() * torch.nan)}, "not finite"),
         ({"models": "resnet"}, "lists published"),
         ({"models": "torchvision:resnet19"}, "resnet18"),
         ({"fresh": "perhaps"}, "true or false"),
@@ -133,7 +130,7 @@ def test_an_own_activation_gives_the_numbers_of_the_built_in_one(new_run):
     assert list(scores.groups) == ["SiLU", "by name", "function", "module"]
     for _, each in scores:
         assert each.to_numpy() == pytest.approx(scores.get_group("SiLU").to_numpy(), abs=1e-6)
-    for tau in run.profile.activations:
+    for tau in run.settings["activations"]:
         assert nlc_tau(Activation(tau, debiased=True)) == pytest.approx(
             nlc_tau(ACTIVATIONS["SiLU"])
         )
@@ -144,22 +141,34 @@ def test_a_readers_own_model_is_measured_under_its_code(new_run, tmp_path, monke
         layers = f"nn.Conv2d(3, 8, 16, 16), nn.{kind}()"
         code = f"from torch import nn\ndef build(): return nn.Sequential({layers})"
         (tmp_path / "settings_models.py").write_text(code)
-        monkeypatch.delitem(sys.modules, "settings_models", raising=False)
         return set(
             signatures.results(new_run(models="settings_models:build")).activation.str.lower()
         )
 
+    monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     assert [activations("ReLU"), activations("Sigmoid")] == [{"relu"}, {"sigmoid"}]
 
 
-def test_only_an_unchanged_standard_run_writes_to_the_gallery(new_run, capsys, tmp_path):
+def test_only_an_unchanged_standard_run_writes_to_the_gallery(new_run, capsys, tmp_path, marks):
     assert new_run("standard", depth=49).out == paths.GALLERY
     for change in ({"seed": 1}, {"architectures": 5}, {"fresh": True}, {"tf32": True}):
         assert new_run("standard", **change).out == paths.TRIALS
         assert str(paths.TRIALS) in capsys.readouterr().out
     assert new_run("standard", seed=1, out=tmp_path).out == tmp_path
 
-    unrecorded = new_run(replace(PROFILES["smoke"], name="standard"))
-    relu_depth.results(unrecorded)
+    unrecorded = new_run("standard")
+    unrecorded.compute(squares(marks))
     assert unrecorded.out == paths.TRIALS
+
+
+def test_a_profile_that_a_size_does_not_name_has_the_next_larger_ones_value():
+    assert Size(9, quick=3).at == {"paper": 9, "standard": 9, "quick": 3, "smoke": 3}
+    with pytest.raises(BadInput, match="unknown profile 'quik'"):
+        Size(9, quik=3)
+
+
+def test_adams_runs_are_paired_with_sgds_whichever_optimiser_is_set(new_run):
+    run = new_run(datasets="waveform", architectures=2, max_depth=5, parameter_count=1000)
+    sgd, pairs = training.results(run), training.paired(run.with_settings(optimiser="Adam"), "Adam")
+    assert pairs.original_error.tolist() == sgd.test_error.tolist() != pairs.test_error.tolist()

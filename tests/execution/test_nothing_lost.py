@@ -11,7 +11,7 @@ import pytest
 
 from replication.config import paths
 from replication.errors import ReplicationError
-from tests.runtime.jobs import attempts, squares
+from tests.execution.jobs import attempts, squares
 
 SQUARES = [0, 1, 4, 9, 16]
 
@@ -24,7 +24,7 @@ def wait_until(condition):
 
 
 def start_script(tmp_path, marks, jobs):
-    command = [sys.executable, "-m", "tests.runtime.jobs", tmp_path / "store", marks, str(jobs)]
+    command = [sys.executable, "-m", "tests.execution.jobs", tmp_path / "store", marks, str(jobs)]
     return subprocess.Popen(command, cwd=paths.ROOT, start_new_session=True)
 
 
@@ -55,13 +55,13 @@ def test_a_task_that_runs_out_of_memory_is_tried_again_after_all_the_others(new_
 
 def test_a_deadline_stops_a_task_in_the_middle_and_keeps_the_others(new_run, marks):
     run, tasks = new_run(), squares(marks, {2: "hang once"})
-    with run.work("squares", deadline=time.monotonic() + 1000) as work:
+    with run.work("squares", tasks, run.lookup(), deadline=time.monotonic() + 1000) as work:
         threading.Thread(
             target=lambda: (wait_until(lambda: attempts(marks)[2]), setattr(work, "deadline", 0))
         ).start()
         work.finish(tasks)
     assert work.out_of_time
-    assert [bool(run.find(task)) for task in tasks] == [True, True, False, False, False]
+    assert [bool(run.lookup().find(task)) for task in tasks] == [True, True, False, False, False]
     (mark,) = marks.glob("2-*")
     wait_until(lambda: not psutil.pid_exists(int(mark.name.split("-")[1])))
 
