@@ -115,6 +115,22 @@ SWIN_T = ZooEntry(
     9e9,
 )
 
+
+def _from_timm(title: str, family: str, year: int, name: str, gflops: float) -> ZooEntry:
+    untrained = name.partition(".")[0]
+    return ZooEntry(title, family, year, f"timm:{name}", f"timm:{untrained}", gflops * 1e9)
+
+
+# A name that ends in tv_in1k has torchvision's weights, which the authors used.
+VGG_16, INCEPTION_V3, DENSENET_121, MOBILENET_V3, EFFICIENTNET_B0, CONVNEXT_T = (
+    _from_timm("VGG-16", "VGG", 2014, "vgg16.tv_in1k", 31),
+    _from_timm("Inception v3", "Inception", 2015, "inception_v3.tv_in1k", 11),
+    _from_timm("DenseNet-121", "DenseNet", 2017, "densenet121.tv_in1k", 5.7),
+    _from_timm("MobileNetV3-L", "MobileNet", 2019, "mobilenetv3_large_100.ra_in1k", 0.44),
+    _from_timm("EfficientNet-B0", "EfficientNet", 2019, "efficientnet_b0.ra_in1k", 0.78),
+    _from_timm("ConvNeXt-T", "ConvNeXt", 2022, "convnext_tiny.fb_in1k", 8.9),
+)
+
 # A model's title, and the authors' name for its architecture. The weights may differ from theirs.
 PUBLISHED_AS = {entry.title: entry.title for entry in PUBLISHED + HISTORY_ONLY} | {
     RESNET_18.title: "resnet18",
@@ -122,6 +138,10 @@ PUBLISHED_AS = {entry.title: entry.title for entry in PUBLISHED + HISTORY_ONLY} 
     MICROSOFT_RESNET_50.title: "resnet50",
     VIT_B.title: "vit_b_16",
     SWIN_T.title: "swin_t",
+    VGG_16.title: "vgg16",
+    INCEPTION_V3.title: "inception_v3",
+    DENSENET_121.title: "densenet121",
+    CONVNEXT_T.title: "convnext_tiny",
 }
 
 TINY = (

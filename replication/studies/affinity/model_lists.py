@@ -21,6 +21,12 @@ LISTS: dict[str, tuple[ZooEntry, ...]] = {
         catalogue.VIT_B,
         catalogue.DINO_S,
         catalogue.SWIN_T,
+        catalogue.VGG_16,
+        catalogue.INCEPTION_V3,
+        catalogue.DENSENET_121,
+        catalogue.MOBILENET_V3,
+        catalogue.EFFICIENTNET_B0,
+        catalogue.CONVNEXT_T,
     ),
     "quick": (catalogue.RESNET_18, catalogue.RESNET_50, catalogue.VIT_B),
 }
