@@ -13,6 +13,7 @@ class ZooEntry(NamedTuple):
     untrained: str
     flops_per_image: float
     repeat: bool = False  # another entry has the same weights, so statistics leave this one out
+    on_a_grid: bool = False  # its tokens are given rows and columns, as in torchvision's Swin
 
 
 # Family: its year, as the history figure has it, and torchvision's names with GFLOP for one image.
@@ -113,6 +114,7 @@ SWIN_T = ZooEntry(
     "hf:microsoft/swin-tiny-patch4-window7-224",
     "timm:swin_tiny_patch4_window7_224",
     9e9,
+    on_a_grid=True,
 )
 
 

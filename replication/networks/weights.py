@@ -1,6 +1,7 @@
 """A study's request for an image model, and the sharing of its weights among tasks."""
 
 import copy
+import math
 import threading
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -28,18 +29,46 @@ class Weights:
     untrained: str = field(metadata={"stored_as": "twin"})
     pretrained: bool
     seed: int
+    on_a_grid: bool = field(default=False, metadata={"optional": True})
 
     def load(self, locations: object) -> ImageModel:
         if is_factory(self.name):
             return OwnModel(**vars(load_any_model(self.name)))
-        return load_model(self.name) if self.pretrained else self.stand_in()
+        return self._laid_out(load_model(self.name)) if self.pretrained else self.stand_in()
 
     def stand_in(self) -> ImageModel:
-        return load_model(self.untrained, pretrained=False, seed=self.seed)
+        return self._laid_out(load_model(self.untrained, pretrained=False, seed=self.seed))
+
+    def _laid_out(self, model: ImageModel) -> ImageModel:
+        if self.on_a_grid:
+            put_on_a_grid(model.module)
+        return model
 
     def stamp(self) -> object:
         """A reader's factory can depend on anything, so it is always called again."""
         return object() if is_factory(self.name) else None
+
+
+def put_on_a_grid(swin: nn.Module) -> None:
+    """Give the activations of a Swin the shape (n, H, W, C) that torchvision's has, not (n, T, C).
+
+    The outputs stay the same. But the authors' code averages the trailing axes, so it then leaves
+    a value for each row of the image, where it would have left one for each token.
+    """
+    for layer in swin.modules():
+        if isinstance(layer, nn.Linear) and layer.out_features == 4 * layer.in_features:
+            layer.register_forward_pre_hook(_to_grid)
+        elif isinstance(layer, nn.Linear) and layer.in_features == 4 * layer.out_features:
+            layer.register_forward_hook(_to_tokens)
+
+
+def _to_grid(_: nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+    (tokens,) = inputs
+    return tokens.unflatten(1, (math.isqrt(tokens.shape[1]), -1))
+
+
+def _to_tokens(_: nn.Module, inputs: object, grid: torch.Tensor) -> torch.Tensor:
+    return grid.flatten(1, 2)
 
 
 class OwnModel(ImageModel):

@@ -8,8 +8,9 @@ from PIL import Image
 from replication.claims import published
 from replication.datasets import stand_ins
 from replication.metrics.pooling import CONVENTIONS
-from replication.networks.catalogue import HISTORY, PUBLISHED
+from replication.networks.catalogue import HISTORY, PUBLISHED, SWIN_T
 from replication.networks.small_zoo import SmallModel
+from replication.networks.weights import Weights
 from replication.networks.zoo import load_model
 from replication.probing.signature import compare_signatures
 
@@ -82,3 +83,17 @@ def test_a_small_models_weights_depend_on_its_seed_alone(family):
 
     assert torch.equal(weights(1, 10), weights(1, 20))
     assert not torch.equal(weights(1, 10), weights(2, 10))
+
+
+def test_a_swin_on_a_grid_is_pooled_as_torchvisions_and_computes_the_same():
+    tokens, grid = (
+        Weights(SWIN_T.name, SWIN_T.untrained, False, 0, on_a_grid).load(None).module
+        for on_a_grid in (False, True)
+    )
+    images, conventions = torch.randn(3, 3, 224, 224), {"": CONVENTIONS["the authors' code"]}
+    assert torch.allclose(tokens(images), grid(images), atol=1e-5)
+    ours, theirs = (
+        compare_signatures(module, images, conventions).channels.tolist()
+        for module in (grid, torchvision.models.swin_t().eval())
+    )
+    assert ours == theirs == [56] * 2 + [28] * 2 + [14] * 6 + [7] * 2

@@ -2,17 +2,33 @@
 
 import pandas as pd
 
+from replication.config.settings import Size
 from replication.datasets.image_files import ImageNetBatch
 from replication.datasets.small_images import EnlargedImages, Noise
 from replication.execution.tasks import Task
+from replication.networks import catalogue
 from replication.store.keys import Source
 from replication.studies.affinity import second_batch, signatures
+from replication.studies.affinity.model_lists import MODELS
 from replication.studies.run import Run
+
+# Each model takes five passes, so the standard profile has five. Its Swin keeps the Hub's layout.
+ZOO = Size(
+    signatures.ZOO.at["paper"],
+    standard=(
+        *signatures.ZOO.at["quick"],
+        catalogue.DINO_S,
+        catalogue.SWIN_T._replace(title="Swin-T, by token", on_a_grid=False),
+    ),
+    quick=signatures.ZOO.at["quick"],
+    smoke=signatures.ZOO.at["smoke"],
+    setting=MODELS,
+)
 
 REFERENCE, BASELINE = "ImageNet", "other photographs"
 
 
-def tasks(run: Run) -> list[Task]:
+def _other_images(run: Run) -> list[Task]:
     count = second_batch.IMAGES(run)
     image_sets: dict[str, Source] = {
         REFERENCE: ImageNetBatch(count),
@@ -22,10 +38,14 @@ def tasks(run: Run) -> list[Task]:
     }
     return [
         signatures.task(run, entry, images, count, dataset=name)
-        for entry in sorted(signatures.ZOO(run), key=lambda entry: -entry.flops_per_image)
+        for entry in sorted(ZOO(run), key=lambda entry: -entry.flops_per_image)
         if not entry.repeat
         for name, images in image_sets.items()
     ]
+
+
+def tasks(run: Run) -> list[Task]:
+    return [*_other_images(run), *second_batch.tasks(run, ZOO)]
 
 
 def results(run: Run) -> pd.DataFrame:
@@ -35,8 +55,8 @@ def results(run: Run) -> pd.DataFrame:
     "other photographs", which shows how far the scores move by chance.
     """
     parts = [
-        second_batch.results(run).assign(dataset=BASELINE),
-        signatures.compute(run, tasks(run), __name__),
+        signatures.compute(run, second_batch.tasks(run, ZOO), __name__).assign(dataset=BASELINE),
+        signatures.compute(run, _other_images(run), __name__),
     ]
     measured, call = pd.concat(parts, ignore_index=True), ["model", "convention", "layer"]
     is_reference = measured.dataset == REFERENCE

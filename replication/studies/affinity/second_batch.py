@@ -35,7 +35,7 @@ def measure_criteria(weights: ImageModel, data: ImageFiles, device: torch.device
     }
 
 
-def tasks(run: Run) -> list[Task]:
+def tasks(run: Run, zoo: Size = signatures.ZOO) -> list[Task]:
     count = min(IMAGES(run), MOST_PHOTOGRAPHS)
     return [
         Task(
@@ -48,7 +48,7 @@ def tasks(run: Run) -> list[Task]:
             flops=entry.flops_per_image * count,
             efficiency=0.4,
         )
-        for entry in sorted(signatures.ZOO(run), key=lambda entry: -entry.flops_per_image)
+        for entry in sorted(zoo(run), key=lambda entry: -entry.flops_per_image)
         if not entry.repeat
     ]
 

@@ -69,7 +69,7 @@ def measure_signature(
 
 
 def weights_of(run: Run, entry: ZooEntry) -> Weights:
-    return Weights(entry.name, entry.untrained, PRETRAINED(run), run.seed)
+    return Weights(entry.name, entry.untrained, PRETRAINED(run), run.seed, entry.on_a_grid)
 
 
 def task(run: Run, entry: ZooEntry, images: Source, count: int, **labels: object) -> Task:
@@ -107,10 +107,10 @@ def compute(run: Run, wanted: list[Task], study: str | None = None) -> pd.DataFr
     return run.compute(possible, study)
 
 
-def describe(run: Run, images: str = "") -> str:
+def describe(run: Run, images: str = "", zoo: Size = ZOO) -> str:
     """For footers: how many `images` there were, and which models `compute` left out."""
     images = images or f"batches of {PHOTOGRAPHS(run)} images"
-    absent = [e.title for e in ZOO(run) if not run.sources.can_have(weights_of(run, e))]
+    absent = [e.title for e in zoo(run) if not run.sources.can_have(weights_of(run, e))]
     return f"{images} · left out for want of weights: {', '.join(absent)}" if absent else images
 
 
