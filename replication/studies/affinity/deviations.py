@@ -44,8 +44,12 @@ def _other_images(run: Run) -> list[Task]:
     ]
 
 
+def _baselines(run: Run) -> list[Task]:
+    return [second_batch.task(run, entry) for entry in ZOO(run) if not entry.repeat]
+
+
 def tasks(run: Run) -> list[Task]:
-    return [*_other_images(run), *second_batch.tasks(run, ZOO)]
+    return [*_other_images(run), *_baselines(run)]
 
 
 def results(run: Run) -> pd.DataFrame:
@@ -55,7 +59,7 @@ def results(run: Run) -> pd.DataFrame:
     "other photographs", which shows how far the scores move by chance.
     """
     parts = [
-        signatures.compute(run, second_batch.tasks(run, ZOO), __name__).assign(dataset=BASELINE),
+        signatures.compute(run, _baselines(run), __name__).assign(dataset=BASELINE),
         signatures.compute(run, _other_images(run), __name__),
     ]
     measured, call = pd.concat(parts, ignore_index=True), ["model", "convention", "layer"]

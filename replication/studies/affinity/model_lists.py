@@ -11,6 +11,16 @@ from replication.networks.own import is_factory
 from replication.networks.zoo import check_name
 from replication.own_code import import_callable
 
+# To save time, the standard profile shows each of these one batch of photographs, and no second.
+ONE_PASS = (
+    catalogue.VGG_16,
+    catalogue.INCEPTION_V3,
+    catalogue.DENSENET_121,
+    catalogue.MOBILENET_V3,
+    catalogue.EFFICIENTNET_B0,
+    catalogue.SWIN_T,
+    catalogue.CONVNEXT_T,
+)
 LISTS: dict[str, tuple[ZooEntry, ...]] = {
     "published": catalogue.PUBLISHED,
     "history": catalogue.HISTORY,
@@ -20,13 +30,7 @@ LISTS: dict[str, tuple[ZooEntry, ...]] = {
         catalogue.MICROSOFT_RESNET_50,
         catalogue.VIT_B,
         catalogue.DINO_S,
-        catalogue.SWIN_T,
-        catalogue.VGG_16,
-        catalogue.INCEPTION_V3,
-        catalogue.DENSENET_121,
-        catalogue.MOBILENET_V3,
-        catalogue.EFFICIENTNET_B0,
-        catalogue.CONVNEXT_T,
+        *ONE_PASS,
     ),
     "quick": (catalogue.RESNET_18, catalogue.RESNET_50, catalogue.VIT_B),
 }

@@ -10,6 +10,7 @@ from replication.config.settings import Size
 from replication.datasets.image_files import ImageFiles, ImageNetBatch
 from replication.execution.tasks import Result, Task
 from replication.metrics.pooling import AUTHORS, CONVENTIONS
+from replication.networks.catalogue import ZooEntry
 from replication.networks.zoo import ImageModel
 from replication.probing.signature import compare_signatures
 from replication.studies.affinity import signatures
@@ -35,20 +36,28 @@ def measure_criteria(weights: ImageModel, data: ImageFiles, device: torch.device
     }
 
 
-def tasks(run: Run, zoo: Size = signatures.ZOO) -> list[Task]:
+def task(run: Run, entry: ZooEntry) -> Task:
     count = min(IMAGES(run), MOST_PHOTOGRAPHS)
+    return Task(
+        "second_batch",
+        VERSION,
+        measure_criteria,
+        {},
+        sources={"weights": signatures.weights_of(run, entry), "data": ImageNetBatch(count, 1)},
+        labels={"model": entry.title, "family": entry.family, "year": entry.year},
+        flops=entry.flops_per_image * count,
+        efficiency=0.4,
+    )
+
+
+def tasks(run: Run) -> list[Task]:
+    """A model that is measured in one pass has these criteria on its first batch already."""
+    count = signatures.PHOTOGRAPHS(run)
     return [
-        Task(
-            "second_batch",
-            VERSION,
-            measure_criteria,
-            {},
-            sources={"weights": signatures.weights_of(run, entry), "data": ImageNetBatch(count, 1)},
-            labels={"model": entry.title, "family": entry.family, "year": entry.year},
-            flops=entry.flops_per_image * count,
-            efficiency=0.4,
-        )
-        for entry in sorted(zoo(run), key=lambda entry: -entry.flops_per_image)
+        signatures.task(run, entry, ImageNetBatch(count), count)
+        if entry in signatures.IN_ONE_PASS(run)
+        else task(run, entry)
+        for entry in sorted(signatures.ZOO(run), key=lambda entry: -entry.flops_per_image)
         if not entry.repeat
     ]
 

@@ -16,7 +16,7 @@ from replication.networks.weights import Weights, shared_copy
 from replication.networks.zoo import ImageModel
 from replication.probing.signature import compare_signatures
 from replication.store.keys import Source
-from replication.studies.affinity.model_lists import LISTS, MODELS
+from replication.studies.affinity.model_lists import LISTS, MODELS, ONE_PASS
 from replication.studies.run import Run
 from replication.training.cpu import keep_freed_memory
 
@@ -28,6 +28,7 @@ ZOO = Size(
     smoke=catalogue.TINY,
     setting=MODELS,
 )
+IN_ONE_PASS = Size((), standard=ONE_PASS, quick=())
 PRETRAINED = Size(True, smoke=False)
 PHOTOGRAPHS = Size(512, quick=128, smoke=16, setting=HOW_MANY_PHOTOGRAPHS)  # in each batch
 BATCHES = Size(
@@ -39,6 +40,7 @@ BATCHES = Size(
 
 VERSION = 2
 COMPARED = (SLIDES, AUTHORS)
+POSITIONS = "activate, pool positions"
 
 
 def prepare(
@@ -52,7 +54,7 @@ def prepare(
 
 def measure_signature(
     conventions: tuple[str, ...],
-    with_criteria: tuple[str, ...],
+    with_criteria: tuple[str, ...] | dict[str, bool | str],
     weights: ImageModel,
     data: ImageFiles,
     device: torch.device,
@@ -73,16 +75,24 @@ def weights_of(run: Run, entry: ZooEntry) -> Weights:
 
 
 def task(run: Run, entry: ZooEntry, images: Source, count: int, **labels: object) -> Task:
-    """The first batch of photographs is measured under every convention, and others under two."""
-    thorough = isinstance(images, ImageNetBatch) and images == ImageNetBatch(PHOTOGRAPHS(run))
+    """The first batch of photographs is measured under every convention, and others under two.
+
+    The only batch of a model `IN_ONE_PASS` has three, and the criteria by the authors' formulas.
+    """
+    settings: dict[str, object] = {
+        "conventions": COMPARED,
+        "with_criteria": COMPARED if isinstance(images, ImageNetBatch) else (),
+    }
+    if isinstance(images, ImageNetBatch) and images == ImageNetBatch(PHOTOGRAPHS(run)):
+        settings["conventions"] = tuple(CONVENTIONS)
+        if entry in IN_ONE_PASS(run):
+            settings["conventions"] = (SLIDES, POSITIONS, AUTHORS)
+            settings["with_criteria"] = {SLIDES: True, AUTHORS: "authors"}
     return Task(
         "signatures",
         VERSION,
         measure_signature,
-        {
-            "conventions": tuple(CONVENTIONS) if thorough else COMPARED,
-            "with_criteria": COMPARED if isinstance(images, ImageNetBatch) else (),
-        },
+        settings,
         sources={"weights": weights_of(run, entry), "data": images},
         labels={"model": entry.title, "family": entry.family, "year": entry.year} | labels,
         flops=entry.flops_per_image * count,
