@@ -23,6 +23,10 @@ class Estimate(NamedTuple):
     high: float
     n: int
 
+    def inside(self, least: float, most: float) -> "Estimate":
+        """With its interval cut to the values that the quantity can have."""
+        return self._replace(low=max(self.low, least), high=min(self.high, most))
+
     def __str__(self) -> str:
         interval = f"{_number(self.low)} to {_number(self.high)}"
         return f"{_number(self.value)} ({interval}; n = {self.n:,})"

@@ -24,7 +24,7 @@ def batch_size(measured: pd.DataFrame) -> list[Claim]:
     def movement(convention: str) -> Estimate:
         rows = measured[measured.convention == convention]
         scores = rows.pivot_table("affinity", "layer", "images")
-        return bootstrap(mean, scores.max(axis=1) - scores.min(axis=1))
+        return bootstrap(mean, scores.max(axis=1) - scores.min(axis=1)).inside(0, 1)
 
     sizes = f"{measured.images.min()} to {measured.images.max():,} images"
     claim = range_claim(
@@ -56,9 +56,9 @@ def weights(measured: pd.DataFrame) -> list[Claim]:
         "Seeds of the same training give the same signature",
         "stable",
         "the mean gap between two seeds",
-        bootstrap(mean, gaps("CIFAR-10")),
+        bootstrap(mean, gaps("CIFAR-10")).inside(0, 1),
         high=STABLE,
-    ).noting(_on_the_slides(bootstrap(mean, gaps("CIFAR-10", SLIDES))))
+    ).noting(_on_the_slides(bootstrap(mean, gaps("CIFAR-10", SLIDES)).inside(0, 1)))
     ratio = vectorised(lambda a, b: mean(a) / mean(b))
     differ = [
         range_claim(
@@ -67,7 +67,7 @@ def weights(measured: pd.DataFrame) -> list[Claim]:
             + (name if name == "untrained" else f"trained on {name}"),
             "a difference",
             "their mean gap to those trained on CIFAR-10, over that between seeds,",
-            bootstrap(ratio, gaps(name), gaps("CIFAR-10")),
+            bootstrap(ratio, gaps(name), gaps("CIFAR-10")).inside(0, np.inf),
             low=1.5,
         )
         for name in measured.training.unique()
@@ -81,6 +81,16 @@ def _about_vgg16(claim: Claim, measured: pd.DataFrame) -> Claim:
     if measured.model.iloc[0] == "VGG16":
         return claim
     return claim.on_a_substitute("The slides use VGG16.")
+
+
+def mean_score(scores: pd.Series) -> Estimate:
+    """With Student's interval, cut to the range of a score."""
+    return student(scores).inside(0, 1)
+
+
+def mean_gap(gaps: pd.Series, less: pd.Series | None = None) -> Estimate:
+    """The same for a difference of two scores."""
+    return student(gaps, less).inside(-1, 1)
 
 
 def blocks(calls: pd.DataFrame, by: str = "model") -> pd.DataFrame:
@@ -103,17 +113,17 @@ def shaking(measured: pd.DataFrame) -> list[Claim]:
         "Residual networks shake: the ReLU after an addition is more linear than the others",
         "a shaking effect",
         "its lead over the rest of its block, in a ResNet's median block,",
-        student(models.lead),
+        mean_gap(models.lead),
         low=STABLE,
-    ).noting(f"{_by_model(models.lead)} {leading} {_on_the_slides(student(on_slides.lead))}")
+    ).noting(f"{by_model(models.lead)} {leading} {_on_the_slides(mean_gap(on_slides.lead))}")
     linear = range_claim(
         "affinity_signatures_deep_linear",
         "The ReLU after an addition is nearly linear",
         "nearly linear",
         "its median score in a ResNet",
-        student(models["last"]),
+        mean_score(models["last"]),
         low=0.8,
-    ).noting(f"{_by_model(models['last'])} {_on_the_slides(student(on_slides['last']))}")
+    ).noting(f"{by_model(models['last'])} {_on_the_slides(mean_score(on_slides['last']))}")
     return [claim.noting(BY_MODEL).resting_on(resnets, measured) for claim in (shakes, linear)]
 
 
@@ -146,7 +156,7 @@ def skips_cause_shaking(measured: pd.DataFrame) -> list[Claim]:
         "Without the skips, a block's two ReLUs score about the same",
         "about the same",
         "the mean over blocks of the second's lead",
-        student(lead[False]),
+        mean_gap(lead[False]),
         low=-STABLE,
         high=STABLE,
     )
@@ -166,14 +176,14 @@ def _medians(measured: pd.DataFrame, convention: str) -> tuple[pd.Series, pd.Ser
 
 def vit_gap(measured: pd.DataFrame, convention: str) -> Estimate:
     """The mean of the traditional convnets' median scores, less that of the ViTs'."""
-    return student(*_medians(measured, convention))
+    return mean_gap(*_medians(measured, convention))
 
 
 @rule(studies.signatures.results)
 def vits_are_less_linear(measured: pd.DataFrame) -> list[Claim]:
     """Under the two published conventions, and under the one that pools both kinds as the
     authors' code pools a convnet."""
-    conventions = {"authors": AUTHORS, "slides": SLIDES, "positions": "activate, pool positions"}
+    conventions = {"authors": AUTHORS, "slides": SLIDES, "positions": studies.signatures.POSITIONS}
     compared = measured[measured.family.isin([*TRADITIONAL, "ViT"])]
     strangers = ", ".join(name for name in compared.model.unique() if name not in PUBLISHED_AS)
     return [
@@ -185,7 +195,7 @@ def vits_are_less_linear(measured: pd.DataFrame) -> list[Claim]:
             vit_gap(measured, convention),
             low=0.2,
         )
-        .noting(_by_model(pd.concat(_medians(measured, convention))))
+        .noting(by_model(pd.concat(_medians(measured, convention))))
         .noting(strangers and f"Not among the slides' models: {strangers}.")
         .noting(BY_MODEL)
         .resting_on(compared, measured)
@@ -195,7 +205,8 @@ def vits_are_less_linear(measured: pd.DataFrame) -> list[Claim]:
 
 @rule(studies.signatures.results)
 def one_activation_a_block(measured: pd.DataFrame) -> list[Claim]:
-    calls = layers(measured).query("family == 'ViT'")
+    vits = measured[measured.family == "ViT"]
+    calls = layers(vits)
     claim = exact_claim(
         "affinity_vit_blocks",
         "A ViT has one activation in each MLP block, and no other",
@@ -204,7 +215,7 @@ def one_activation_a_block(measured: pd.DataFrame) -> list[Claim]:
         (calls.position == 1).mean(),
         low=1,
     )
-    return [claim.of_kind(Kind.IDENTITY).resting_on(measured)]
+    return [claim.of_kind(Kind.IDENTITY).resting_on(vits, measured)]
 
 
 @rule(studies.deviations.results)
@@ -238,7 +249,7 @@ def datasets(measured: pd.DataFrame) -> list[Claim]:
     ]
 
 
-def _by_model(values: pd.Series) -> str:
+def by_model(values: pd.Series) -> str:
     listed = ", ".join(f"{value:.2f} for {name}" for name, value in values.items())
     return f"By model: {listed}." if 0 < len(values) < 7 else ""
 

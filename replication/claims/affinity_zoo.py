@@ -1,44 +1,60 @@
-"""Rules for what the slides say across ImageNet architectures. Intervals are over models."""
+"""Rules for what the slides say across ImageNet architectures.
+
+Intervals are over models, or over families for a trend through the years. So a few models leave a
+claim inconclusive.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from replication import studies
-from replication.claims import evidence, published
-from replication.claims.verdicts import Claim, Kind, Rule, range_claim, rule, slug
-from replication.estimates import bootstrap, correlation, proportion, student, vectorised
+from replication.claims import beside, evidence, published
+from replication.claims.affinity_signatures import STABLE, by_model, mean_score
+from replication.claims.verdicts import (
+    IN_HINDSIGHT,
+    UNDEFINED,
+    Claim,
+    Kind,
+    Rule,
+    Verdict,
+    exact_claim,
+    range_claim,
+    rule,
+    slug,
+)
+from replication.estimates import (
+    FEWEST,
+    Estimate,
+    bootstrap,
+    correlation,
+    proportion,
+    student,
+    vectorised,
+)
 from replication.metrics.criteria import RIVAL_TITLES
-from replication.networks.catalogue import EARLY
+from replication.networks.catalogue import AUTHORS_WEIGHTS, EARLY
 from replication.studies.affinity import comparisons
+from replication.studies.run import Run
 
-FEWEST_MODELS = 20  # of the published 33
 FIRST_VIT = 2020
 TREND = 0.3
 
 
-def judge(imagenet: pd.DataFrame, small: pd.DataFrame, rules: Sequence[Rule] = ()) -> list[Claim]:
-    """With too few ImageNet models a claim is not run, and notes what the `small` zoo gives."""
-    rules = rules or (early_convnets, history, accuracy, criteria, clustering)
-    count = imagenet.model[~imagenet.repeat].nunique()
-    if count >= FEWEST_MODELS:
-        return [claim.resting_on(imagenet) for each in rules for claim in each(imagenet)]
-
-    def by_analogy(claim: Claim) -> Claim:
-        note = f"It needs {FEWEST_MODELS} ImageNet models, and {count} ran."
-        if claim.measured:
-            which = "The small CIFAR-10 zoo gives" if small is not imagenet else "They give"
-            note += f" {which} {claim.measured}, which the rule would call “{claim.verdict}”."
-        return claim.not_run(note).noting(
-            evidence.changed(imagenet) if small is not imagenet else ""
-        )
-
+def judge(imagenet: pd.DataFrame, small: pd.DataFrame, rules: Sequence[Rule]) -> list[Claim]:
+    """The ImageNet models decide. A claim that they leave open notes what the `small` zoo gives."""
+    claims = [claim.resting_on(imagenet) for each in rules for claim in each(imagenet)]
+    if small is imagenet or not evidence.bears_a_note(small):
+        return claims
+    analogies = {claim.id: claim.measured for each in rules for claim in each(small)}
     return [
-        replace(by_analogy(claim.resting_on(small)), scale=f"{count} ImageNet models")
-        for each in rules
-        for claim in each(small)
+        claim.noting(f"Our small CIFAR-10 models, which decide nothing, give {analogy}.")
+        if claim.verdict == Verdict.INCONCLUSIVE and (analogy := analogies.get(claim.id))
+        else claim
+        for claim in claims
     ]
 
 
@@ -47,9 +63,9 @@ def across_models(imagenet: pd.DataFrame, small: pd.DataFrame) -> list[Claim]:
     return judge(imagenet, small, [early_convnets, accuracy, clustering])
 
 
-@rule(studies.history.results, studies.small_zoo.results)
-def over_the_years(imagenet: pd.DataFrame, small: pd.DataFrame) -> list[Claim]:
-    return judge(imagenet, small, [history])
+@rule(studies.history.results)
+def over_the_years(imagenet: pd.DataFrame) -> list[Claim]:
+    return judge(imagenet, imagenet, [history, medians])
 
 
 @rule(studies.second_batch.results)
@@ -57,16 +73,34 @@ def against_rivals(imagenet: pd.DataFrame) -> list[Claim]:
     return judge(imagenet, imagenet, [criteria])
 
 
-def early_convnets(measured: pd.DataFrame) -> list[Claim]:
-    models = comparisons.statistics(measured)
-    models = models[models.family.isin(EARLY)]
+def _authors_models(_: Run) -> pd.DataFrame:
+    return beside.authors_models()
+
+
+@rule(_authors_models)
+def reanalysis(models: pd.DataFrame) -> list[Claim]:
+    """Our rules on the authors' own numbers. Their figure has no means, so no max/mean."""
     return [
+        replace(
+            claim,
+            id=f"{claim.id}_published",
+            claim=f"Re-analysis of the authors' figure: {claim.claim[0].lower()}{claim.claim[1:]}",
+            scale=f"the authors' {len(models)} published models, none measured here",
+        ).noting(IN_HINDSIGHT)
+        for claim in (*_trends(models), _follows_accuracy(models, "ViT"))
+    ]
+
+
+def early_convnets(measured: pd.DataFrame) -> list[Claim]:
+    models = comparisons.statistics(measured).set_index("model")
+    models = models[models.family.isin(EARLY)]
+    claims = [
         range_claim(
             "affinity_signatures_early",
             "Early convnets vary little from layer to layer",
             "tiny variations",
             "the standard deviation of a model's scores",
-            student(models.sd),
+            mean_score(models.sd).inside(0, 0.5),
             high=0.1,
         ),
         range_claim(
@@ -74,29 +108,35 @@ def early_convnets(measured: pd.DataFrame) -> list[Claim]:
             "Early convnets score about 0.5",
             "around 0.5",
             "a model's median score",
-            student(models["median"]),
+            mean_score(models["median"]),
             low=0.4,
             high=0.6,
-        ),
+        ).noting(by_model(models["median"])),
     ]
+    few = f"An interval needs two AlexNets or VGGs, and this run has {len(models)}."
+    return [claim.noting(few * (len(models) < 2)) for claim in claims]
 
 
 def history(measured: pd.DataFrame) -> list[Claim]:
-    models = comparisons.statistics(measured)
-    models["range"] = models["maximum"] - models["minimum"]
-    before, vits = models[models.year < FIRST_VIT], models[models.family == "ViT"]
+    return _trends(comparisons.statistics(measured))
+
+
+def _trends(models: pd.DataFrame) -> list[Claim]:
+    models = models.assign(range=models["maximum"] - models["minimum"])
+    before = models[models.year < FIRST_VIT].groupby("family").mean(numeric_only=True)
+    vits = models[models.family == "ViT"]
     rising = [
-        range_claim(
+        _correlated(
             slug("affinity_history", name),
             f"Before ViTs, the {name} of a signature rose over the years",
             "increasing",
-            "its correlation with the year",
+            "its correlation with the year, over families,",
             correlation(before.year, before[name]),
             low=TREND,
         )
         for name in ("median", "maximum", "range")
     ]
-    falling = range_claim(
+    falling = _correlated(
         "affinity_history_vit",
         "Among ViTs, the minimum falls",
         "decreasing",
@@ -107,21 +147,57 @@ def history(measured: pd.DataFrame) -> list[Claim]:
     return [*rising, falling]
 
 
-def accuracy(measured: pd.DataFrame) -> list[Claim]:
-    models = comparisons.statistics(measured)
-    return [
-        range_claim(
-            slug("affinity_accuracy", group),
-            f"Among {group} models, the {name} of a signature follows accuracy",
-            f"r = {r}",
-            "their correlation",
-            correlation(members[name], members.accuracy),
-            low=0.5 if r > 0 else -np.inf,
-            high=np.inf if r > 0 else -0.5,
+def medians(measured: pd.DataFrame) -> list[Claim]:
+    """A table cell for each architecture that is in the authors' history figure too."""
+    models = beside.history(comparisons.statistics(measured)).dropna(subset="published_median")
+    claims = []
+    for model in models.itertuples():
+        claim = exact_claim(
+            slug("affinity_median", model.model),
+            f"The median score of {model.model}",
+            f"{model.published_median:.2f}",
+            "it",
+            model.median,
+            low=round(model.published_median - STABLE, 2),
+            high=round(model.published_median + STABLE, 2),
+        ).noting(
+            f"Our scores run from {model.minimum:.2f} to {model.maximum:.2f}, and the authors' "
+            f"from {model.published_minimum:.2f} to {model.published_maximum:.2f}. {IN_HINDSIGHT}"
         )
-        for group, (name, r) in published.ACCURACY_CORRELATIONS.items()
-        for members in [models[models.family.isin(comparisons.GROUPS[group])]]
-    ]
+        claim = replace(claim, kind=Kind.CELL, scale=model.model)
+        if model.model not in AUTHORS_WEIGHTS:
+            claim = claim.on_a_substitute("Our weights are from another training than theirs.")
+        claims.append(claim)
+    return claims
+
+
+def accuracy(measured: pd.DataFrame) -> list[Claim]:
+    models = comparisons.statistics(beside.accuracy(measured))
+    return [_follows_accuracy(models, group) for group in published.ACCURACY_CORRELATIONS]
+
+
+def _follows_accuracy(models: pd.DataFrame, group: str) -> Claim:
+    name, r = published.ACCURACY_CORRELATIONS[group]
+    members = models[models.family.isin(comparisons.GROUPS[group])]
+    return _correlated(
+        slug("affinity_accuracy", group),
+        f"Among {group} models, the {name} of a signature follows accuracy",
+        f"r = {r}",
+        "their correlation",
+        correlation(members[name], members.accuracy),
+        **({"low": 0.5} if r > 0 else {"high": -0.5}),
+    )
+
+
+def _correlated(
+    id: str, claim: str, printed: str, statistic: str, r: Estimate, **bounds: Any
+) -> Claim:
+    """One or two points have no correlation, which leaves the claim open."""
+    judged = range_claim(id, claim, printed, statistic, r, **bounds)
+    if r.n not in (1, 2):
+        return judged
+    note = judged.note.replace(UNDEFINED, f"That takes three or more, and this run has {r.n}.")
+    return replace(judged, measured=f"too few (n = {r.n})", verdict=Verdict.INCONCLUSIVE, note=note)
 
 
 def criteria(measured: pd.DataFrame) -> list[Claim]:
@@ -136,7 +212,7 @@ def criteria(measured: pd.DataFrame) -> list[Claim]:
         "No rival criterion follows the score consistently",
         "none does",
         "the largest size of a criterion's mean correlation",
-        bootstrap(vectorised(lambda rows: np.abs(rows.mean(-2)).max(-1)), table),
+        bootstrap(vectorised(lambda rows: np.abs(rows.mean(-2)).max(-1)), table).inside(0, 1),
         high=0.7,
     )
     return [unique] + [
@@ -145,7 +221,7 @@ def criteria(measured: pd.DataFrame) -> list[Claim]:
             f"The correlation of the score with the {RIVAL_TITLES[name]}",
             f"{mean} ± {deviation}",
             "its mean over models",
-            student(table[name]),
+            student(table[name]).inside(-1, 1),
             low=round(mean - deviation / 2, 3),
             high=round(mean + deviation / 2, 3),
         ).of_kind(Kind.CELL)
@@ -154,15 +230,20 @@ def criteria(measured: pd.DataFrame) -> list[Claim]:
 
 
 def clustering(measured: pd.DataFrame) -> list[Claim]:
+    """Relatives tend to be each other's neighbours, so a few families settle nothing."""
     distances = comparisons.distances(measured)
     family = measured.groupby("model").family.first()[distances.index]
     nearest = (distances + np.diag(np.full(len(distances), np.inf))).idxmin(axis=1)
+    related = family.duplicated(keep=False)
     claim = range_claim(
         "affinity_clustering",
         "Signatures group by family under dynamic time warping",
         "families cluster",
         "the share of models whose nearest neighbour is a relative, among those that have one,",
-        proportion((nearest.map(family) == family)[family.duplicated(keep=False)]),
+        proportion((nearest.map(family) == family)[related]),
         low=0.5,
     )
+    if 0 < (families := family[related].nunique()) < FEWEST:
+        why = f"A verdict takes {FEWEST} families with two models, and this run has {families}."
+        claim = replace(claim, verdict=Verdict.INCONCLUSIVE).noting(why)
     return [claim]

@@ -3,9 +3,10 @@
 import pandas as pd
 
 from replication.claims import published
-from replication.networks.catalogue import PUBLISHED_AS
+from replication.networks.catalogue import HISTORY, PUBLISHED_AS
 
 MARK = " (published)"
+RANGE = ["minimum", "median", "maximum"]
 
 
 def table1(ours: pd.DataFrame) -> pd.DataFrame:
@@ -39,10 +40,29 @@ def _interleaved(ours: pd.DataFrame, theirs: dict[str, dict[str, str]]) -> pd.Da
     return table.rename_axis(ours.index.name)
 
 
+def accuracy(measured: pd.DataFrame) -> pd.DataFrame:
+    """A study's rows, with the published accuracy of each pretrained model that came with none."""
+    known = measured.model.map(published.ACCURACY)
+    if "pretrained" in measured:
+        known = known.where(measured.pretrained.eq(True))
+    return measured.assign(accuracy=measured.accuracy.fillna(known))
+
+
+def authors_models() -> pd.DataFrame:
+    """The 36 models of the authors' history figure, as `comparisons.statistics` would give them.
+
+    Only the ViTs have their parameters and accuracy.
+    """
+    ranges = pd.DataFrame.from_dict(published.HISTORY, "index", columns=RANGE)
+    vits = pd.DataFrame.from_dict(published.VITS, "index", columns=["parameters", "accuracy"])
+    entries = pd.DataFrame(HISTORY).set_index("title")[["family", "year"]]
+    return ranges.join([entries, vits]).rename_axis("model").reset_index()
+
+
 def history(models: pd.DataFrame) -> pd.DataFrame:
     """`comparisons.statistics`, with the authors' `published_minimum`, `_median` and `_maximum`
     for the same architecture."""
-    columns = [f"published_{name}" for name in ("minimum", "median", "maximum")]
+    columns = [f"published_{name}" for name in RANGE]
     theirs = pd.DataFrame.from_dict(published.HISTORY, "index", columns=columns)
     return models.join(theirs.reindex(models.model.map(PUBLISHED_AS)).set_axis(models.index))
 

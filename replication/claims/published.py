@@ -64,6 +64,28 @@ CRITERIA_BY_MODEL = {
         "vit_b_16": (-0.28, -0.71, 0.05, 0.40, -0.22),
     }.items()
 }
+# Top-1 accuracy on ImageNet at the size that we use, from timm's results and model cards.
+# DINOv2 has no classifier.
+ACCURACY = {
+    "VGG-16": 0.7159,
+    "Inception v3": 0.7743,
+    "ResNet-18": 0.7149,
+    "ResNet-50": 0.8038,
+    "DenseNet-121": 0.7476,
+    "MobileNetV3-L": 0.7577,
+    "EfficientNet-B0": 0.7769,
+    "ViT-B/16": 0.8179,
+    "Swin-T": 0.8138,
+    "ConvNeXt-T": 0.8207,
+}
+# The parameters and accuracy of the authors' five ViTs, from torchvision's metadata.
+VITS = {
+    "vit_b_32": (88_224_232, 0.75912),
+    "vit_l_32": (306_535_400, 0.76972),
+    "vit_l_16": (304_326_632, 0.79662),
+    "vit_b_16": (86_567_656, 0.81072),
+    "vit_h_14": (633_470_440, 0.88552),
+}
 # The minimum, median and maximum score, read from the authors' history figure to about ±0.01.
 HISTORY = {
     "alexnet": (0.44, 0.53, 0.59),

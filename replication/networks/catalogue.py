@@ -51,8 +51,7 @@ _PUBLISHED: Families = {
     "MaxViT": (2022, {"maxvit_t": 11}),
 }
 _HISTORY_ONLY: Families = {
-    "GoogLeNet": (2015, {"googlenet": 3}),
-    "Inception": (2015, {"inception_v3": 11}),
+    "Inception": (2015, {"googlenet": 3, "inception_v3": 11}),
     "MnasNet": (
         2018,
         {"mnasnet0_5": 0.21, "mnasnet0_75": 0.43, "mnasnet1_0": 0.63, "mnasnet1_3": 1.1},
@@ -145,6 +144,9 @@ PUBLISHED_AS = {entry.title: entry.title for entry in PUBLISHED + HISTORY_ONLY} 
     DENSENET_121.title: "densenet121",
     CONVNEXT_T.title: "convnext_tiny",
 }
+AUTHORS_WEIGHTS = tuple(
+    entry.title for entry in (*PUBLISHED, *HISTORY_ONLY, VGG_16, INCEPTION_V3, DENSENET_121)
+)
 
 TINY = (
     ZooEntry("tiny ResNet", "ResNet", 2015, "timm:test_resnet", "timm:test_resnet", 0.2e9),
