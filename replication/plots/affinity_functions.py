@@ -4,18 +4,17 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from replication.plots.style import (
     BLUE,
+    GREY,
     LIGHT_GREY,
     SCORE_LABEL,
     SERIES,
     SKY,
     VERMILION,
+    Inches,
     as_text,
     label_edges,
     panels,
@@ -24,9 +23,9 @@ from replication.plots.style import (
 )
 
 
-def polynomials(curves: pd.DataFrame) -> Figure:
+def polynomials(curves: pd.DataFrame, size: Inches = (9, 2.6)) -> Figure:
     groups = curves.groupby("power")
-    figure, (row,) = panels(1, groups.ngroups, (9, 2.6), sharey=True)
+    figure, (row,) = panels(1, groups.ngroups, size, sharey=True)
     for (power, curve), axes in zip(groups, row, strict=True):
         axes.plot(curve.x, curve.y, color=BLUE)
         axes.set(title=f"$y = x^{{{power}}}$: affinity {curve.affinity.iloc[0]:.2f}", xlabel="x")
@@ -34,9 +33,11 @@ def polynomials(curves: pd.DataFrame) -> Figure:
     return figure
 
 
-def relu_domains(ranges: pd.DataFrame, shown: tuple[float, ...] = (-2.5, -1.75, -1, 0.5)) -> Figure:
+def relu_domains(
+    ranges: pd.DataFrame, shown: tuple[float, ...] = (-2.5, -1.75, -1, 0.5), size: Inches = (9, 4.6)
+) -> Figure:
     """Above, ReLU with the ranges that begin at `shown`; below, the score of every range."""
-    figure = Figure(figsize=(9, 4.6), layout="constrained")
+    figure = Figure(figsize=size, layout="constrained")
     names: list = [str(low) for low in shown]
     grid = figure.subplot_mosaic([names, ["all"] * len(shown)], height_ratios=[1, 1.3])
     chosen = ranges.set_index("low", drop=False).loc[list(shown)]
@@ -61,11 +62,11 @@ def relu_domains(ranges: pd.DataFrame, shown: tuple[float, ...] = (-2.5, -1.75, 
     return figure
 
 
-def pooling(scores: pd.DataFrame) -> Figure:
-    figure, (row,) = panels(1, 2, (10, 3.8), sharey=True)
+def pooling(scores: pd.DataFrame, size: Inches = (9, 3.6)) -> Figure:
+    figure, (row,) = panels(1, 2, size, sharey=True)
     titles = {
         "activate first": "Activate, then pool (the authors' code)",
-        "pool first": "Pool, then activate (the slides)",
+        "pool first": "Pool, then activate (the slides' definition)",
     }
     for (order, title), axes in zip(titles.items(), row, strict=True):
         kinds = scores[scores.order == order].groupby("reduction", sort=False)
@@ -81,7 +82,7 @@ def pooling(scores: pd.DataFrame) -> Figure:
     return figure
 
 
-def shrinkage(scores: pd.DataFrame) -> Figure:
+def shrinkage(scores: pd.DataFrame, size: Inches | None = None) -> Figure:
     groups = scores.groupby("activation", sort=False)
     figure, grid = wrapped(groups.ngroups, (3, 1.8), sharex=True, sharey=True)
     labels = {True: "Ledoit-Wolf shrinkage", False: "sample covariance"}
@@ -90,34 +91,26 @@ def shrinkage(scores: pd.DataFrame) -> Figure:
             line = rows[rows.shrinkage == shrunk]
             axes.plot(line.dimension, line.affinity, marker=marker, color=colour, label=label)
         axes.set(title=as_text(name), ylim=(min(0.4, scores.affinity.min() - 0.02), 1))
-    label_edges(figure, "dimension d", "affinity score")
+    label_edges(figure, "dimension d", SCORE_LABEL)
     shared_legend(figure)
+    figure.set_size_inches(size or figure.get_size_inches())
     return figure
 
 
-def activation_maps(scores: pd.DataFrame, curves: pd.DataFrame) -> Figure:
-    """A row for each activation: its curve, the slides' boxes over σ, and a finer heat map."""
+def activation_maps(
+    scores: pd.DataFrame, curves: pd.DataFrame, size: Inches | None = None
+) -> Figure:
+    """The slides' figure: for each activation and mean, a box over σ. Behind them, its curve."""
     groups = scores.groupby("activation", sort=False)
-    size = (10, 1.3 + 1.15 * groups.ngroups)
-    figure, grid = panels(groups.ngroups, 3, size, sharex="col", width_ratios=[1, 3, 2.2])
-    for (name, rows), (left, middle, right) in zip(groups, grid, strict=True):
-        left.plot(curves[name], color="black", lw=1.2)
-        left.set_ylabel(as_text(name), fontweight="bold")
-        left.locator_params(nbins=2)
-        _boxes(middle, rows[rows.grid == "slides"])
-        mesh = _heat_map(right, rows[rows.grid == "fine"])
-    titles = ("The activation", "Score on the slides' 20 means", "Score on a finer grid")
-    for top, bottom, title, label in zip(grid[0], grid[-1], titles, "sμμ", strict=True):
-        top.set_title(title)
-        bottom.set_xlabel(label)
-    share = min(1, 3 / groups.ngroups)
-    figure.colorbar(mesh, ax=grid[:, 2], label="affinity score", shrink=share, pad=0.03)
-    keys = [
-        Patch(color=SKY, label="scores over σ: median, quartiles and range"),
-        Line2D([], [], color=VERMILION, ls="--", label="score on uniform [−20, 20]"),
-        Patch(color=LIGHT_GREY, label="constant output: no score"),
-    ]
-    figure.legend(handles=keys, loc="outside upper center", ncols=3)
+    figure, grid = wrapped(groups.ngroups, (2.9, 1.9), sharex=True, sharey=True)
+    for (name, rows), axes in zip(groups, grid, strict=True):
+        shape = curves[name] - curves[name].min()
+        axes.plot(shape / (shape.max() or 1), color=GREY, lw=0.8, label="the activation, rescaled")
+        _boxes(axes, rows[rows.grid == "slides"])
+        axes.set_title(as_text(name))
+    label_edges(figure, "mean μ of the input", SCORE_LABEL)
+    shared_legend(figure, 2)
+    figure.set_size_inches(size or figure.get_size_inches())
     return figure
 
 
@@ -125,21 +118,32 @@ def _boxes(axes: Axes, rows: pd.DataFrame) -> None:
     quantiles = rows.groupby("mean").affinity.quantile([0, 0.25, 0.5, 0.75, 1]).unstack()
     means, gap = quantiles.index, np.diff(quantiles.index).mean()
     axes.vlines(means, quantiles[0], quantiles[1], BLUE, lw=0.8)
-    axes.vlines(means, quantiles[0.25], quantiles[0.75], SKY, lw=8)
-    axes.plot(quantiles[0.5], "_", color=BLUE, markersize=8, mew=1.5)
+    label = "scores over σ: median, quartiles and range"
+    axes.vlines(means, quantiles[0.25], quantiles[0.75], SKY, lw=6, label=label)
+    axes.plot(quantiles[0.5], "_", color=BLUE, markersize=6, mew=1.5)
     constant = [(mean - gap / 2, gap) for mean in means[quantiles[0.5].isna()]]
-    axes.broken_barh(constant, (-1, 3), color=LIGHT_GREY, lw=0, zorder=0)
-    axes.axhline(rows.whole_interval.iloc[0], color=VERMILION, ls="--", lw=1)
+    label = "constant output: no score"
+    axes.broken_barh(constant, (-1, 3), color=LIGHT_GREY, lw=0, zorder=0, label=label)
+    label = "score on uniform [−20, 20]"
+    axes.axhline(rows.whole_interval.iloc[0], color=VERMILION, ls="--", lw=1, label=label)
     axes.set(xlim=(-21, 21), ylim=(-0.04, 1.08), xticks=range(-20, 21, 10), yticks=[0, 0.5, 1])
-    axes.set_ylabel("score")
     axes.grid(False)
 
 
-def _heat_map(axes: Axes, rows: pd.DataFrame) -> QuadMesh:
-    table = rows.pivot(index="sigma", columns="mean", values="affinity")
+def heat_maps(scores: pd.DataFrame, size: Inches | None = None) -> Figure:
+    """The same scores on the finer grid, which does not step over a kink at 0."""
+    groups = scores[scores.grid == "fine"].groupby("activation", sort=False)
+    figure, grid = wrapped(groups.ngroups, (2.9, 1.6), sharex=True, sharey=True)
     colours = colormaps["viridis"].with_extremes(bad=LIGHT_GREY)
-    mesh = axes.pcolormesh(table.columns, range(len(table)), table, cmap=colours, vmin=0, vmax=1)
-    axes.set_yticks(range(len(table)), [f"{sigma:g}" for sigma in table.index])
-    axes.set(ylabel="σ", xticks=range(-8, 9, 4))
-    axes.grid(False)
-    return mesh
+    for (name, rows), axes in zip(groups, grid, strict=True):
+        table = rows.pivot(index="sigma", columns="mean", values="affinity")
+        mesh = axes.pcolormesh(
+            table.columns, range(len(table)), table, cmap=colours, vmin=0, vmax=1
+        )
+        axes.set_yticks(range(len(table)), [f"{sigma:g}" for sigma in table.index])
+        axes.set(title=as_text(name), xticks=range(-8, 9, 4))
+        axes.grid(False)
+    label_edges(figure, "mean μ of the input", "its standard deviation σ")
+    figure.colorbar(mesh, ax=grid, label="affinity score; grey has none", aspect=30)
+    figure.set_size_inches(size or figure.get_size_inches())
+    return figure

@@ -11,11 +11,13 @@ from matplotlib.ticker import (
     PercentFormatter,
 )
 
+from replication.plots.language import BELOW_ONE, NLC_LABEL, shade_below_one
 from replication.plots.style import (
     BLUE,
     GREY,
     ORANGE,
     SERIES,
+    Inches,
     as_text,
     intervals,
     label_edges,
@@ -141,12 +143,20 @@ def _saving_axis(axes: Axes, table: pd.DataFrame, names: list[str], if_empty: st
     axes.set_xlabel("cost without the filter ÷ cost with it")
 
 
-def modern(calls: pd.DataFrame) -> Figure:
+def modern(calls: pd.DataFrame, size: Inches | None = None) -> Figure:
     """For each zoo and model: the NLC with two standard errors, and its signature's quartiles."""
     zoos = calls.groupby("zoo", sort=False)
     heights = zoos.model.nunique() + 1
-    size = (9.5, 1.8 + 0.3 * heights.sum())
-    figure, grid = panels(zoos.ngroups, 2, size, sharex="col", sharey="row", height_ratios=heights)
+    size = size or (9.5, 1.8 + 0.28 * heights.sum())
+    figure, grid = panels(
+        zoos.ngroups,
+        2,
+        size,
+        sharex="col",
+        sharey="row",
+        height_ratios=heights,
+        width_ratios=[1.5, 1],
+    )
     for (zoo, rows), (left, right) in zip(zoos, grid, strict=True):
         models = rows.model.unique()
         for shift, (state, (colour, marker)) in zip((-0.17, 0.17), STATES.items(), strict=True):
@@ -175,9 +185,10 @@ def modern(calls: pd.DataFrame) -> Figure:
                 )
         left.set_yticks(range(len(models)), models)
         left.set(ylabel=zoo, ylim=(len(models) - 0.4, -0.6))
-        left.axvline(1, color=GREY, lw=0.8, zorder=0)
         logarithmic(left.xaxis)
-    left.set_xlabel("covariance-weighted NLC (1 is affine), ± 2 standard errors")
-    right.set(xlabel="affinity score (1 is affine): median and quartiles over layers", xlim=(0, 1))
+    for axes in grid[:, 0]:
+        shade_below_one(axes)
+    left.set_xlabel(f"{NLC_LABEL}\n{BELOW_ONE}")
+    right.set(xlabel="affinity score (1 is affine):\nmedian and quartiles over layers", xlim=(0, 1))
     shared_legend(figure)
     return figure

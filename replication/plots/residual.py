@@ -3,15 +3,15 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from replication.plots.style import LIGHT_GREY, SCORE_LABEL, SERIES, panels, shared_legend
+from replication.plots.style import LIGHT_GREY, SCORE_LABEL, SERIES, Inches, panels, shared_legend
 
 CALLS = {1: "a block's first ReLU", 2: "its second, which follows any addition"}
 
 
-def with_and_without_skips(measured: pd.DataFrame) -> Figure:
+def with_and_without_skips(measured: pd.DataFrame, size: Inches | None = None) -> Figure:
     """A row for each pooling convention. Points are means over batches, with their deviation."""
     conventions = measured[measured.state == "trained"].groupby("convention")
-    size = (9.5, 0.8 + 2.6 * conventions.ngroups)
+    size = size or (9, 0.8 + 2.6 * conventions.ngroups)
     figure, grid = panels(conventions.ngroups, 2, size, sharex=True, sharey=True)
     for (convention, both), row in zip(conventions, grid, strict=True):
         for skips, axes in zip((True, False), row, strict=True):
@@ -23,7 +23,8 @@ def with_and_without_skips(measured: pd.DataFrame) -> Figure:
                 axes.vlines(mean.index, mean - spread, mean + spread, colour)
                 axes.plot(mean, marker, color=colour, label=label)
             model = f"{rows.model.iloc[0]} {'with' if skips else 'without'} skips"
-            title = f"{model} ({rows.accuracy.iloc[0]:.1%} correct)\npooled as in {convention}"
+            correct = f"{rows.accuracy.iloc[0]:.1%} correct on CIFAR-10"
+            title = f"{model}, {correct}\npooled as in {convention}"
             axes.set(title=title, ylim=(0, 1.03))
             axes.locator_params(axis="x", integer=True)
         row[0].set_ylabel(SCORE_LABEL)

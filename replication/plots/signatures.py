@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import cycle
+from typing import cast
 
 import pandas as pd
 import seaborn as sns
@@ -10,16 +11,30 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from replication.errors import BadInput
-from replication.plots.style import GREY, LIGHT_GREY, SCORE_LABEL, SERIES, panels, shared_legend
+from replication.plots.style import (
+    GREY,
+    LIGHT_GREY,
+    SCORE_LABEL,
+    SERIES,
+    VERMILION,
+    Inches,
+    panels,
+    shared_legend,
+)
 
 COLUMNS = 3
 
 
-def plot_signatures(tables: Mapping[str, pd.DataFrame] | pd.DataFrame) -> Figure:
+def plot_signatures(
+    tables: Mapping[str, pd.DataFrame] | pd.DataFrame,
+    ax: Axes | None = None,
+    size: Inches = (7, 3.8),
+) -> Figure:
     """Results of `nonlinearity_signature` on one pair of axes, each under its name.
 
     Models with different numbers of activations are drawn against their relative depth. A table
     that has a `floor` shows it as a dotted line, and a cross marks a call without a score.
+    It draws on `ax` if that is given, and otherwise on a new figure of `size` inches.
     """
     tables = {"signature": tables} if isinstance(tables, pd.DataFrame) else tables
     if not isinstance(tables, Mapping) or not tables:
@@ -28,7 +43,8 @@ def plot_signatures(tables: Mapping[str, pd.DataFrame] | pd.DataFrame) -> Figure
         if not isinstance(table, pd.DataFrame) or not {"layer", "affinity"} <= set(table):
             raise BadInput(f"{name!r} is not a result of nonlinearity_signature")
 
-    figure, ((axes,),) = panels(1, 1, (7, 3.8))
+    axes = ax or panels(1, 1, size)[1][0, 0]
+    figure = cast(Figure, axes.get_figure(root=True))
     relative = len({table.layer.max() for table in tables.values()}) > 1
     lines = []
     for number, (table, (colour, marker)) in enumerate(zip(tables.values(), cycle(SERIES))):
@@ -47,17 +63,21 @@ def plot_signatures(tables: Mapping[str, pd.DataFrame] | pd.DataFrame) -> Figure
     if any(table.affinity.isna().any() for table in tables.values()):
         lines += axes.plot([], "x", color="black")
         names.append("no score")
-    figure.legend(lines, names, loc="outside upper center", ncols=min(4, len(names)))
+    if ax:
+        axes.legend(lines, names)
+    else:
+        figure.legend(lines, names, loc="outside upper center", ncols=min(4, len(names)))
     axes.set(xlabel="relative depth", ylabel=SCORE_LABEL, ylim=(0, 1.03))
     if not relative:
         _depth_axis(axes)
     return figure
 
 
-def signatures(measured: pd.DataFrame) -> Figure:
+def signatures(measured: pd.DataFrame, size: Inches | None = None) -> Figure:
     """A panel for each `model`. With several batches: their mean and standard deviation.
 
-    Each `zoo` has rows of its own.
+    Each `zoo` has rows of its own. The columns `published_minimum`, `_median` and `_maximum`, if
+    there, are drawn as the authors'.
     """
     zoos = measured.groupby("zoo", sort=False) if "zoo" in measured else [("", measured)]
     lines = []
@@ -67,7 +87,8 @@ def signatures(measured: pd.DataFrame) -> Figure:
         lines += [models[start : start + COLUMNS] for start in range(0, len(models), COLUMNS)]
 
     columns = max(map(len, lines))
-    figure, grid = panels(len(lines), columns, (min(10.5, 2 + 4 * columns), 1 + 2.4 * len(lines)))
+    size = size or (min(9.5, 2 + 4 * columns), 1.1 + 2.4 * len(lines))
+    figure, grid = panels(len(lines), columns, size)
     for line, row in zip(lines, grid, strict=True):
         for rows, axes in zip(line, row, strict=False):
             _signature(axes, rows)
@@ -75,7 +96,7 @@ def signatures(measured: pd.DataFrame) -> Figure:
         row[0].set_ylabel(SCORE_LABEL)
         for axes in row[len(line) :]:
             axes.remove()
-    shared_legend(figure, 2 * columns + 1)
+    shared_legend(figure, columns + 1)
     return figure
 
 
@@ -83,11 +104,10 @@ def _title(rows: pd.DataFrame) -> str:
     first = rows.iloc[0]
     if "pretrained" in rows and rows.pretrained.eq(False).any():
         return f"{first.model}, untrained"
-    return (
-        f"{first.model} ({first.accuracy:.1%} correct)"
-        if first.get("accuracy", 0) > 0
-        else first.model
-    )
+    if not first.get("accuracy", 0) > 0:
+        return first.model
+    where = "on CIFAR-10" if pd.notna(first.get("trained_on")) else "on ImageNet, as published"
+    return f"{first.model}\n{first.accuracy:.1%} correct {where}"
 
 
 def _signature(axes: Axes, rows: pd.DataFrame) -> None:
@@ -104,6 +124,10 @@ def _signature(axes: Axes, rows: pd.DataFrame) -> None:
     if "floor" in rows:
         floor = rows.groupby("layer").floor.mean()
         axes.plot(floor, color=GREY, ls=":", lw=1.3, label="an independent output")
+    if pd.notna((first := rows.iloc[0]).get("published_median")):
+        low, high = first.published_minimum, first.published_maximum
+        axes.axhspan(low, high, color=VERMILION, alpha=0.1, lw=0, label="the authors' range")
+        axes.axhline(first.published_median, color=VERMILION, lw=0.8, label="the authors' median")
     if len(unscored := layers.index[layers.score.isna()]):
         axes.plot(
             unscored, [0] * len(unscored), "x", color="black", clip_on=False, label="no score"
@@ -111,10 +135,10 @@ def _signature(axes: Axes, rows: pd.DataFrame) -> None:
     _depth_axis(axes)
 
 
-def overlaid(measured: pd.DataFrame, by: str, label: str = "{}") -> Figure:
+def overlaid(measured: pd.DataFrame, by: str, label: str = "{}", size: Inches = (9, 3.4)) -> Figure:
     """One model under each `convention`, with a colour for each value of the column `by`."""
     conventions = measured.groupby("convention", sort=False)
-    figure, (row,) = panels(1, conventions.ngroups, (10, 3.6), sharey=True)
+    figure, (row,) = panels(1, conventions.ngroups, size, sharey=True)
     for (convention, rows), axes in zip(conventions, row, strict=True):
         _lines(axes, ((label.format(value), each) for value, each in rows.groupby(by)))
         axes.set_title(f"{measured.model.iloc[0]}, pooled as in {convention}")
@@ -123,10 +147,10 @@ def overlaid(measured: pd.DataFrame, by: str, label: str = "{}") -> Figure:
     return figure
 
 
-def conventions(pair: pd.DataFrame) -> Figure:
+def conventions(pair: pd.DataFrame, size: Inches = (10, 3.4)) -> Figure:
     """A panel for each `convention`, with two models against their relative depth."""
     groups = pair.groupby("convention", sort=False)
-    figure, (row,) = panels(1, groups.ngroups, (11, 3.4), sharey=True)
+    figure, (row,) = panels(1, groups.ngroups, size, sharey=True)
     for (convention, rows), axes in zip(groups, row, strict=True):
         medians = []
         for (model, calls), (colour, marker) in zip(rows.groupby("model"), SERIES, strict=False):
@@ -135,16 +159,16 @@ def conventions(pair: pd.DataFrame) -> Figure:
             axes.axhline(calls.affinity.median(), color=colour, ls="--", lw=1)
             medians.append(f"{calls.affinity.median():.2f}")
         title = f"{convention}\nmedians {' and '.join(medians)}"
-        axes.set(title=title, xlabel="relative depth", ylim=(0, 1.03))
+        axes.set(title=title, xlabel="relative depth", xticks=[0, 0.5, 1], ylim=(0, 1.03))
     row[0].set_ylabel(SCORE_LABEL)
     shared_legend(figure)
     return figure
 
 
-def deviations(measured: pd.DataFrame) -> Figure:
+def deviations(measured: pd.DataFrame, size: Inches | None = None) -> Figure:
     """For each model and data set, a box over the layers."""
     groups = measured.groupby("convention", sort=False)
-    size = (10, 1.6 + 0.6 * measured.model.nunique())
+    size = size or (9.5, 1.6 + 0.6 * measured.model.nunique())
     figure, (row,) = panels(1, groups.ngroups, size, sharex=True, sharey=True)
     palette = [colour for colour, _ in SERIES[: measured.dataset.nunique()]]
     for (convention, rows), axes in zip(groups, row, strict=True):

@@ -33,6 +33,8 @@ GREY, LIGHT_GREY = "#707070", "#D9D9D9"
 SERIES = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (PURPLE, "D"), (VERMILION, "v"), (SKY, "P"))
 SCORE_LABEL = "affinity score (1 is affine)"
 
+Inches = tuple[float, float]  # a figure's width and height
+
 
 def panels(
     rows: int, columns: int, size: tuple[float, float], **options: object

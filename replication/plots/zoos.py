@@ -1,12 +1,11 @@
-"""Comparisons across architectures. Each zoo has panels of its own."""
-
-from itertools import cycle
+"""Comparisons across architectures. The authors' numbers are always vermilion squares."""
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from numpy.typing import ArrayLike
 from scipy.cluster import hierarchy
 
 from replication.metrics.criteria import RIVAL_TITLES
@@ -14,8 +13,8 @@ from replication.plots.style import (
     BLUE,
     GREY,
     SCORE_LABEL,
-    SERIES,
     VERMILION,
+    Inches,
     as_text,
     intervals,
     notice,
@@ -23,99 +22,113 @@ from replication.plots.style import (
     say,
     shared_legend,
 )
-from replication.studies.affinity.comparisons import GROUPS
+from replication.studies.affinity.comparisons import GROUPS, STATISTICS
+
+THEIRS = "published by the authors"
 
 
-def history(models: pd.DataFrame) -> Figure:
-    """Each model's least, median and greatest score, oldest first, and below them its accuracy.
+def history(
+    models: pd.DataFrame, authors: pd.DataFrame | None = None, size: Inches | None = None
+) -> Figure:
+    """Each model's least, median and greatest score, oldest first. Below, the `authors`' own.
 
     The columns `published_minimum`, `_median` and `_maximum`, if there, are drawn as the authors'.
     """
-    zoos = models.groupby("zoo", sort=False)
-    widths, known = zoos.size() + 2, models.accuracy.notna().any()
-    figure, grid = panels(
-        1 + known,
-        zoos.ngroups,
-        (max(10, 0.33 * widths.sum()), 4.6 + known),
-        sharex="col",
-        sharey="row",
-        width_ratios=widths,
-        height_ratios=[3, 1][: 1 + known],
-    )
-    for (zoo, rows), column in zip(zoos, grid.T, strict=True):
-        places = np.arange(len(rows))
-        _ranges(column[0], places, rows, "", BLUE, "o", "ours: minimum, median and maximum")
-        if "published_median" in rows and rows.published_median.notna().any():
-            label = "the authors', with torchvision's weights"
-            _ranges(column[0], places + 0.28, rows, "published_", VERMILION, "s", label)
-        column[0].set(title=zoo, ylim=(0, 1.03), xlim=(-0.6, len(rows) - 0.3))
-        if rows.accuracy.notna().any():
-            column[1].plot(places, rows.accuracy, "D", color="black")
-        elif known:
-            column[1].text(0.5, 0.5, "not known", ha="center", transform=column[1].transAxes)
-        names = [
-            as_text(name) if pd.isna(year) else f"{as_text(name)}, {year:.0f}"
-            for name, year in zip(rows.model, rows.year, strict=True)
-        ]
-        column[-1].set_xticks(places, names, rotation=50, ha="right", rotation_mode="anchor")
-    grid[0, 0].set_ylabel(SCORE_LABEL)
-    if known:
-        grid[1, 0].set_ylabel("accuracy")
-        grid[1, 0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    rows = 1 if authors is None else 2
+    figure, grid = panels(rows, 1, size or (max(9, 0.3 * len(models)), 1 + 2.9 * rows))
+    axes, places = grid[0, 0], np.arange(len(models))
+    _ranges(axes, places, models, "", "measured here: minimum, median and maximum")
+    if "published_median" in models and models.published_median.notna().any():
+        _ranges(axes, places + 0.2, models, "published_", THEIRS)
+    names = [
+        as_text(name) if pd.isna(year) else f"{as_text(name)}, {year:.0f}"
+        for name, year in zip(models.model, models.year, strict=True)
+    ]
+    axes.set_xticks(places, names, rotation=25, ha="right", rotation_mode="anchor")
+    for place, known in zip(places, models.accuracy, strict=True):
+        text = f"{known:.1%}" if pd.notna(known) else ""
+        axes.text(place, 0.02, text, ha="center", size=8, rotation=90 * (len(models) > 15))
+    accuracies = ", with their published accuracies" * bool(models.accuracy.notna().any())
+    axes.set(title=f"The models of this run{accuracies}", xlim=(-0.6, len(models) - 0.4))
+
+    if authors is not None:
+        axes, authors = grid[1, 0], authors.sort_values("year", kind="stable")
+        authors = authors.assign(
+            place=np.arange(len(authors)) + 2 * pd.factorize(authors.family)[0]
+        )
+        _ranges(axes, authors.place, authors.add_prefix("published_"), "published_", THEIRS)
+        families = authors.groupby("family")[["place", "year"]].mean()
+        names = [f"{family}\n{year:.0f}" for family, year in families.year.items()]
+        axes.set_xticks(families.place, names)
+        axes.set_title(f"The authors' {len(authors)} models, read from their figure")
+    for axes in grid.flat:
+        axes.set(ylabel=SCORE_LABEL, ylim=(0, 1.03))
+        axes.grid(axis="x", visible=False)
     shared_legend(figure)
     return figure
 
 
-def _ranges(
-    axes: Axes,
-    places: np.ndarray,
-    rows: pd.DataFrame,
-    prefix: str,
-    colour: str,
-    marker: str,
-    label: str,
-) -> None:
+def _ranges(axes: Axes, places: ArrayLike, rows: pd.DataFrame, prefix: str, label: str) -> None:
+    colour, marker = (VERMILION, "s") if prefix else (BLUE, "o")
     axes.vlines(places, rows[f"{prefix}minimum"], rows[f"{prefix}maximum"], colour, lw=2, alpha=0.5)
     axes.plot(places, rows[f"{prefix}median"], marker, color=colour, markersize=5, label=label)
 
 
-def accuracy(models: pd.DataFrame, correlations: pd.DataFrame, chosen: dict[str, str]) -> Figure:
-    """For each zoo with accuracies: each group's `chosen` statistic, and then all five."""
-    zoos = models.dropna(subset="accuracy").groupby("zoo", sort=False)
-    if not zoos.ngroups:
+def accuracy(
+    models: pd.DataFrame,
+    correlations: pd.DataFrame,
+    chosen: dict[str, str],
+    authors: pd.DataFrame | None = None,
+    size: Inches = (9.5, 3.7),
+) -> Figure:
+    """For one zoo: each group's `chosen` statistic against accuracy, and then all five statistics.
+
+    The `authors`' models are drawn too, where they have both numbers.
+    """
+    if (known := models.dropna(subset="accuracy")).empty:
         return notice("No model of this run has a known accuracy")
-    figure, grid = panels(zoos.ngroups, 3, (11, 3.6 * zoos.ngroups))
-    for (zoo, rows), (*scatters, summary) in zip(zoos, grid, strict=True):
-        for number, ((group, name), axes) in enumerate(zip(chosen.items(), scatters, strict=True)):
-            members = rows[rows.family.isin(GROUPS[group])].groupby("family", sort=False)
-            for (family, each), (colour, marker) in zip(members, cycle(SERIES), strict=False):
-                axes.plot(
-                    each[name], each.accuracy, marker, color=colour, markersize=6, label=family
-                )
-            five = correlations[(correlations.zoo == zoo) & (correlations.group == group)]
-            r = five.set_index("statistic").loc[name]
-            result = (
-                f"r = {r.value:.2f} ({r.low:.2f} to {r.high:.2f})" if r.n > 2 else "too few for r"
-            )
-            axes.set(title=f"{zoo}, {group} models\n{result}, n = {r.n}")
-            axes.set(xlabel=f"{name} of the signature", ylabel="top-1 accuracy")
-            axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
-            axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
-            if members.ngroups:
-                axes.legend(frameon=True)
-            else:
-                say(axes, "none in this run")
-            style = {"color": ("black", GREY)[number], "marker": "os"[number]}
-            intervals(
-                summary, five, np.arange(5) + 0.25 * number - 0.12, **style, label=f"{group} models"
-            )
-        summary.set_yticks(range(5), five.statistic)
-        _correlation_axis(summary, "correlation with accuracy, 95% interval")
-        summary.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    figure, ((*scatters, summary),) = panels(1, 3, size)
+    small = known.zoo.eq("small zoo").all()
+    for number, ((group, name), axes) in enumerate(zip(chosen.items(), scatters, strict=True)):
+        _named_points(
+            axes, known[known.family.isin(GROUPS[group])], name, BLUE, "o", "measured here"
+        )
+        if authors is not None and name in authors:
+            theirs = authors[authors.family.isin(GROUPS[group])]
+            _named_points(axes, theirs, name, VERMILION, "s", THEIRS)
+        five = correlations[correlations.group == group]
+        r = five.set_index("statistic").loc[name]
+        result = f"r = {r.value:.2f} ({r.low:.2f} to {r.high:.2f})" if r.n > 2 else "too few for r"
+        axes.set(
+            title=f"{group} models\nhere {result}, n = {r.n}", xlabel=f"{name} of the signature"
+        )
+        axes.set_ylabel("accuracy on CIFAR-10" if small else "published accuracy on ImageNet")
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
+        axes.margins(0.22, 0.12)
+        if r.n > 2:
+            style = {"color": ("black", GREY)[number], "marker": "D^"[number]}
+            intervals(summary, five, np.arange(5) + 0.2 * number, **style, label=f"{group} models")
+    summary.set_yticks(range(len(STATISTICS)), STATISTICS)
+    summary.set_title("All five statistics")
+    _correlation_axis(summary, "r with accuracy, 95% interval")
+    if not summary.collections:
+        say(summary, "too few models")
+    shared_legend(figure)
     return figure
 
 
-def criteria(correlations: pd.DataFrame) -> Figure:
+def _named_points(
+    axes: Axes, rows: pd.DataFrame, x: str, colour: str, marker: str, label: str
+) -> None:
+    axes.plot(rows[x], rows.accuracy, marker, color=colour, markersize=6, label=label)
+    for name, *place in rows[["model", x, "accuracy"]].itertuples(index=False):
+        axes.annotate(
+            as_text(name), tuple(place), (0, 5), textcoords="offset points", ha="center", size=7
+        )
+
+
+def criteria(correlations: pd.DataFrame, size: Inches | None = None) -> Figure:
     """For each model, each rival's correlation with the score over its n layers.
 
     The columns `published`, `published_mean` and `published_sd`, if there, are the authors'.
@@ -124,7 +137,7 @@ def criteria(correlations: pd.DataFrame) -> Figure:
         return notice("No model of this run has enough layers for a correlation")
     zoos = correlations.groupby("zoo", sort=False)
     heights = zoos.model.nunique() + 1
-    size = (11, 1.8 + 0.3 * heights.sum())
+    size = size or (10, 1.8 + 0.26 * heights.sum())
     figure, grid = panels(zoos.ngroups, 5, size, sharex=True, sharey="row", height_ratios=heights)
     for (zoo, rows), row in zip(zoos, grid, strict=True):
         for (name, title), axes in zip(RIVAL_TITLES.items(), row, strict=True):
@@ -159,10 +172,12 @@ def _published(axes: Axes, rows: pd.DataFrame) -> None:
     axes.plot(rows.published, np.arange(len(rows)) + 0.25, "s", color=VERMILION, label=label)
 
 
-def clustering(distances: dict[str, pd.DataFrame], trees: dict[str, np.ndarray]) -> Figure:
+def clustering(
+    distances: dict[str, pd.DataFrame], trees: dict[str, np.ndarray], size: Inches | None = None
+) -> Figure:
     """For each zoo, the dendrogram, and the distances in its order."""
     heights = [len(each) + 2 for each in distances.values()]
-    size = (max(9.5, 0.42 * max(heights)), 2.5 + 0.26 * sum(heights))
+    size = size or (max(9, 0.42 * max(heights)), 1.6 + 0.26 * sum(heights))
     figure, grid = panels(len(distances), 2, size, height_ratios=heights, width_ratios=[1, 1.3])
     for (zoo, matrix), (left, right) in zip(distances.items(), grid, strict=True):
         if len(matrix) < 2:

@@ -7,8 +7,15 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+import torchvision
 
-from replication.claims import affinity_functions, affinity_signatures, affinity_zoo, published
+from replication.claims import (
+    affinity_functions,
+    affinity_signatures,
+    affinity_zoo,
+    beside,
+    published,
+)
 from replication.metrics.pooling import CONVENTIONS
 from replication.networks.catalogue import EARLY, PUBLISHED
 from replication.studies import on_a_line, theorems
@@ -206,20 +213,65 @@ def test_only_the_authors_formulas_are_held_to_their_numbers():
     assert verdicts(affinity_zoo.criteria(zoo().drop(columns="formulas"))) == {"not run"}
 
 
-def test_the_theorems_hold_and_the_remark_on_equality_is_their_opposite():
+def test_the_theorems_hold_and_can_fail():
     sides = theorems.results(0, trials=3)
-    *true, remark = affinity_functions.theorems(sides)
-    *spoilt, reversed_remark = affinity_functions.theorems(sides.assign(exact=0.1, residual=1.1))
-    assert verdicts([*true, reversed_remark]) == {"replicated"}
-    assert verdicts([*spoilt, remark]) == {"differs"}
+    assert verdicts(affinity_functions.theorems(sides)) == {"replicated"}
+    spoilt = sides.assign(exact=0.1, residual=1.1)
+    assert verdicts(affinity_functions.theorems(spoilt)) == {"differs"}
+    *_, only_if = affinity_functions.theorems(sides.assign(gaussian=sides.exact))
+    assert only_if.verdict == "differs"
 
 
-def test_the_small_zoo_informs_a_claim_about_imagenet_but_never_decides_it():
-    models, rules = zoo(), [affinity_zoo.accuracy]
-    few = models[models.family == "ResNet"]
-    assert verdicts(affinity_zoo.judge(models, few, rules)) == {"replicated"}
-    claims = affinity_zoo.judge(few, models, rules)
-    assert verdicts(claims) == {"not run"}
-    assert "and 5 ran" in claims[0].note
-    assert "would call “replicated”" in claims[0].note
-    assert verdicts(affinity_zoo.judge(few, models.assign(stand_in=True), rules)) == {"not run"}
+FEW = "model in ('vgg16', 'resnet18', 'resnet50', 'vit_b_16', 'vit_l_16')"
+
+
+def test_a_few_models_leave_a_claim_open_whatever_the_small_zoo_gives():
+    few, rules = zoo().query(FEW), [affinity_zoo.history, affinity_zoo.accuracy]
+    claims = affinity_zoo.across_models(few, zoo()) + affinity_zoo.judge(few, zoo(), rules)
+    assert verdicts(claims) == {"inconclusive"}
+    assert all("decide nothing, give" in claim.note for claim in claims)
+    unreal = affinity_zoo.across_models(few, zoo().assign(stand_in=True))
+    assert not any("decide nothing" in claim.note for claim in unreal)
+
+
+def test_a_trend_through_the_years_counts_families():
+    assert "n = 6)" in affinity_zoo.history(zoo())[0].measured
+    assert "n = 7)" in affinity_zoo.reanalysis(beside.authors_models())[0].measured
+
+
+def test_an_interval_holds_only_values_that_are_possible():
+    few = zoo().query(FEW)
+    few = few.assign(affinity=few.affinity.mask(few.model == "resnet18", few.affinity / 5))
+    shakes, linear = affinity_signatures.shaking(few)
+    assert "(-1.00 to 1.00; " in shakes.measured
+    assert "(0.00 to 1.00; " in linear.measured
+    assert "(0.00 to 1.00; " in affinity_zoo.early_convnets(few)[1].measured
+
+
+def test_the_reanalysis_can_say_differs():
+    models = beside.authors_models()
+    backwards = models.assign(year=models.year.mask(models.year < 2020, 4030 - models.year))
+    median, *_ = affinity_zoo.reanalysis(backwards)
+    assert (median.id, median.verdict) == ("affinity_history_median_published", "differs")
+
+
+def test_a_median_is_held_to_the_authors_and_other_weights_are_a_substitute():
+    rows = zoo().query("model in ('resnet18', 'densenet121')")
+    rows = rows.assign(model=rows.model.replace("resnet18", "ResNet-18"), affinity=0.76)
+    found = {claim.id: claim.verdict for claim in affinity_zoo.medians(rows)}
+    assert found == {
+        "affinity_median_resnet_18": "differs on a substitute",
+        "affinity_median_densenet121": "replicated",
+    }
+
+
+def test_only_pretrained_weights_get_a_published_accuracy():
+    rows = pd.DataFrame({"model": "VGG-16", "pretrained": [True, False], "accuracy": np.nan})
+    assert beside.accuracy(rows).accuracy.fillna(0).tolist() == [published.ACCURACY["VGG-16"], 0]
+
+
+def test_the_authors_vits_have_torchvisions_numbers():
+    for name, (parameters, accuracy) in published.VITS.items():
+        meta = torchvision.models.get_model_weights(name).DEFAULT.meta
+        assert parameters == meta["num_params"]
+        assert 100 * accuracy == pytest.approx(meta["_metrics"]["ImageNet-1K"]["acc@1"])

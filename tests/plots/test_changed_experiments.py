@@ -42,11 +42,14 @@ def search():
     return bridge.search(curves, savings, filtered_search.rival_savings(THREE))
 
 
-def maps():
+def map_scores():
     cells = product(("slides", "fine"), (-1.0, 0.0, 1.0), (0.1, 1.0))
     scores = pd.DataFrame(cells, columns=["grid", "mean", "sigma"])
-    scores = scores.assign(activation=NAME, affinity=0.5, whole_interval=0.7)
-    return affinity_functions.activation_maps(scores, pd.DataFrame({NAME: [0, 1]}))
+    return scores.assign(activation=NAME, affinity=0.5, whole_interval=0.7)
+
+
+def maps():
+    return affinity_functions.activation_maps(map_scores(), pd.DataFrame({NAME: [0, 1]}))
 
 
 def one_model():
@@ -78,7 +81,9 @@ PLOTS = {
     "predictors": (lambda: bridge.predictors(predictors.ranking(THREE)), 4),
     "search": (search, 3),
     "table 2": (lambda: tables.table_with_curves(table(), table()[:1].astype(float)), 4),
-    "maps": (maps, 4),
+    "maps": (maps, 1),
+    "heat maps": (lambda: affinity_functions.heat_maps(map_scores()), 2),
+    "history": (lambda: zoos.history(comparisons.statistics(one_model())), 1),
     "clustering": (clustering, 2),
     "accuracy": (accuracy, 1),
 }

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from matplotlib.figure import Figure
 from torch import nn
 
 from replication import nonlinearity_signature, plot_signatures
@@ -16,3 +17,12 @@ def test_signatures_of_unequal_depth_share_a_relative_axis_and_keep_their_names(
     assert [text.get_text() for text in figure.legends[0].texts] == ["_before", r"\$a^\$"]
     with pytest.raises(ValueError, match="not a result"):
         plot_signatures({"inputs": x})
+
+
+def test_a_signature_is_drawn_on_given_axes_or_at_a_given_size():
+    table = nonlinearity_signature(nn.Tanh(), torch.randn(30, 4))
+    left, right = (figure := Figure()).subplots(1, 2)
+    assert plot_signatures(table, ax=right) is figure
+    assert right.lines[0].get_ydata().tolist() == table.affinity.tolist()
+    assert not left.lines
+    assert plot_signatures(table, size=(3, 2)).get_size_inches().tolist() == [3, 2]

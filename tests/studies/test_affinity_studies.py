@@ -11,7 +11,7 @@ from replication.errors import Unavailable
 from replication.metrics.pooling import AUTHORS
 from replication.networks import zoo
 from replication.networks.catalogue import TINY, ZooEntry
-from replication.studies import comparisons, deviations, signatures, small_zoo
+from replication.studies import comparisons, deviations, second_batch, signatures, small_zoo
 from replication.studies.run import Run
 
 ABSENT = ZooEntry("absent", "VGG", 2014, "absent:vgg", "timm:test_resnet", 1e9)
@@ -84,3 +84,13 @@ def test_warping_ignores_a_repeated_layer_and_statistics_a_repeated_model():
 
     assert comparisons.distances(measured).a.to_dict() == pytest.approx({"a": 0, "b": 0, "c": 0.5})
     assert comparisons.statistics(measured)["max/mean"].tolist() == pytest.approx([1.6, 2, 1 / 0.9])
+
+
+def test_one_pass_serves_the_criteria_but_is_never_its_own_baseline(resize, tmp_path):
+    resize({signatures.IN_ONE_PASS: TINY[1:]})
+    run = Run("smoke", store=tmp_path, jobs=1, models=[each.name for each in TINY[1:]])
+    assert [task.name for task in second_batch.tasks(run)] == [signatures.tasks(run)[0].name]
+    rows = second_batch.results(run).query("convention == @AUTHORS")
+    assert rows.r2.to_numpy() == pytest.approx(1)  # the authors' R², with more tokens than images
+    baseline = deviations.results(run).query("dataset == @deviations.BASELINE")
+    assert (baseline.deviation != 0).all()
