@@ -37,10 +37,10 @@ class Code:
         self.paths = _counted_files()
         self.texts = {name: path.read_bytes() for name, path in self.paths.items()}
         self.digests = {
-            name: code_digest(text) if self.paths[name].suffix == ".py" else digest(text)
+            name: _digest(text) if self.paths[name].suffix == ".py" else digest(text)
             for name, text in self.texts.items()
         }
-        released = self.digests if as_released else json.loads(RELEASED.read_bytes())
+        released = self.digests if as_released else {n: d for n, (d, _) in _released().items()}
         differing = sorted(name for name, _ in self.digests.items() ^ released.items())
         self.edited = {name: self.digests.get(name, "removed") for name in differing}
         self.patched = {name: found for name in self.texts if (found := patched_names(name))}
@@ -83,7 +83,10 @@ class Code:
 
     def release(self) -> None:
         """Declare that this code gives the results of the released code."""
-        write_atomically(RELEASED, json.dumps(self.digests, indent=0, sort_keys=True) + "\n")
+        entries = {
+            name: [self.digests[name], digest(self.texts[name])] for name in sorted(self.texts)
+        }
+        write_atomically(RELEASED, json.dumps(entries).replace("], ", "],\n ") + "\n")
 
     def forget_caches(self) -> None:
         """Empty the package's caches, whose values may come from before or after a patch."""
@@ -126,7 +129,23 @@ class Code:
 def imported_otherwise(digests: dict[str, str]) -> str:
     """In words, the modules that this process imported with other code than that of `digests`."""
     imported = digests.keys() & IMPORTED.keys()
-    return _listed(name for name in imported if code_digest(IMPORTED[name].text) != digests[name])
+    return _listed(name for name in imported if _digest(IMPORTED[name].text) != digests[name])
+
+
+def _released() -> dict[str, list[str]]:
+    """For each module, the digest of its code and that of its text."""
+    return json.loads(RELEASED.read_bytes())
+
+
+@cache
+def _digest(text: bytes) -> str:
+    """Of a module's code. A text that is the released one to the byte need not be parsed."""
+    return _parsed_before().get(digest(text)) or code_digest(text)
+
+
+@cache
+def _parsed_before() -> dict[str, str]:
+    return {text: code for code, text in _released().values()}
 
 
 def _counted_files() -> dict[str, Path]:

@@ -15,8 +15,11 @@ BOOKKEEPING = {"__annotations__", "__builtins__", "__doc__", "__slotnames__", "_
 
 
 class Imported(NamedTuple):
+    """`parts` has a name of the module, an object under that name, and what the object held."""
+
     text: bytes
-    parts: dict[str, list[Any]]  # for each name in the module, the objects that it consists of
+    members: dict[str, Any]
+    parts: list[tuple[str, Any, list[Any]]]
 
 
 IMPORTED: dict[str, Imported] = {}
@@ -31,8 +34,12 @@ def patched_names(name: str) -> list[str]:
     """The names in an imported module that no longer hold what its import made."""
     if name not in IMPORTED or name not in sys.modules:
         return []
-    then, now = IMPORTED[name].parts, _contents(sys.modules[name])
-    return [key for key in then | now if not _same(then.get(key, []), now.get(key, []))]
+    _, then, parts = IMPORTED[name]
+    now, absent = _members(sys.modules[name]), object()
+    assigned = [k for k in then | now if not _same([then.get(k, absent)], [now.get(k, absent)])]
+    altered = [key for key, value, held in parts if not _same(held, _inside(value, name))]
+    # A package's submodules appear in it as they are imported.
+    return sorted(key for key in {*assigned, *altered} if f"{name}.{key}" not in sys.modules)
 
 
 class _Finder:
@@ -50,30 +57,26 @@ class _Loader(SourceFileLoader):
         """Runs the text itself, since Python's cached bytecode can miss a quick edit."""
         text = self.get_data(self.path)
         exec(self.source_to_code(text, self.path), vars(module))
+        members, seen = _members(module), set[int]()
+        parts = [(key, *part) for key in members for part in _parts(members[key], self.name, seen)]
         # After a reload, other modules still hold what the first import made.
-        IMPORTED.setdefault(self.name, Imported(text, _contents(module)))
-
-
-def _contents(module: ModuleType) -> dict[str, list[Any]]:
-    """A package's submodules are left out, since they appear as they are imported."""
-    return {
-        key: list(_parts(value, module.__name__, set()))
-        for key, value in _members(module).items()
-        if value is not sys.modules.get(f"{module.__name__}.{key}", module)
-    }
+        IMPORTED.setdefault(self.name, Imported(text, members, parts))
 
 
 def _members(owner: Any) -> dict[str, Any]:
     return {key: value for key, value in vars(owner).copy().items() if key not in BOOKKEEPING}
 
 
-def _parts(value: Any, module: str, seen: set[int]) -> Iterator[Any]:
-    """`value`, and everything inside it that can be changed in place."""
-    yield value
-    if id(value) not in seen:
-        seen.add(id(value))
-        for each in _inside(value, module):
-            yield from _parts(each, module, seen)
+def _parts(value: Any, module: str, seen: set[int]) -> Iterator[tuple[Any, list[Any]]]:
+    """Each object within `value` that can be changed in place, with what it holds."""
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    held = _inside(value, module)
+    if isinstance(value, dict | list | set) or (held and not isinstance(value, tuple)):
+        yield value, held
+    for each in held:
+        yield from _parts(each, module, seen)
 
 
 def _inside(value: Any, module: str) -> list[Any]:
@@ -85,7 +88,7 @@ def _inside(value: Any, module: str) -> list[Any]:
         return [*value, *value.values()]
     if isinstance(value, list | tuple | set):
         return list(value)
-    if isinstance(value, FunctionType):
+    if isinstance(value, FunctionType) and value.__module__ == module:
         return [value.__code__, value.__defaults__, value.__kwdefaults__]
     if hasattr(kind, "tolist"):  # an array or a tensor
         return [repr(value.tolist())]

@@ -11,7 +11,6 @@ def digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
 
 
-@cache
 def code_digest(text: bytes) -> str:
     """Comments, docstrings and layout do not count, and nor does the version of Python."""
     try:

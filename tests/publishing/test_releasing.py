@@ -20,7 +20,9 @@ def edit(record, monkeypatch):
     record()
     released = json.loads(code.RELEASED.read_bytes())
     monkeypatch.setattr(code, "RELEASED", Path("released.json").resolve())
-    return lambda name: code.RELEASED.write_text(json.dumps(released | {f"replication.{name}": ""}))
+    return lambda name: code.RELEASED.write_text(
+        json.dumps(released | {f"replication.{name}": ["", ""]})
+    )
 
 
 def test_a_harmless_edit_is_released_after_the_studies_that_it_reaches_agree(edit, command):
