@@ -68,7 +68,7 @@ def as_features(sheet: Sheet, columns: list[Column]) -> np.ndarray:
         _refuse_unread(sheet, unread)
     if with_commas:
         _refuse_unclear_marks(sheet, columns, with_commas)
-    else:
+    elif pa.types.is_string(columns[0].cells.type):
         _refuse_unclear_points(sheet, columns)
     return features
 

@@ -1,6 +1,7 @@
 """A user's table of examples, as spreadsheets and people save it."""
 
 import csv
+import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +13,14 @@ import numpy as np
 import pyarrow.compute as pc
 
 from replication.datasets.cells import Row, Sheet, tidy
-from replication.datasets.columns import Column, as_features, as_labels, is_missing, is_number
+from replication.datasets.columns import (
+    THOUSANDS,
+    Column,
+    as_features,
+    as_labels,
+    is_missing,
+    is_number,
+)
 from replication.errors import BadInput
 
 INDEX_NAMES = ("", "Unnamed: 0")  # as pandas saves an index, the first time and the second
@@ -85,7 +93,8 @@ def _read(sheet: Sheet, label: str | None, drop: Sequence[str]) -> Table:
         notes.append("The first column has no name, so it is left out as an index.")
         wanted.remove(0)
     all_named = all(header.names[position] for position in wanted)  # others may be empty
-    columns = _columns(sheet, header.names, numeric=wanted if all_named else set())
+    quick = all_named and _points_are_decimal(sheet, wanted)
+    columns = _columns(sheet, header.names, numeric=wanted if quick else set())
     kept = [
         column._replace(name=column.name or str(position + 1))
         for position, column in enumerate(columns)
@@ -100,6 +109,13 @@ def _read(sheet: Sheet, label: str | None, drop: Sequence[str]) -> Table:
         notes.append(f"Constant columns carry no information: {listing(constant)}.")
     _warn_of_row_counts(names, features)
     return Table(names, features, labels, classes, notes)
+
+
+def _points_are_decimal(sheet: Sheet, columns: set[int]) -> bool:
+    """Whether the first rows show it. If not, `as_features` must see every cell as text."""
+    cells = (cell for row in sheet.head() for n, cell in enumerate(row.cells) if n in columns)
+    clear = ("." in cell and not re.match(THOUSANDS, cell) for cell in cells)
+    return any(clear) or b"." not in sheet.content
 
 
 def _titles(rows: list[Row]) -> list[Row]:
