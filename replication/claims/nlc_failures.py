@@ -7,44 +7,32 @@ from replication.claims.nlc_trained import restated_at_full_size
 from replication.claims.verdicts import Claim, Kind, range_claim, rule
 from replication.estimates import bootstrap, proportion, spearman
 from replication.studies.nlc.collapse import COLLAPSED, MODEST_NLC
-from replication.studies.nlc.overfitting import HIGH_NLC
+from replication.studies.nlc.fitting import HIGH_NLC
 from replication.studies.nlc.training import EXCESSIVE_DBC
+
+OUR_STEPS = "Our search's steps are too large for such networks to fit: see nlc_fit."
 
 
 @rule(studies.overfitting.results)
 def overfitting(networks: pd.DataFrame) -> list[Claim]:
     """Networks past rule 2 fail for another reason, and are left out."""
     rows = networks[networks.dbc <= EXCESSIVE_DBC]
-    to_fit = _overfit(rows, "nlc_overfit_capacity", "if trained to, on waveform-noise", "fitted")
-    as_trained, to_fit, gap = (
-        claim.if_any_learnt(rows).resting_on(networks)
-        for claim in (_overfit_as_trained(rows), to_fit, _gap_widens(rows))
-    )
-    return [
-        as_trained,
-        to_fit.explained(lambda: _wide_gaps(networks)),
-        gap.explained(lambda: _among_those_that_train(networks)),
-    ]
-
-
-@rule(studies.scale.full_size)
-def overfitting_at_full_size(networks: pd.DataFrame) -> list[Claim]:
-    """The same rules on the 250 waveform-noise networks, none of which was trained to fit."""
-    rows = last_states(networks).assign(best_error=networks.test_error.min())
     as_trained, gap = (
-        restated_at_full_size(claim.if_any_learnt(rows).resting_on(networks), networks)
-        for claim in (_overfit_as_trained(rows), _gap_widens(rows))
+        claim.if_any_learnt(rows).resting_on(networks)
+        for claim in (_overfit(rows), _gap_widens(rows))
     )
     return [as_trained, gap.explained(lambda: _among_those_that_train(networks))]
 
 
-def _wide_gaps(networks: pd.DataFrame, wide: float = 0.2) -> str:
-    tried = networks.dropna(subset="fitted_train_error")
-    count = (tried.fitted_test_error - tried.fitted_train_error > wide).sum()
-    return (
-        f"Of all {len(tried)} that were trained so, {count} end with a test error more than "
-        f"{100 * wide:.0f} points above their training error."
+@rule(studies.scale.full_size)
+def overfitting_at_full_size(networks: pd.DataFrame) -> list[Claim]:
+    """The same rules on the 250 waveform-noise networks."""
+    rows = last_states(networks).assign(best_error=networks.test_error.min())
+    as_trained, gap = (
+        restated_at_full_size(claim.if_any_learnt(rows).resting_on(networks), networks)
+        for claim in (_overfit(rows), _gap_widens(rows))
     )
+    return [as_trained, gap.explained(lambda: _among_those_that_train(networks))]
 
 
 def _among_those_that_train(networks: pd.DataFrame) -> str:
@@ -64,21 +52,17 @@ def last_states(networks: pd.DataFrame) -> pd.DataFrame:
     return networks.assign(**states)[networks.dbc <= EXCESSIVE_DBC]
 
 
-def _overfit_as_trained(rows: pd.DataFrame) -> Claim:
-    return _overfit(rows, "nlc_overfit", "in the last state of the paper's protocol", "last")
-
-
-def _overfit(rows: pd.DataFrame, id: str, when: str, state: str) -> Claim:
+def _overfit(rows: pd.DataFrame) -> Claim:
     halfway = (rows.best_error + rows.chance_error) / 2
-    failing = rows[(rows.nlc > HIGH_NLC) & (rows[f"{state}_test_error"] > halfway)]
+    failing = rows[(rows.nlc > HIGH_NLC) & (rows.last_test_error > halfway)]
     return range_claim(
-        id,
-        f"Networks that fail with an NLC above {HIGH_NLC} fit their training set, {when}",
+        "nlc_overfit",
+        f"Networks that fail with an NLC above {HIGH_NLC} fit their training set in the usual search",
         "the NLC predicts overfitting",
         "the share whose training error is below their data set's best test error",
-        proportion(failing[f"{state}_train_error"] < failing.best_error),
+        proportion(failing.last_train_error < failing.best_error),
         low=0.5,
-    ).noting("To fail is to have a test error over halfway from that best to chance.")
+    ).noting(f"To fail is to have a test error over halfway from that best to chance. {OUR_STEPS}")
 
 
 def ranked_gap(rows: pd.DataFrame) -> pd.Series:
@@ -94,7 +78,7 @@ def _gap_widens(rows: pd.DataFrame) -> Claim:
         "their rank correlation, with each gap ranked on its own data set,",
         bootstrap(spearman, rows.nlc, ranked_gap(rows)),
         low=0.3,
-    )
+    ).noting(OUR_STEPS)
 
 
 @rule(studies.collapse.results)

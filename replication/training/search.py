@@ -107,3 +107,10 @@ def first_step_size(problem: Problem) -> float:
     ratio = float(theta.norm() / gradient.cpu().double().norm())
     # Without a finite, non-zero gradient no step size can train, and the runs will record that.
     return FIRST_RELATIVE_STEP * (ratio if 0 < ratio < math.inf else 1.0)
+
+
+def loss_step_size(problem: Problem) -> float:
+    """1/‖∇θ‖², the SGD step size whose first update changes the loss by about 1."""
+    gradient = problem.gradient(problem.network, problem.epoch_batches(0)[0])
+    size = float(gradient.cpu().double().norm())
+    return size**-2 if 1e-100 < size < 1e100 else 1.0

@@ -19,7 +19,7 @@ from replication.metrics.affinity import measure_affinity
 from replication.metrics.layerwise import layerwise_metrics
 from replication.networks.architecture import Architecture
 from replication.studies.bridge.benchmark import SAMPLES
-from replication.studies.nlc import held_out, scale, training
+from replication.studies.nlc import scale, training
 from replication.studies.nlc.sample import build
 from replication.studies.run import Run
 
@@ -99,7 +99,7 @@ def results(run: Run, full_size: bool = False) -> pd.DataFrame:
     `variant` is "sampled" for the first sample, and "new" or "full size" for the others.
     """
     searches = _searches(run, full_size)
-    networks = held_out.searched(run, searches, __name__)
+    networks = training.searched(run, searches, __name__)
     for study in MEASUREMENTS:
         rivals = run.compute([_task(study, each) for each in searches], __name__)
         networks = networks.join(rivals[rivals.columns.difference(networks.columns, sort=False)])

@@ -121,7 +121,7 @@ def results(run: Run) -> pd.DataFrame:
     and `obeys_rules`. Its `variant` is "sampled", "new" or "screened"."""
     screened = run.compute(_all_screenings(run), __name__)[["dataset", "number", "median_dbc"]]
     searches = [*training.tasks(run, "sampled"), *held_out.tasks(run), *_flagged(run)]
-    networks = held_out.searched(run, searches, __name__)
+    networks = training.searched(run, searches, __name__)
     networks = networks.merge(screened, on=["dataset", "number"])
     return networks.assign(
         collapsed=networks.median_dbc > COLLAPSED,

@@ -2,31 +2,29 @@
 
 import pandas as pd
 
+from replication.config.settings import Size
 from replication.execution.tasks import Task
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
-from replication.studies.nlc import held_out, training
-from replication.studies.nlc.fixed_width import (
-    INITIALISATIONS,
-)
+from replication.studies.nlc import training
 from replication.studies.nlc.sample import (
     DATASETS,
 )
 from replication.studies.run import Run
 
+NETWORKS = Size(20, quick=5, smoke=2)  # initialisations
 DEPTH = 100  # the paper names none; this is twice its deepest
-MOST_NETWORKS = 5
 
 
 def tasks(run: Run) -> list[Task]:
     plain = Architecture(DEPTH, Activation("ReLU"))
     return [
         training.varied(training.task(run, "waveform", number), "deep ReLU", architecture=plain)
-        for number in range(min(INITIALISATIONS(run), MOST_NETWORKS))
+        for number in range(NETWORKS(run))
         if "waveform" in DATASETS(run)
     ]
 
 
 def results(run: Run) -> pd.DataFrame:
     """The columns of `training.results`, for each initialisation, on waveform-noise."""
-    return held_out.searched(run, tasks(run), __name__)
+    return training.searched(run, tasks(run), __name__)

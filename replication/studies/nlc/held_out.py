@@ -29,11 +29,4 @@ def tasks(run: Run) -> list[Task]:
 
 def results(run: Run) -> pd.DataFrame:
     """The columns of `training.results`, for the new networks."""
-    return searched(run, tasks(run), __name__)
-
-
-def searched(run: Run, searches: list[Task], study: str) -> pd.DataFrame:
-    """The columns of `training.results` for any `searches`, even if there are none."""
-    if not searches:
-        return training.results(run)[:0]
-    return training.with_outcomes(run.compute(searches, study))
+    return training.searched(run, tasks(run), __name__)

@@ -21,6 +21,7 @@ from replication.studies.nlc.sample import (
     draw,
     subset,
     traits,
+    unresolved_last,
 )
 from replication.studies.run import Run
 
@@ -87,4 +88,6 @@ def results(run: Run) -> pd.DataFrame:
     region   0 below float64's reach, and infinite if it is unbounded
     budget   of parameters
     """
-    return run.compute(tasks(run), __name__).assign(budget=UNTRAINED_PARAMETERS(run))
+    return unresolved_last(run.compute(tasks(run), __name__)).assign(
+        budget=UNTRAINED_PARAMETERS(run)
+    )

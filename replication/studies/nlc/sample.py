@@ -1,7 +1,9 @@
 """What the studies of sampled networks share: the data sets, the sample and its networks."""
 
+import math
 from typing import Any
 
+import pandas as pd
 import torch
 
 from replication.config.settings import Scale, Setting, Size
@@ -101,3 +103,8 @@ def traits(architecture: Architecture) -> dict[str, Any]:
 def coefficients(result: Nonlinearity) -> dict[str, Any]:
     """The part of a measurement that studies store."""
     return {"nlc": result.nlc, "gsc": result.gsc, "dbc": result.dbc, "resolved": result.resolved}
+
+
+def unresolved_last(frame: pd.DataFrame) -> pd.DataFrame:
+    """An NLC that float64 cannot resolve is noise. As infinity, it ranks last in every table."""
+    return frame.assign(nlc=frame.nlc.where(frame.resolved, math.inf))

@@ -7,7 +7,6 @@ from replication.config.settings import Size
 from replication.estimates import Estimate, bootstrap, median, spearman, vectorised
 from replication.execution.tasks import Task
 from replication.studies.nlc import training
-from replication.studies.nlc.held_out import searched
 from replication.studies.nlc.sample import (
     DATASETS,
     PARAMETERS,
@@ -54,7 +53,7 @@ def tasks(run: Run) -> list[Task]:
 
 def full_size(run: Run) -> pd.DataFrame:
     """The columns of `training.results`, for the finished searches at the paper's size."""
-    return searched(run, full_size_tasks(run), __name__)
+    return training.searched(run, full_size_tasks(run), __name__)
 
 
 def largest(run: Run) -> pd.DataFrame:
@@ -83,7 +82,7 @@ def describe(networks: pd.DataFrame) -> str:
 def results(run: Run) -> pd.DataFrame:
     """The columns of `training.results`, for each architecture and parameter `budget`."""
     wanted = [(size, each) for size, tasks in sorted(_by_size(run).items()) for each in tasks]
-    frame = searched(run, [each for _, each in wanted], __name__)
+    frame = training.searched(run, [each for _, each in wanted], __name__)
     return frame.assign(budget=np.array([size for size, _ in wanted], int))
 
 

@@ -31,6 +31,7 @@ from replication.studies.nlc.sample import (
     draw,
     subset,
     traits,
+    unresolved_last,
 )
 from replication.studies.run import Run
 from replication.training.optimisers import OPTIMISERS
@@ -253,8 +254,12 @@ def results(run: Run, variant: str = "sampled") -> pd.DataFrame:
     """
     if variant in CHOSEN_FROM:
         results(run, CHOSEN_FROM[variant])
-    frame = run.compute(tasks(run, variant), __name__)
-    return results(run).iloc[:0] if frame.empty else with_outcomes(frame)
+    return searched(run, tasks(run, variant), __name__)
+
+
+def searched(run: Run, searches: list[Task], study: str) -> pd.DataFrame:
+    """The columns of `results` for any `searches` of the module `study`, even if there are none."""
+    return with_outcomes(run.compute(searches, study)) if searches else results(run)[:0]
 
 
 def margin(chance_error: Any) -> Any:
@@ -269,15 +274,19 @@ def with_outcomes(frame: pd.DataFrame) -> pd.DataFrame:
     outcome[at_chance & frame.run_diverged.map(all)] = "diverged"
     outcome[~frame.resolved] = "unresolved"
     best_rung = frame.run_errors.map(lambda errors: errors.index(min(errors)))
-    return frame.assign(
-        **{name: np.nan for name in OPTIONAL if name not in frame},
-        at_chance=at_chance,
-        outcome=outcome,
-        runs=frame.run_errors.map(len),
-        epochs=frame.run_epochs.map(sum),
-        diverged_runs=frame.run_diverged.map(sum),
-        best_step_at_end=(best_rung == 0) | (best_rung == frame.run_errors.map(len) - 1),
-    ).drop(columns=["run_step_sizes", "run_errors", "run_epochs", "run_diverged"])
+    return (
+        unresolved_last(frame)
+        .assign(
+            **{name: np.nan for name in OPTIONAL if name not in frame},
+            at_chance=at_chance,
+            outcome=outcome,
+            runs=frame.run_errors.map(len),
+            epochs=frame.run_epochs.map(sum),
+            diverged_runs=frame.run_diverged.map(sum),
+            best_step_at_end=(best_rung == 0) | (best_rung == frame.run_errors.map(len) - 1),
+        )
+        .drop(columns=["run_step_sizes", "run_errors", "run_epochs", "run_diverged"])
+    )
 
 
 def paired(run: Run, variant: str) -> pd.DataFrame:

@@ -17,10 +17,11 @@ from replication.studies.nlc.sample import (
     draw,
     subset,
     traits,
+    unresolved_last,
 )
 from replication.studies.run import Run
 
-ARCHITECTURES = Size(250, standard=60, quick=24, smoke=3, setting=HOW_MANY)
+ARCHITECTURES = Size(250, quick=24, smoke=3, setting=HOW_MANY)
 
 VERSION = 1
 EXAMPLES = 1000
@@ -57,4 +58,4 @@ def results(run: Run) -> pd.DataFrame:
 
     dataset, number, depth, activation, normalisation, skip_strength, nlc, gsc, dbc, resolved
     """
-    return run.compute(tasks(run), __name__)
+    return unresolved_last(run.compute(tasks(run), __name__))

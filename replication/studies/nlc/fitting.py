@@ -1,0 +1,127 @@
+"""The paper's title: can the networks that fail with a high NLC fit their training set?
+
+A step of size η changes the loss by about η‖∇θ‖². At a high NLC the gradient is huge, so only tiny
+steps change the loss in an orderly way, and they need float64. The usual search never reaches
+them. Here each failing network trains on such steps, for its training error alone.
+"""
+
+from dataclasses import replace
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from replication.datasets.dataset import Dataset
+from replication.execution.tasks import Result, Task
+from replication.networks.architecture import Architecture
+from replication.numerics import float64_device
+from replication.studies.nlc import scale, training
+from replication.studies.nlc.sample import build
+from replication.studies.run import Run
+from replication.training.problem import Problem, classification_error, make_problem
+from replication.training.schedule import Schedule
+from replication.training.search import loss_step_size
+from replication.training.trainer import train
+
+VERSION = 1
+HIGH_NLC = 10
+RUNGS = (1 / 3, 1, 3, 9)  # times 1/‖∇θ‖²
+SCHEDULE = Schedule(first_patience=2, later_patience=1, divisions=1, most_epochs=12)
+
+
+class FixedBatches(Problem):
+    """Every example keeps its batch, so that batchnorm gives it the same company in each epoch."""
+
+    def epoch_order(self, epoch: int) -> Tensor:
+        return self.to_device(torch.arange(len(self.train)))
+
+
+def train_to_fit(
+    architecture: Architecture,
+    parameters: int,
+    fixed_batches: bool,
+    seed: int,
+    data: Dataset,
+    device: torch.device,
+) -> Result:
+    """The errors of the state that fits best, over all rungs and epochs."""
+    network = build(architecture, parameters, seed, data, device)
+    problem = make_problem(
+        network,
+        data.train,
+        data.train,
+        SCHEDULE,
+        "SGD",
+        torch.float64,
+        float64_device(device),
+        seed,
+    )
+    problem = FixedBatches(**vars(problem)) if fixed_batches else problem
+    unit, runs = loss_step_size(problem), []
+    for rung in RUNGS:
+        runs += train(problem, [rung * unit])
+        if runs[-1].progress.error == 0:
+            break
+    best = min(runs, key=lambda run: run.progress.error)
+    fitted, epochs = best.network(network), sum(run.progress.epochs for run in runs)
+    flops = epochs * training.epoch_flops(parameters, len(data.train), len(data.train))
+    return {
+        "fitted_train_error": classification_error(fitted, data.train, SCHEDULE.batch_size),
+        "fitted_test_error": classification_error(fitted, data.test, SCHEDULE.batch_size),
+        "fitted_rung": best.progress.step_size / unit,
+        "cost": {"epochs": epochs, "flops": flops},
+    }
+
+
+def _searches(run: Run) -> list[Task]:
+    """The waveform-noise searches at the paper's size if all are finished, or else the run's."""
+    large, own = scale.full_size_tasks(run), training.tasks(run, "sampled")
+    if len(large) == scale.FULL_COUNT:
+        return large
+    return [each for each in own if each.labels["dataset"] == scale.DATASET]
+
+
+def tasks(run: Run) -> list[Task]:
+    """A task for each finished search that fails, and one on fixed batches if it has batchnorm.
+
+    To fail is to have a test error over halfway from the best one to chance, with a high NLC and a
+    DBC that obeys rule 2.
+    """
+    finished = run.finished(_searches(run))
+    best = min((result["test_error"] for _, result in finished), default=0)
+    return [
+        _to_fit(search, fixed)
+        for search, result in finished
+        if result["nlc"] > HIGH_NLC and result["dbc"] <= training.EXCESSIVE_DBC
+        if result["test_error"] > (best + result["chance_error"]) / 2
+        for fixed in ([False, True] if search.labels["normalisation"] == "batch" else [False])
+    ]
+
+
+def _to_fit(search: Task, fixed_batches: bool) -> Task:
+    settings = {name: search.settings[name] for name in ("architecture", "parameters", "seed")}
+    return replace(
+        search,
+        study="fitting",
+        version=VERSION,
+        function=train_to_fit,
+        settings=settings | {"fixed_batches": fixed_batches},
+        labels=search.labels | {"fixed_batches": fixed_batches},
+        flops=30 * training.epoch_flops(settings["parameters"], 3000, 3000),
+        efficiency=0.3,
+    )
+
+
+def results(run: Run) -> pd.DataFrame:
+    """The columns of `training.results` for each failing network, and:
+
+    fixed_batches                          whether its examples kept their batches
+    fitted_train_error, fitted_test_error  of the state with the lowest training error
+    fitted_rung                            that state's first step size, times ‖∇θ‖²
+    best_error                             the lowest test error of any network in the sample
+    """
+    networks = training.searched(run, _searches(run), __name__)
+    columns = ["number", "fixed_batches", "fitted_train_error", "fitted_test_error", "fitted_rung"]
+    fitted = run.compute(tasks(run), __name__).reindex(columns=columns)
+    networks = networks.assign(best_error=networks.test_error.min())
+    return networks.merge(fitted.astype({"number": int, "fixed_batches": bool}), on="number")

@@ -1,0 +1,79 @@
+"""Rule 1 on a test set that is large enough to tell the best networks apart.
+
+Waveform-noise has 1,000 test examples, and so an error has a standard error of a point. Its
+generator is public. Each network trains again at its best step size, and is tested on many more.
+"""
+
+from dataclasses import replace
+
+import pandas as pd
+import torch
+
+from replication.config.settings import Size
+from replication.datasets import stand_ins
+from replication.datasets.dataset import Dataset, Split
+from replication.datasets.preprocessing import standardise_features
+from replication.execution.tasks import Result, Task
+from replication.networks.architecture import Architecture
+from replication.studies.nlc import held_out, scale, training
+from replication.studies.nlc.sample import build
+from replication.studies.run import Run
+from replication.training.problem import classification_error, make_problem
+from replication.training.schedule import Schedule
+from replication.training.trainer import train
+
+ARCHITECTURES = Size(350, quick=6, smoke=2)  # at most
+WAVES = Size(40_000, smoke=1000)
+
+VERSION = 1
+
+
+def error_on_waves(
+    architecture: Architecture,
+    parameters: int,
+    schedule: Schedule,
+    optimiser: str,
+    step_size: float,
+    waves: int,
+    seed: int,
+    data: Dataset,
+    device: torch.device,
+) -> Result:
+    network = build(architecture, parameters, seed, data, device)
+    problem = make_problem(
+        network, data.train, data.validation, schedule, optimiser, device=device, seed=seed
+    )
+    (best,) = train(problem, [step_size])
+    generated = stand_ins.waveform(waves).train
+    test = Split(standardise_features(generated.inputs), generated.labels)
+    error = classification_error(best.network(network), test, schedule.batch_size)
+    return {"generated_test_error": error, "waves": waves}
+
+
+def _searches(run: Run) -> list[Task]:
+    both = [*training.tasks(run, "sampled"), *held_out.tasks(run)]
+    return [each for each in both if each.labels["dataset"] == scale.DATASET][: ARCHITECTURES(run)]
+
+
+def tasks(run: Run) -> list[Task]:
+    """One task for each waveform-noise search of either sample that has finished."""
+    same = ("architecture", "parameters", "schedule", "optimiser", "seed")
+    return [
+        replace(
+            search,
+            study="larger_test",
+            version=VERSION,
+            function=error_on_waves,
+            settings={name: search.settings[name] for name in same}
+            | {"step_size": result["step_size"], "waves": WAVES(run)},
+            flops=search.flops / training.TYPICAL_RUNS,
+        )
+        for search, result in run.finished(_searches(run))
+    ]
+
+
+def results(run: Run) -> pd.DataFrame:
+    """The columns of `training.results`, with the `generated_test_error` on so many `waves`."""
+    networks = training.searched(run, _searches(run), __name__)
+    again = run.compute(tasks(run), __name__).reindex(columns=["generated_test_error", "waves"])
+    return networks.assign(**again)
