@@ -93,7 +93,8 @@ def shrinkage(scores: pd.DataFrame, size: Inches | None = None) -> Figure:
         axes.set(title=as_text(name), ylim=(min(0.4, scores.affinity.min() - 0.02), 1))
     label_edges(figure, "dimension d", SCORE_LABEL)
     shared_legend(figure)
-    figure.set_size_inches(size or figure.get_size_inches())
+    if size:
+        figure.set_size_inches(size)
     return figure
 
 
@@ -110,7 +111,8 @@ def activation_maps(
         axes.set_title(as_text(name))
     label_edges(figure, "mean μ of the input", SCORE_LABEL)
     shared_legend(figure, 2)
-    figure.set_size_inches(size or figure.get_size_inches())
+    if size:
+        figure.set_size_inches(size)
     return figure
 
 
@@ -145,5 +147,6 @@ def heat_maps(scores: pd.DataFrame, size: Inches | None = None) -> Figure:
         axes.grid(False)
     label_edges(figure, "mean μ of the input", "its standard deviation σ")
     figure.colorbar(mesh, ax=grid, label="affinity score; grey has none", aspect=30)
-    figure.set_size_inches(size or figure.get_size_inches())
+    if size:
+        figure.set_size_inches(size)
     return figure

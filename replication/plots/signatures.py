@@ -6,6 +6,7 @@ from typing import cast
 
 import pandas as pd
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -46,11 +47,11 @@ def plot_signatures(
     axes = ax or panels(1, 1, size)[1][0, 0]
     figure = cast(Figure, axes.get_figure(root=True))
     relative = len({table.layer.max() for table in tables.values()}) > 1
-    lines = []
+    lines: list[Artist] = []
     for number, (table, (colour, marker)) in enumerate(zip(tables.values(), cycle(SERIES))):
         depth = (table.layer - 1) / max(table.layer.max() - 1, 1) if relative else table.layer
-        style = {"marker": marker, "ls": ("-", "--", "-.")[number // len(SERIES) % 3]}
-        lines += axes.plot(depth, table.affinity, color=colour, lw=1, ms=4, **style)
+        dashes = ("-", "--", "-.")[number // len(SERIES) % 3]
+        lines += axes.plot(depth, table.affinity, color=colour, lw=1, ms=4, marker=marker, ls=dashes)
         unscored = depth[table.affinity.isna()]
         axes.plot(unscored, [0] * len(unscored), "x", color=colour, clip_on=False)
         if "floor" in table:

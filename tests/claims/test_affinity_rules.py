@@ -30,7 +30,8 @@ from tests.claims.test_rules import (
 
 def maps():
     cells = {"ReLU": [0.1, 1, 1], "GELU": [0.1, 0.5, 1], "sigmoid": [0.6, 0.8, 1]}
-    return frame({"activation": n, "grid": "fine", "affinity": s} for n in cells for s in cells[n])
+    rows = frame({"activation": n, "grid": "fine", "affinity": s} for n in cells for s in cells[n])
+    return rows.assign(mean=0, sigma=1)
 
 
 def poolings():
@@ -74,7 +75,7 @@ def zoo():
         age, vit = entry.year - 2012, entry.family == "ViT"
         position = np.ones(60, int) if vit else layer % 2 + 1
         level = 0.45 - 0.03 * np.log(entry.flops_per_image / 1e9) - 0.1 if vit else 0.5 + 0.03 * age
-        swing = 0 if vit or entry.family in EARLY else 0.02 * age + 0.2
+        swing = 0 if vit else age * (0.01 if entry.family in EARLY else 0.09)
         wiggle = rng.standard_normal(60)
         score = level + swing * (position - 1) + 0.002 * wiggle
         unit = (score - score.mean()) / score.std()
