@@ -5,8 +5,8 @@ import math
 import pandas as pd
 
 from replication import studies
-from replication.claims.verdicts import Claim, Kind, range_claim, rule
-from replication.estimates import Estimate, bootstrap, spearman
+from replication.claims.verdicts import IN_HINDSIGHT, Claim, Kind, range_claim, rule
+from replication.estimates import Estimate, bootstrap, percentile_interval, resampled, spearman
 from replication.studies.bridge import predictors
 from replication.studies.bridge.predictors import ALL, BOTH_RULES, NEW, NLC, TRAINED
 
@@ -49,6 +49,24 @@ def rivals(networks: pd.DataFrame) -> list[Claim]:
         claim.of_kind(Kind.OWN).if_any_learnt(new).resting_on(networks)
         for claim in (*claims, among_trained)
     ]
+
+
+@rule(studies.predictors.with_full_size)
+def gsc_at_full_size(networks: pd.DataFrame) -> list[Claim]:
+    large = networks[networks.variant == "full size"]
+    scores = predictors.measures(large)
+    ours, rival = (resampled(spearman, scores[n], large.test_error) for n in (NLC, "|log GSC|"))
+    claim = range_claim(
+        "bridge_predictors_gsc_full_size",
+        "At the paper's size, the NLC ranks test error better than |log GSC|",
+        "",
+        "the NLC's rank correlation less that of |log GSC|",
+        percentile_interval(ours - rival, len(large)),
+        low=0,
+        strictly=True,
+    ).noting(IN_HINDSIGHT)
+    claim = claim.of_kind(Kind.OWN).if_any_learnt(large).resting_on(large, networks)
+    return [claim.needing(studies.scale.FULL_COUNT, large, "searches")]
 
 
 def _lead(id: str, whom: str, ranking: pd.DataFrame) -> Claim:

@@ -60,3 +60,10 @@ def scale(frame: pd.DataFrame) -> str:
 def bears_a_note(frame: pd.DataFrame | None) -> TypeGuard[pd.DataFrame]:
     """Whether the rows of a follow-up exist, and are those of the real, unchanged experiment."""
     return frame is not None and not (frame.empty or unreal(frame) or changed(frame))
+
+
+def ranked_last(frame: pd.DataFrame) -> str:
+    """For the note of a rank correlation with the NLC."""
+    if not (count := int((~frame.resolved).sum())):
+        return ""
+    return f"{count} unresolved NLCs rank last, a treatment that was chosen with the results known."

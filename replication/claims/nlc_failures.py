@@ -57,7 +57,7 @@ def _overfit(rows: pd.DataFrame) -> Claim:
     failing = rows[(rows.nlc > HIGH_NLC) & (rows.last_test_error > halfway)]
     return range_claim(
         "nlc_overfit",
-        f"Networks that fail with an NLC above {HIGH_NLC} fit their training set in the usual search",
+        f"In the usual search, networks that fail with an NLC above {HIGH_NLC} fit their data",
         "the NLC predicts overfitting",
         "the share whose training error is below their data set's best test error",
         proportion(failing.last_train_error < failing.best_error),

@@ -46,7 +46,9 @@ def _overfit(id: str, which: str, rows: pd.DataFrame) -> Claim:
     return claim.noting(
         claim.measured
         and f"The median errors are {rows.fitted_train_error.median():.3f} in training and "
-        f"{rows.fitted_test_error.median():.3f} in test."
+        f"{rows.fitted_test_error.median():.3f} in test. Longer runs were added after 15 results "
+        "were seen, for networks that had begun to fit. Without them the share is "
+        f"{_overfits(rows.assign(fitted_train_error=rows.ladder_train_error)).mean():.3f}."
     )
 
 

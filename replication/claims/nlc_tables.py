@@ -12,6 +12,7 @@ from replication.claims import published
 from replication.claims.evidence import bears_a_note
 from replication.claims.verdicts import (
     IN_HINDSIGHT,
+    WIDEST_USEFUL_RANGE,
     Claim,
     Kind,
     Verdict,
@@ -22,6 +23,7 @@ from replication.claims.verdicts import (
     matches_median,
     rule,
     slug,
+    widened,
 )
 from replication.datasets.classification import CATALOGUE
 from replication.estimates import RESAMPLES, bootstrap, median, proportion
@@ -98,7 +100,11 @@ def _by_number_of_inputs(rows: pd.DataFrame) -> str:
 
 def _median_cell(id: str, text: str, printed: str, rows: pd.DataFrame, metric: str) -> Claim:
     estimate = bootstrap(median, rows[metric])
-    claim = cell(id, text, printed, str(estimate), matches_median(estimate, printed))
+    shown, verdict = widened(estimate, printed), matches_median(estimate, printed)
+    note = "Rule: the interval, which allows for the paper's own noise, holds the printed value."
+    if verdict == Verdict.INCONCLUSIVE:
+        note += f" It spans more than a factor of {WIDEST_USEFUL_RANGE}, so it shows little."
+    claim = cell(id, text, printed, str(shown), verdict, note)
     for prefix, why in IMPLIED.items():
         if id.startswith(prefix):
             claim = claim.of_kind(Kind.IDENTITY).noting(why)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from replication import studies
 from replication.claims import published
-from replication.claims.evidence import bears_a_note
+from replication.claims.evidence import bears_a_note, ranked_last
 from replication.claims.verdicts import IN_HINDSIGHT, Claim, Verdict, range_claim, rule, slug
 from replication.datasets.classification import CATALOGUE
 from replication.estimates import FEWEST, bootstrap, proportion, spearman, vectorised
@@ -87,7 +87,7 @@ def _figure2(dataset: str, rows: pd.DataFrame) -> Claim:
         bootstrap(spearman, rows.nlc, rows.test_error),
         low=0.5,
     )
-    return claim.if_any_learnt(rows).resting_on(rows)
+    return claim.noting(ranked_last(rows)).if_any_learnt(rows).resting_on(rows)
 
 
 def _within_rule_2(networks: pd.DataFrame) -> str:
@@ -201,6 +201,7 @@ def _rule2(high_bias: pd.DataFrame) -> Claim:
         str(proportion(biased.at_chance)),
         verdict if biased.at_chance.all() else Verdict.DIFFERS,
         f"Rule: of {FEWEST} or more such networks, none beats chance by 5 points.",
+        bounds="1, with no exception",
     )
     if biased.dbc.isna().all():
         claim = claim.not_run("No network is measured to be that biased.")
@@ -303,7 +304,10 @@ def stable_in_training(sampled: pd.DataFrame, large: pd.DataFrame | None = None)
 
 def _direction_of_change(learnt: pd.DataFrame, large: pd.DataFrame | None) -> str:
     """`large` holds some of the same architectures, trained at the paper's size."""
+    stays, mild = changed_little(learnt), learnt.nlc <= SMALL_CHANGE
     note = (
+        f"Of those that start at {SMALL_CHANGE} or less, {stays[mild].sum()} of {mild.sum()} stay, "
+        f"and of the others {stays[~mild].sum()} of {(~mild).sum()}. "
         f"Training lowers the NLC in {(learnt.nlc_after < learnt.nlc).sum()} of the "
         f"{len(learnt)} networks that train, to a median of {learnt.nlc_after.median():.2f}."
     )

@@ -1,13 +1,22 @@
 """Rules for what the NLC paper says of untrained networks: Figures 1 and 4, and section 6."""
 
 import math
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from replication import studies
-from replication.claims.verdicts import Claim, Kind, exact_claim, range_claim, rule, slug, within
+from replication.claims.evidence import ranked_last
+from replication.claims.verdicts import (
+    IN_HINDSIGHT,
+    Claim,
+    Kind,
+    exact_claim,
+    range_claim,
+    rule,
+    slug,
+    within,
+)
 from replication.datasets.classification import CATALOGUE
 from replication.estimates import bootstrap, median, proportion, spearman, vectorised
 
@@ -15,26 +24,32 @@ from replication.estimates import bootstrap, median, proportion, spearman, vecto
 @rule(studies.informative_region.results)
 def informative_region(measured: pd.DataFrame) -> list[Claim]:
     """By rank, so that regions beyond either end of the search still count."""
-    claims = []
-    for name, rows in measured.groupby("dataset", sort=False):
-        claim = range_claim(
-            slug("nlc_fig1", name),
-            f"Figure 1: a higher NLC means a smaller informative region on {CATALOGUE[name].title}",
-            "a close relationship",
-            "their rank correlation",
-            bootstrap(spearman, rows.nlc, rows.region),
-            high=-0.8,
+    groups = measured.groupby("dataset", sort=False)
+    claims = [_region(slug("nlc_fig1", name), CATALOGUE[name].title, rows) for name, rows in groups]
+    return [*claims, _region("nlc_fig1", "all data sets", measured, IN_HINDSIGHT)]
+
+
+def _region(id: str, where: str, rows: pd.DataFrame, note: str = "") -> Claim:
+    claim = range_claim(
+        id,
+        f"Figure 1: a higher NLC means a smaller informative region on {where}",
+        "a close relationship",
+        "their rank correlation",
+        bootstrap(spearman, rows.nlc, rows.region),
+        high=-0.8,
+    ).noting(note)
+    inner = rows[rows.resolved & rows.region.between(0, math.inf, inclusive="neither")]
+    if len(inner) > 2:
+        slope = np.polyfit(np.log(inner.nlc), np.log(inner.region), 1)[0]
+        claim = claim.noting(
+            f"On the {len(inner)} that have both values, the log-log slope is {slope:.2f} and "
+            f"the median product is {(inner.nlc * inner.region).median():.2f}."
         )
-        inner = rows[rows.resolved & rows.region.between(0, math.inf, inclusive="neither")]
-        if len(inner) > 2:
-            slope = np.polyfit(np.log(inner.nlc), np.log(inner.region), 1)[0]
-            note = (
-                f"On the {len(inner)} that have both values, the log-log slope is {slope:.2f} and "
-                f"the median product is {(inner.nlc * inner.region).median():.2f}."
-            )
-            claim = claim.noting(note)
-        claims.append(claim.resting_on(rows).explained(partial(_without_unresolved, rows)))
-    return claims
+    return (
+        claim.noting(ranked_last(rows))
+        .resting_on(rows)
+        .explained(lambda: _without_unresolved(rows))
+    )
 
 
 def _without_unresolved(rows: pd.DataFrame) -> str:
@@ -52,14 +67,15 @@ def data_independence(measured: pd.DataFrame) -> list[Claim]:
         "An architecture's NLC barely depends on the data set",
         "largely independent",
         "the median architecture's largest NLC over its smallest, on three data sets,",
-        bootstrap(median, nlc.max(axis=1) / nlc.min(axis=1)),
+        bootstrap(median, (nlc.max(axis=1) / nlc.min(axis=1)).fillna(math.inf)),
         high=1.5,
     )
     return [claim.resting_on(measured).explained(lambda: _by_size_of_nlc(measured))]
 
 
 def _by_size_of_nlc(measured: pd.DataFrame) -> str:
-    nlc = measured.pivot(index="number", columns="dataset", values="nlc").dropna()
+    nlc = measured.pivot(index="number", columns="dataset", values="nlc")
+    nlc = nlc[np.isfinite(nlc).all(axis=1)]
     ratio, mild = nlc.max(axis=1) / nlc.min(axis=1), nlc.median(axis=1) < 10
     return (
         f"It is {bootstrap(median, ratio[mild])} where the NLC is under 10, and "

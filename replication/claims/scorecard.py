@@ -9,10 +9,12 @@ from pathlib import Path
 import pandas as pd
 
 from replication import studies
+from replication.claims import first_page
 from replication.claims.verdicts import Kind, Rule
 from replication.studies.run import Run
 
 COLUMNS = ["id", "document", "claim", "published", "measured", "verdict", "note", "kind"]
+COLUMNS += ["bounds", "scale", "headline"]
 DOCUMENTS = {"nlc": "Philipp and Carbonell (2018)", "affinity": "Bouniot et al. (2023)"}
 OURS = "This replication"
 OUTCOMES = ["trained", "at chance", "diverged", "unresolved"]
@@ -36,11 +38,15 @@ def judge(run: Run) -> pd.DataFrame:
             reason = pd.DataFrame({"changed": [run.changes_to(tables[0].__module__)]})
             judged = [claim.resting_on(frames[0], reason) for claim in judged]
         claims += judged
+    claims += first_page.summaries(claims)
 
     frame = pd.DataFrame([asdict(claim.naming_its_scale()) for claim in claims])
     documents = frame.id.str.partition("_")[0].map(DOCUMENTS).mask(frame.kind == Kind.OWN, OURS)
     frame = frame.assign(
-        document=documents, verdict=frame.verdict.map(str), kind=frame.kind.map(str)
+        headline=frame.id.isin(first_page.chosen(claims)),
+        document=documents,
+        verdict=frame.verdict.map(str),
+        kind=frame.kind.map(str),
     )
     order = documents.map([*DOCUMENTS.values(), OURS].index).argsort(kind="stable")
     return frame.iloc[order][COLUMNS].reset_index(drop=True)

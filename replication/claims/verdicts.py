@@ -49,6 +49,7 @@ class Claim:
     note: str = ""
     kind: Kind = Kind.FINDING
     scale: str = ""
+    bounds: str = ""  # what the rule asks of the measured value, such as "at least 0.5"
 
     def noting(self, note: str) -> "Claim":
         return replace(self, note=f"{self.note} {note}".strip())
@@ -162,7 +163,7 @@ def range_claim(
     elif math.isinf(high):
         bounds = f"{'above' if strictly else 'at least'} {low:g}"
     verdict, rule = within(estimate, low, high, strictly), f"Rule: {statistic} is {bounds}."
-    judged = Claim(id, claim, published, str(estimate), verdict, rule)
+    judged = Claim(id, claim, published, str(estimate), verdict, rule, bounds=bounds)
     if verdict == Verdict.NOT_RUN:
         return judged.not_run(UNDEFINED if estimate.n else "")
     return judged
@@ -205,24 +206,31 @@ def matches_digits(value: float, printed: str) -> Verdict:
     return Verdict.REPLICATED if agrees else Verdict.DIFFERS
 
 
-def matches_median(estimate: Estimate, printed: str) -> Verdict:
-    """For a positive median over initialisations, against another such median.
+def widened(estimate: Estimate, printed: str) -> Estimate:
+    """Where another median of as many initialisations may lie, once it is rounded for print.
 
     Two independent medians differ by √2 times the error of one, so the interval is stretched by
     that, on a log scale, and then by `DATA_MARGIN` and the printed rounding.
     """
+    value, low, high, count = estimate
+    if not 0 < low <= high < math.inf:
+        return estimate
+    low, high = (value * (end / value) ** math.sqrt(2) for end in (low, high))
+    slack = DATA_MARGIN * float(printed) + half_digit(printed)
+    return Estimate(value, max(0, low - slack), high + slack, count)
+
+
+def matches_median(estimate: Estimate, printed: str) -> Verdict:
+    """For a positive median over initialisations: replicated if `widened` holds the printed one."""
     if math.isnan(estimate.value):
         return Verdict.NOT_RUN
     if not 0 < estimate.low <= estimate.high < math.inf:
         return Verdict.INCONCLUSIVE
-    low, high = (
-        estimate.value * (end / estimate.value) ** math.sqrt(2)
-        for end in (estimate.low, estimate.high)
-    )
-    slack = DATA_MARGIN * float(printed) + half_digit(printed)
-    if not low - slack <= float(printed) <= high + slack:
+    _, low, high, _ = widened(estimate, printed)
+    if not low <= float(printed) <= high:
         return Verdict.DIFFERS
-    return Verdict.REPLICATED if high / low <= WIDEST_USEFUL_RANGE else Verdict.INCONCLUSIVE
+    too_wide = (estimate.high / estimate.low) ** math.sqrt(2) > WIDEST_USEFUL_RANGE
+    return Verdict.INCONCLUSIVE if too_wide else Verdict.REPLICATED
 
 
 def slug(*words: object) -> str:

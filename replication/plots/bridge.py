@@ -16,6 +16,7 @@ from replication.plots.style import (
     GREY,
     ORANGE,
     SERIES,
+    Inches,
     as_text,
     intervals,
     label_edges,
@@ -27,13 +28,15 @@ from replication.plots.style import (
     wrapped,
 )
 
+FILTERS_SHOWN = ("NLC", "|log GSC|", "Σ(1 − affinity)", "SNIP", "depth")  # the CSV has all
 STATES = {"untrained": (ORANGE, "s"), "trained": (BLUE, "o")}
 
 
-def activations(cells: pd.DataFrame) -> Figure:
+def activations(cells: pd.DataFrame, size: Inches | None = None) -> Figure:
     """A panel for each activation, and a point for each μ and σ."""
     groups = cells.groupby("activation", sort=False)
     figure, grid = wrapped(groups.ngroups, (3.3, 2.3), sharex=True, sharey=True)
+    figure.set_size_inches(size or tuple(figure.get_size_inches()))
     r = np.linspace(0, 1, 200)
     for (name, rows), axes in zip(groups, grid, strict=True):
         axes.plot(
@@ -59,30 +62,30 @@ def activations(cells: pd.DataFrame) -> Figure:
     return figure
 
 
-def predictors(ranking: pd.DataFrame) -> Figure:
-    """Above, each predictor's correlation with test error. Below, the NLC's lead over it."""
-    groups = ranking.groupby("data", sort=False)
-    names = list(ranking.predictor.unique())
-    size = (3 + 2.1 * groups.ngroups + 2 * (groups.ngroups == 1), 1.8 + 0.48 * len(names))
-    figure, grid = panels(2, groups.ngroups, size, sharex="row", sharey=True)
-    for (label, rows), (above, below) in zip(groups, grid.T, strict=True):
+def predictors(ranking: pd.DataFrame, size: Inches | None = None) -> Figure:
+    """Each predictor's correlation with test error, on the samples that are a fair test of it.
+
+    The first sample chose the rivals' forms, so it is drawn only if there is no other.
+    """
+    fair = ranking[~ranking.chose_forms]
+    groups = (ranking if fair.empty else fair).groupby("data", sort=False)
+    best_first = groups.get_group(list(groups.groups)[-1]).groupby("predictor").value.first()
+    names = list(best_first.sort_values(ascending=False).index)
+    inches = size or (max(6.5, 2.5 + 3 * groups.ngroups), 1.6 + 0.28 * len(names))
+    figure, (row,) = panels(1, groups.ngroups, inches, sharex=True, sharey=True)
+    for (label, rows), axes in zip(groups, row, strict=True):
         subsets = rows.groupby("among", sort=False)
         for shift, (among, each), (colour, marker) in zip(
             (-0.17, 0.17), subsets, SERIES, strict=False
         ):
             places = each.predictor.map(names.index) + shift
-            lead = each.assign(value=each.lead, low=each.lead_low, high=each.lead_high)
-            intervals(above, each, places, color=colour, marker=marker, label=among)
-            intervals(below, lead[1:], places[1:], color=colour, marker=marker)
+            intervals(axes, each, places, color=colour, marker=marker, label=among)
         counts = " and ".join(map(str, subsets.n.first()))
-        title = f"{two_lines(str(label))}\n{_role(rows.iloc[0])}, n = {counts}"
-        above.set(title=title, xlim=(-1.05, 1.05))
-        above.set_xlabel("rank correlation with error")
-        below.set_xlabel("the NLC's lead")
-        for axes in (above, below):
-            axes.axvline(0, color=GREY, lw=0.8, zorder=0)
-    grid[0, 0].set_yticks(range(len(names)), map(as_text, names))
-    grid[0, 0].set_ylim(len(names) - 0.5, -0.5)
+        axes.set_title(f"{as_text(label)}\n{_role(rows.iloc[0])}, n = {counts}")
+        axes.set_xlabel("rank correlation with test error")
+        axes.axvline(0, color=GREY, lw=0.8, zorder=0)
+    row[0].set_yticks(range(len(names)), map(as_text, names))
+    row[0].set(ylim=(len(names) - 0.5, -0.5), xlim=(None, 1))
     shared_legend(figure)
     return figure
 
@@ -95,36 +98,37 @@ def _role(row: pd.Series) -> str:
 
 
 def search(
-    curves: pd.DataFrame, savings: pd.DataFrame, rivals: pd.DataFrame | None = None
+    curves: pd.DataFrame,
+    savings: pd.DataFrame,
+    rivals: pd.DataFrame | None = None,
+    size: Inches | None = None,
 ) -> Figure:
-    """The course of the median search, what each NLC filter saves, and what the `rivals` save."""
+    """The course of the median search under each NLC filter, and what the `rivals` save."""
     groups = curves.groupby("data", sort=False)
-    heights = [2.6, 0.8] + ([] if rivals is None else [0.19 * rivals.predictor.nunique() + 0.2])
-    size = (10 if groups.ngroups > 1 else 6.5, 2 + sum(heights))
-    figure, grid = panels(len(heights), groups.ngroups, size, height_ratios=heights)
+    heights = [2.2] + ([] if rivals is None else [1.4])
+    inches = size or (9 if groups.ngroups > 1 else 6.5, 2 + sum(heights))
+    figure, grid = panels(len(heights), groups.ngroups, inches, height_ratios=heights)
     filters = savings.groupby("chosen_on", sort=False).threshold.first()
     styles = dict(zip(filters.index, cycle(SERIES), strict=False))
-    for (label, rows), (above, below, *lowest) in zip(groups, grid.T, strict=True):
+    for (label, rows), (above, *below) in zip(groups, grid.T, strict=True):
         plain = rows[rows.chosen_on == ""]
         above.plot(plain.epochs, plain.error, color="black", label="no filter")
-        judged = savings[savings.data == label]
-        for place, source in enumerate(judged.chosen_on):
+        for place, source in enumerate(savings.chosen_on[savings.data == label]):
             (colour, marker), line = styles[source], rows[rows.chosen_on == source]
             name = f"NLC ≤ {filters[source]:.2f}, chosen on {source}"
             style = {"color": colour, "marker": marker}
             above.plot(line.epochs, line.error, markevery=(2 * place, 5), label=name, **style)
-            intervals(below, judged[place : place + 1], [place], **style)
         logarithmic(above.xaxis)
+        above.xaxis.set_major_formatter("{x:,.0f}")
         above.set(title=two_lines(str(label)), xlabel="epochs of training spent")
-        above.yaxis.set_major_formatter(PercentFormatter(1))
-        above.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        _saving_axis(below, savings, [""] * len(judged), "no other data set to choose a filter on")
+        above.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
+        above.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         if rivals is not None:
-            own = rivals[rivals.data == label]
-            intervals(lowest[0], own, range(len(own)), color=GREY, marker="o")
-            _saving_axis(lowest[0], rivals, list(own.predictor), "no predictors")
-            lowest[0].set_title("Each predictor keeps its better third", size=9)
-            lowest[0].tick_params(labelleft=lowest[0] is grid[-1, 0])
+            own = rivals[(rivals.data == label) & rivals.predictor.isin(FILTERS_SHOWN)]
+            intervals(below[0], own, range(len(own)), color=GREY, marker="o")
+            _saving_axis(below[0], rivals, list(own.predictor), "no predictors")
+            below[0].set_title("Keeping the better third", size=9)
+            below[0].tick_params(labelleft=below[0] is grid[-1, 0])
     grid[0, 0].set_ylabel("best test error so far")
     shared_legend(figure, 2)
     return figure
@@ -138,7 +142,7 @@ def _saving_axis(axes: Axes, table: pd.DataFrame, names: list[str], if_empty: st
     axes.set_yticks(range(len(names)), map(as_text, names))
     widest = max([2, *table.high[np.isfinite(table.high)]])
     axes.set(ylim=(len(names) - 0.4, -0.6), xlim=(-0.3, 1.05 * widest))
-    axes.set_xlabel("cost without the filter ÷ cost with it")
+    axes.set_xlabel("times cheaper than no filter")
 
 
 def modern(calls: pd.DataFrame) -> Figure:

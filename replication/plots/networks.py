@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -24,7 +25,7 @@ def paper_colours(frame: pd.DataFrame) -> np.ndarray:
 def scatter_networks(axes: Axes, frame: pd.DataFrame, x: str, y: str) -> None:
     """Shape repeats what colour says, for readers who cannot tell red or blue from black.
 
-    An NLC that float64 cannot resolve is noise, so its cross is pinned to the axis, not placed.
+    An NLC that float64 cannot resolve is noise, so its cross stands at the end of the axis.
     """
     colours = paper_colours(frame)
     skips, biased = frame.skip_strength > 0, frame.dbc > 2
@@ -43,14 +44,14 @@ def scatter_networks(axes: Axes, frame: pd.DataFrame, x: str, y: str) -> None:
     lost = frame[~frame.resolved]
     crosses: dict[str, Any] = {"marker": "x", "linestyle": "none", "color": GREY, "clip_on": False}
     if x == "nlc" and len(lost):
-        along, heights = np.zeros(len(lost)), lost[y]
+        along, heights = np.ones(len(lost)), lost[y]
         axes.plot(along, heights, transform=axes.get_yaxis_transform(), scalex=False, **crosses)
     elif len(lost):
         axes.plot(lost[x], lost[y], **crosses)
 
 
-def network_legend(figure: Figure, frame: pd.DataFrame, extra: tuple[Line2D, ...] = ()) -> None:
-    keys = [
+def network_legend(figure: Figure, frame: pd.DataFrame, extra: tuple[Artist, ...] = ()) -> None:
+    keys: list[Artist] = [
         key("DBC ≤ 2, no skips", "o", "black"),
         key("skips (bluer: stronger)", "D", "blue"),
         key("DBC > 2 (redder: higher)", "o", "red", hollow=True),

@@ -12,6 +12,7 @@ from replication.plots.style import (
     LIGHT_GREY,
     SERIES,
     VERMILION,
+    Inches,
     logarithmic,
     notice,
     panels,
@@ -29,14 +30,39 @@ SAMPLES = {
 }
 
 
-def overfitting(networks: pd.DataFrame) -> Figure:
-    """Both errors of each network's last state, joined by a line, and of any that was also
-    trained only to fit."""
+def fitting(networks: pd.DataFrame, size: Inches | None = None) -> Figure:
+    """The networks that fail: both errors of the state that fits best, joined by a line."""
+    if networks.empty:
+        return notice("No waveform-noise network of this run fails with a high NLC")
+    batchnorm, fixed = networks.normalisation == "batch", networks.fixed_batches
+    parts = {
+        "No batchnorm": networks[~batchnorm],
+        "Batchnorm, shuffled batches": networks[batchnorm & ~fixed],
+        "Batchnorm, fixed batches": networks[fixed],
+    }
+    figure, (row,) = panels(1, 3, size or (10, 4), sharex=True, sharey=True)
+    for (title, rows), axes in zip(parts.items(), row, strict=True):
+        axes.vlines(rows.nlc, rows.fitted_train_error, rows.fitted_test_error, LIGHT_GREY, lw=1)
+        axes.plot(rows.nlc, rows.fitted_test_error, "o", color=VERMILION, label="test error")
+        axes.plot(rows.nlc, rows.fitted_train_error, "v", color=BLUE, label="training error")
+        best = networks.best_error.iloc[0]
+        axes.axhline(best, color=GREY, ls="--", lw=1, label="best test error of any network")
+        error_axis(axes, networks)
+        logarithmic(axes.xaxis)
+        axes.set(title=f"{title} ({len(rows)})", xlabel=NLC_LABEL, ylabel="", ylim=(-0.02, 0.75))
+    row[0].set_ylabel("error of the state that fits best")
+    shared_legend(figure, 4)
+    return figure
+
+
+def overfitting(networks: pd.DataFrame, size: Inches | None = None) -> Figure:
+    """Both errors of each network's last state in the usual search, joined by a line."""
     groups = networks.groupby("data", sort=False)
     if not groups.ngroups:
         return notice("No record of this run holds a last state")
     columns = groups.ngroups if groups.ngroups <= 3 else 2
     figure, grid = wrapped(groups.ngroups, (width_for(columns) / columns, 3.6), columns)
+    figure.set_size_inches(size or tuple(figure.get_size_inches()))
     for (_, rows), axes in zip(groups, grid, strict=True):
         biased = ~(rows.dbc <= EXCESSIVE_DBC)
         nlc = rows.nlc.where(rows.resolved, np.inf).clip(upper=LARGEST_NLC)
@@ -45,13 +71,6 @@ def overfitting(networks: pd.DataFrame) -> Figure:
         axes.plot(nlc[~biased], rows.last_train_error[~biased], "v", color=BLUE, label="training")
         label = f"test, with a DBC above {EXCESSIVE_DBC}"
         axes.plot(nlc[biased], rows.last_test_error[biased], "x", color=GREY, label=label)
-        if len(fitted := rows.dropna(subset="fitted_train_error")):
-            for column, marker, colour in (("test", "o", VERMILION), ("train", "v", BLUE)):
-                errors = fitted[f"fitted_{column}_error"]
-                label = f"{column.replace('train', 'training')}, if trained only to fit"
-                axes.plot(
-                    nlc[fitted.index], errors, marker, color=colour, mfc="none", ms=7, label=label
-                )
         axes.axhline(rows.best_error.iloc[0], color=GREY, ls="--", lw=1, label="best test error")
         error_axis(axes, rows)
         logarithmic(axes.xaxis)
@@ -61,12 +80,12 @@ def overfitting(networks: pd.DataFrame) -> Figure:
     return figure
 
 
-def collapse(networks: pd.DataFrame) -> Figure:
+def collapse(networks: pd.DataFrame, size: Inches | None = None) -> Figure:
     """The networks that obey both of the paper's rules, against the DBC and the median DBC."""
     obeying = networks[networks.obeys_rules]
     if obeying.empty:
         return notice("No network of this run obeys both rules")
-    figure, ((left, right),) = panels(1, 2, (10, 4.2), sharey=True, width_ratios=[1, 2])
+    figure, ((left, right),) = panels(1, 2, size or (10, 4.2), sharey=True, width_ratios=[1, 2])
     for (variant, label), (colour, marker) in zip(SAMPLES.items(), SERIES, strict=False):
         rows = obeying[obeying.variant == variant]
         error, style = rows.test_error / rows.chance_error, {"color": colour, "alpha": 0.8}

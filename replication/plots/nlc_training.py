@@ -4,10 +4,11 @@ from string import ascii_uppercase
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from replication.plots.networks import (
     NLC_LABEL,
@@ -21,11 +22,14 @@ from replication.plots.networks import (
 )
 from replication.plots.style import (
     BLUE,
+    GREEN,
     GREY,
     LIGHT_GREY,
     VERMILION,
+    Inches,
     logarithmic,
     notice,
+    one_panel,
     panels,
     say,
 )
@@ -33,10 +37,15 @@ from replication.plots.style import (
 ZOOM = (0.8, 100)
 
 
-def nlc_against_error(sampled: pd.DataFrame) -> Figure:
+def _best_band(axes: Axes) -> Patch:
+    label = "the paper's best NLC, 1 to 2"
+    return axes.axvspan(1, 2, color=GREEN, alpha=0.15, lw=0, zorder=0, label=label)
+
+
+def nlc_against_error(sampled: pd.DataFrame, size: Inches | None = None) -> Figure:
     """Figure 2: a column for each data set, whole above and zoomed below."""
     groups, letters = sampled.groupby("data", sort=False), iter(ascii_uppercase)
-    figure, grid = panels(2, groups.ngroups, (width_for(groups.ngroups), 6.8))
+    figure, grid = panels(2, groups.ngroups, size or (width_for(groups.ngroups), 6.8))
     for (_, rows), (whole, zoomed) in zip(groups, grid.T, strict=True):
         scatter_networks(whole, rows, "nlc", "test_error")
         logarithmic(whole.xaxis)
@@ -44,8 +53,9 @@ def nlc_against_error(sampled: pd.DataFrame) -> Figure:
         whole.set(xlabel=NLC_LABEL, title=title)
         chance = error_axis(whole, rows)
         _zoom(zoomed, rows)
+        band = _best_band(zoomed)
         zoomed.set_title(f"{next(letters)}. The same, zoomed")
-    network_legend(figure, sampled, (chance, key("above the zoom", "^", GREY)))
+    network_legend(figure, sampled, (chance, band, key("above the zoom", "^", GREY)))
     return figure
 
 
@@ -70,37 +80,49 @@ def _zoom(axes: Axes, rows: pd.DataFrame) -> None:
     axes.set(xlabel=NLC_LABEL, xticks=[1, 2, 10, 100])
 
 
-def robustness(before_after: pd.DataFrame, high_bias: pd.DataFrame, adam: pd.DataFrame) -> Figure:
-    """Figure 3: the NLC after training, the effect of bias, and Adam."""
-    figure, (row,) = panels(1, 3, (11, 4.2))
-    parts = (
-        ("A. ", before_after, _before_and_after),
-        ("B. High bias, ", high_bias, _bias),
-        ("C. Adam, ", adam, _adam),
-    )
-    keys: dict[object, Line2D] = {}
-    for (title, rows, draw), axes in zip(parts, row, strict=True):
+def robustness(
+    before_after: pd.DataFrame,
+    high_bias: pd.DataFrame,
+    adam: pd.DataFrame,
+    size: Inches | None = None,
+) -> Figure:
+    """Figure 3: the NLC after training, the effect of bias, and Adam, with two zooms below."""
+    layout = [["A", "B", "C"], ["zoomed A", "B", "zoomed C"]]
+    figure = Figure(figsize=size or (11, 7), layout="constrained")
+    grid = figure.subplot_mosaic(layout)  # type: ignore[arg-type]
+    parts = {
+        "A": ("", before_after, _before_and_after),
+        "B": ("High bias, ", high_bias, _bias),
+        "C": ("Adam, ", adam, _adam),
+    }
+    keys: dict[object, Artist] = {}
+    for letter, (title, rows, draw) in parts.items():
+        both = [axes for name, axes in grid.items() if name.endswith(letter)]
         if rows.empty:
-            say(axes, "its data set is not in this run")
-            axes.set_title(title.rstrip(", "))
+            for axes in both:
+                say(axes, "its data set is not in this run")
         else:
-            keys |= {line.get_label(): line for line in draw(axes, rows)}
-            axes.set_title(title + describe(rows))
+            keys |= {each.get_label(): each for each in draw(rows, *both)}
+        both[0].set_title(f"{letter}. {title}{describe(rows) if len(rows) else ''}".rstrip(", "))
     network_legend(figure, pd.concat([before_after, high_bias, adam]), tuple(keys.values()))
     return figure
 
 
-def _before_and_after(axes: Axes, rows: pd.DataFrame) -> list[Line2D]:
-    scatter_networks(axes, rows, "nlc", "nlc_after")
-    logarithmic(axes.xaxis, axes.yaxis)
-    axes.set(xlabel=NLC_LABEL, ylabel="NLC after training")
-    ends = np.array(axes.get_xlim())
-    return axes.plot(ends, ends, color=GREY, lw=1, ls="--", zorder=0, label="no change")
+def _before_and_after(rows: pd.DataFrame, *places: Axes) -> list[Artist]:
+    whole, zoomed = places
+    for axes, shown in ((whole, rows), (zoomed, rows[rows.nlc.between(*ZOOM)])):
+        scatter_networks(axes, shown, "nlc", "nlc_after")
+        logarithmic(axes.xaxis, axes.yaxis)
+        axes.set(xlabel=NLC_LABEL, ylabel="NLC after training")
+        ends = np.array(axes.get_xlim() if axes is whole else ZOOM)
+        (line,) = axes.plot(ends, ends, color=GREY, lw=1, ls="--", zorder=0, label="no change")
+    zoomed.set(title="A, zoomed", xlim=ZOOM, xticks=[1, 2, 10, 100])
+    return [line, _best_band(zoomed)]
 
 
-def _bias(axes: Axes, rows: pd.DataFrame) -> list[Line2D]:
+def _bias(rows: pd.DataFrame, *places: Axes) -> list[Artist]:
     """The DBC is the axis here, so colour shows the NLC, on a scale and a marker of its own."""
-    known, lost = rows[rows.resolved], rows[~rows.resolved]
+    (axes,), known, lost = places, rows[rows.resolved], rows[~rows.resolved]
     points = axes.scatter(
         known.dbc, known.test_error, 16, known.nlc.clip(1, 1000), marker="s", norm=LogNorm(1, 1000)
     )
@@ -111,17 +133,27 @@ def _bias(axes: Axes, rows: pd.DataFrame) -> list[Line2D]:
     return [axes.axvline(300, color=BLUE, lw=1, ls="-.", label="DBC = 300"), error_axis(axes, rows)]
 
 
-def _adam(axes: Axes, rows: pd.DataFrame) -> list[Line2D]:
-    scatter_networks(axes, rows, "nlc", "test_error")
-    logarithmic(axes.xaxis)
-    axes.set_xlabel(NLC_LABEL)
-    return [error_axis(axes, rows)]
+def _adam(rows: pd.DataFrame, *places: Axes) -> list[Artist]:
+    """Each network's error under SGD is a grey dash, joined to its error under Adam."""
+    whole, zoomed = places
+    scatter_networks(whole, rows, "nlc", "test_error")
+    logarithmic(whole.xaxis)
+    whole.set_xlabel(NLC_LABEL)
+    _zoom(zoomed, rows)
+    zoomed.set_title("C, zoomed")
+    known = rows[rows.resolved]
+    for axes in places:
+        axes.vlines(known.nlc, known.original_error, known.test_error, LIGHT_GREY, lw=0.8, zorder=0)
+        (sgd,) = axes.plot(
+            known.nlc, known.original_error, "_", color=GREY, zorder=0, label="the same under SGD"
+        )
+    return [error_axis(whole, rows), sgd, _best_band(zoomed), key("above the zoom", "^", GREY)]
 
 
-def depth_against_error(sampled: pd.DataFrame) -> Figure:
+def depth_against_error(sampled: pd.DataFrame, size: Inches | None = None) -> Figure:
     """Figure 5, for every data set."""
     groups = sampled.groupby("data", sort=False)
-    figure, (row,) = panels(1, groups.ngroups, (width_for(groups.ngroups), 4))
+    figure, (row,) = panels(1, groups.ngroups, size or (width_for(groups.ngroups), 4))
     for (_, rows), axes in zip(groups, row, strict=True):
         scatter_networks(axes, rows, "depth", "test_error")
         title = f"{describe(rows)}\n{rank_correlation(rows, 'depth', 'test_error')}"
@@ -131,11 +163,11 @@ def depth_against_error(sampled: pd.DataFrame) -> Figure:
     return figure
 
 
-def dilution(paired: pd.DataFrame) -> Figure:
+def dilution(paired: pd.DataFrame, ax: Axes | None = None, size: Inches | None = None) -> Figure:
     """Each network's move, in NLC and test error, when its nonlinearity is diluted."""
     if paired.empty:
         return notice("No network of this run has an NLC above 10 to dilute")
-    figure, ((axes,),) = panels(1, 1, (6.5, 4))
+    figure, axes = one_panel(ax, size or (6.5, 4))
     logarithmic(axes.xaxis)
     axes.set_xlabel(NLC_LABEL)
     nlc, error = paired[["original_nlc", "nlc"]].T, paired[["original_error", "test_error"]].T
@@ -147,5 +179,5 @@ def dilution(paired: pd.DataFrame) -> Figure:
     share = paired.dilution.iloc[0] if "dilution" in paired else 0.9
     mixture = f"diluted: {1 - share:g}τ(s) + {share:g}s"
     keys = [key("as sampled, NLC > 10", "o", VERMILION), key(mixture, "s", BLUE)]
-    figure.legend(handles=[*keys, error_axis(axes, paired)], loc="outside upper center", ncols=3)
+    axes.legend(handles=[*keys, error_axis(axes, paired)], loc="lower right")
     return figure

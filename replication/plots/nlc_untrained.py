@@ -14,14 +14,22 @@ from replication.plots.networks import (
     scatter_networks,
     width_for,
 )
-from replication.plots.style import BLUE, GREY, VERMILION, logarithmic, panels, two_lines
+from replication.plots.style import (
+    BLUE,
+    GREY,
+    VERMILION,
+    Inches,
+    logarithmic,
+    panels,
+    two_lines,
+)
 
 
-def nlc_against_region(measured: pd.DataFrame) -> Figure:
+def nlc_against_region(measured: pd.DataFrame, size: Inches | None = None) -> Figure:
     """Figure 1. A region beyond either end of the search is a triangle on that edge."""
     groups = measured.groupby("data", sort=False)
     figure, (row,) = panels(
-        1, groups.ngroups, (width_for(groups.ngroups), 4.2), sharex=True, sharey=True
+        1, groups.ngroups, size or (width_for(groups.ngroups), 4.2), sharex=True, sharey=True
     )
     edges = {0.0: (0, "v", "region below float64's reach"), math.inf: (1, "^", "region over 100")}
     for (label, rows), axes in zip(groups, row, strict=True):
@@ -34,7 +42,7 @@ def nlc_against_region(measured: pd.DataFrame) -> Figure:
             for part, mark in ((beyond[beyond.resolved], marker), (beyond[~beyond.resolved], "x")):
                 placed = mark != "x"
                 axes.plot(
-                    part.nlc if placed else np.zeros(len(part)),
+                    part.nlc if placed else np.ones(len(part)),
                     np.full(len(part), height),
                     mark,
                     color=GREY,
@@ -57,9 +65,9 @@ def nlc_against_region(measured: pd.DataFrame) -> Figure:
     return figure
 
 
-def layerwise(measured: pd.DataFrame) -> Figure:
+def layerwise(measured: pd.DataFrame, size: Inches | None = None) -> Figure:
     """Figure 4, with a panel for each metric, since they share no scale."""
-    figure, grid = panels(3, 1, (9, 6.4), sharex=True)
+    figure, grid = panels(3, 1, size or (9, 6.4), sharex=True)
     metrics = (
         ("nlc", "NLC(l, L)", "black"),
         ("gvcs", "GVCS(l)", VERMILION),
@@ -79,10 +87,10 @@ def layerwise(measured: pd.DataFrame) -> Figure:
     return figure
 
 
-def confounders(measured: pd.DataFrame) -> Figure:
+def confounders(measured: pd.DataFrame, size: Inches | None = None) -> Figure:
     """A column for each sweep, and a row for each metric. A row shares its scale."""
     groups = measured.groupby("sweep", sort=False)
-    figure, grid = panels(3, groups.ngroups, (10, 6.2), sharex="col", sharey="row")
+    figure, grid = panels(3, groups.ngroups, size or (10, 6.2), sharex="col", sharey="row")
     for (sweep, rows), (nlc, gvcs, correlation) in zip(groups, grid.T, strict=True):
         _median_and_range(nlc, rows, "value", "nlc", "black", "o")
         _median_and_range(gvcs, rows, "value", "gvcs", VERMILION, "o")

@@ -7,30 +7,43 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from replication.plots.style import panels
+from replication.plots.style import Inches, one_panel, panels
 
 
-def discs(pixels: pd.DataFrame) -> Figure:
-    """A disc for each column of colours, with a row for each kind of network."""
+def discs(
+    pixels: pd.DataFrame, nlcs: pd.Series | None = None, size: Inches | None = None
+) -> Figure:
+    """A disc for each column of colours, with a row for each kind of network.
+
+    `nlcs` has the NLC of each disc's network, under the title of its column.
+    """
     titles = pixels.columns.drop(["row", "column"])
-    figure, grid = panels(2, 4, (9, 5.1))
+    figure, grid = panels(2, 4, size or (9, 5.5))
     for axes in grid.flat:
         axes.set_axis_off()
     for title, axes in zip(titles, [*grid[0, :3], *grid[1]], strict=True):
         _disc(axes, pixels, title)
-        axes.set_title(title.replace(", contrast", ",\ncontrast"))
+        nlc = f"\nNLC {nlcs[title]:,.1f}" if nlcs is not None and title in nlcs else ""
+        axes.set_title(title.replace(", contrast", ",\ncontrast") + nlc)
     return figure
 
 
-def one_disc(pixels: pd.DataFrame, title: str) -> Figure:
-    figure, ((axes,),) = panels(1, 1, (3.6, 3.6))
+def one_disc(
+    pixels: pd.DataFrame, title: str, ax: Axes | None = None, size: Inches | None = None
+) -> Figure:
+    figure, axes = one_panel(ax, size or (3.6, 3.6))
     _disc(axes, pixels, "colour")
     axes.set_title(title)
     return figure
 
 
-def colour_key(pixels: pd.DataFrame, landmarks: pd.DataFrame) -> Figure:
-    figure, ((axes,),) = panels(1, 1, (4.6, 4.6))
+def colour_key(
+    pixels: pd.DataFrame,
+    landmarks: pd.DataFrame,
+    ax: Axes | None = None,
+    size: Inches | None = None,
+) -> Figure:
+    figure, axes = one_panel(ax, size or (4.6, 4.6))
     _disc(axes, pixels, "colour")
     axes.plot(landmarks.x, landmarks.y, "o", color="black")
     for output, name in zip(landmarks.itertuples(), ("red", "green", "blue"), strict=True):

@@ -33,6 +33,8 @@ GREY, LIGHT_GREY = "#707070", "#D9D9D9"
 SERIES = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (PURPLE, "D"), (VERMILION, "v"), (SKY, "P"))
 SCORE_LABEL = "affinity score (1 is affine)"
 
+Inches = tuple[float, float]  # a figure's width and height
+
 
 def panels(
     rows: int, columns: int, size: tuple[float, float], **options: object
@@ -40,6 +42,12 @@ def panels(
     """A figure of `size` inches, and its axes as a (rows, columns) array."""
     figure = Figure(figsize=size, layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **options)  # type: ignore[call-overload]
+
+
+def one_panel(ax: Axes | None, size: Inches) -> tuple[Figure, Axes]:
+    """The caller's axes in their figure, or else new ones of `size`."""
+    axes = ax or panels(1, 1, size)[1][0, 0]
+    return axes.get_figure(root=True), axes  # type: ignore[return-value]
 
 
 def wrapped(

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from replication.plots.style import BLUE, GREY, as_text, panels
+from replication.plots.style import BLUE, GREY, Inches, as_text, panels
 
 
 def four_digits(value: float) -> str:
@@ -12,9 +12,11 @@ def four_digits(value: float) -> str:
     return mantissa.rstrip(".") + (f"e{int(exponent)}" if exponent else "")
 
 
-def table_with_curves(table: pd.DataFrame, curves: pd.DataFrame) -> Figure:
+def table_with_curves(
+    table: pd.DataFrame, curves: pd.DataFrame, size: Inches | None = None
+) -> Figure:
     """Cells that are text, as the published ones are, are grey."""
-    size = (max(6, 2.6 + 0.98 * table.shape[1]), 1.3 + 0.26 * len(table))
+    size = size or (max(6, 2.6 + 0.98 * table.shape[1]), 1.3 + 0.26 * len(table))
     figure, (pictures, numbers) = panels(2, table.shape[1], size, height_ratios=[3.6, len(table)])
     for name, picture, column in zip(table, pictures, numbers, strict=True):
         picture.axhline(0, color=GREY, lw=0.5)

@@ -1,7 +1,6 @@
 """Writing figures and tables, each with a footer that says what it rests on."""
 
 import io
-import math
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
@@ -9,8 +8,10 @@ from pathlib import Path
 import pandas as pd
 from IPython.display import Image, Markdown
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 
 from replication.escaping import for_csv, for_latex, for_markdown, markdown_table
+from replication.publishing.notebooks import captions
 from replication.store.files import write_atomically
 from replication.studies.nlc.fixed_width import INITIALISATIONS, TABLE_INPUTS
 from replication.studies.run import Run
@@ -75,12 +76,18 @@ def save_figure(
 
 
 def save_picture(stem: Path, figure: Figure, caption: str) -> Image:
-    note = figure.text(
-        0.5, -0.01, caption, ha="center", va="top", size=7, color="#505050", parse_math=False
-    )
-    # The footer is one line, unless that would make the figure wider.
-    lines = math.ceil(len(caption) / (21 * figure.get_figwidth()))
-    note.set_text(textwrap.fill(caption, len(caption) // max(lines, 1) + 12))
+    """Below the figure stand its notebook's title and advice on reading it, and then `caption`."""
+    title, advice = captions().get(stem.name, ("", ""))
+    notes, drop = [], 4.0  # points below the figure
+    for text, size, colour in (
+        (title and f"{_sentence(title)} {advice}", 8.5, "black"),
+        (caption, 7, "#505050"),
+    ):
+        lines = textwrap.wrap(text, int(135 * figure.get_figwidth() / size))
+        place = offset_copy(figure.transFigure, figure, y=-drop, units="points")
+        style = {"ha": "center", "va": "top", "size": size, "color": colour, "parse_math": False}
+        notes.append(figure.text(0.5, 0, "\n".join(lines), style, transform=place))
+        drop += 1.25 * size * len(lines) + 3
     # Laying out is most of the cost of drawing, so it is done once for both files.
     figure.draw_without_rendering()
     layout, box = figure.get_layout_engine(), figure.get_tightbbox().padded(0.1)
@@ -89,8 +96,13 @@ def save_picture(stem: Path, figure: Figure, caption: str) -> Image:
         figure.savefig(content := io.BytesIO(), format=suffix, bbox_inches=box, metadata=metadata)
         write_atomically(stem.with_name(f"{stem.name}.{suffix}"), content.getvalue())
     figure.set_layout_engine(layout)
-    note.remove()
+    for note in notes:
+        note.remove()
     return Image(content.getvalue(), width=int(90 * figure.get_figwidth()))
+
+
+def _sentence(title: str) -> str:
+    return title if title.endswith("?") else f"{title}."
 
 
 def save_table(

@@ -35,6 +35,12 @@ def exhibits_by_notebook() -> dict[Path, list[str]]:
     return {path: list(Notebook.read(path).exhibits) for path in notebooks}
 
 
+def captions() -> dict[str, tuple[str, str]]:
+    """Each exhibit's title, and a sentence on how to read it."""
+    exhibits = (Notebook.read(path).exhibits for path in paths.NOTEBOOKS.glob("*.ipynb"))
+    return {name: (title, advice) for each in exhibits for name, (title, advice) in each.items()}
+
+
 def notebooks_for(exhibits: list[str]) -> list[Path]:
     """The notebooks that write `exhibits`; all of them if none is named."""
     catalogue = exhibits_by_notebook()

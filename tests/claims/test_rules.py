@@ -1,6 +1,7 @@
 """Each rule says `replicated` on measurements made to fit the paper, and `differs` once they are
 shuffled or shifted. The measurements here are synthetic."""
 
+import re
 from itertools import cycle
 
 import numpy as np
@@ -9,7 +10,10 @@ import pytest
 
 from replication.claims import (
     bridge,
+    first_page,
     nlc_failures,
+    nlc_fitting,
+    nlc_large_test,
     nlc_scale,
     nlc_searches,
     nlc_tables,
@@ -89,14 +93,37 @@ def memorising():
     rows = networks().assign(dbc=1, best_error=0.1, chance_error=0.9, at_chance=False)
     return rows.assign(
         last_train_error=0.0,
-        fitted_train_error=0.0,
         last_test_error=rows.test_error,
-        fitted_test_error=rows.test_error,
     )
 
 
 def not_fitting(rows):
-    return rows.assign(last_train_error=2 * rows.test_error, fitted_train_error=rows.test_error)
+    return rows.assign(last_train_error=2 * rows.test_error)
+
+
+def failing():
+    rows = networks()[:60].assign(number=range(60), variant="sampled", test_error=0.66)
+    rows = rows.assign(best_error=0.1, chance_error=0.66, fitted_test_error=0.65)
+    rows["ladder_train_error"] = 0.2
+    rows["normalisation"] = ["none", "batch"] * 30
+    shuffled = rows.assign(fixed_batches=False, fitted_train_error=[0, 0.09] * 30)
+    return pd.concat([shuffled, rows[1::2].assign(fixed_batches=True, fitted_train_error=0.0)])
+
+
+def stuck_unless_fixed():
+    return failing().assign(fitted_train_error=lambda rows: 0.6 * ~rows.fixed_batches)
+
+
+def extended():
+    return networks().assign(lower_rungs=3, extended_error=lambda rows: rows.test_error)
+
+
+def on_generated_waves():
+    return networks().assign(generated_test_error=lambda rows: rows.test_error)
+
+
+def at_full_size():
+    return pd.concat([with_rivals()] * 2).reset_index().assign(variant="full size")
 
 
 def collapsing():
@@ -249,6 +276,12 @@ RULES = [
     (deep_relu_is_untrainable, deep_relu, lambda rows: rows.assign(at_chance=False)),
     (nlc_untrained.lipschitz, scales, lambda rows: rows.assign(lipschitz=1.0)),
     (compounding, table2, scaled(3, "nlc")),
+    (nlc_fitting.can_fit, failing, lambda rows: rows.assign(fitted_train_error=0.5)),
+    (nlc_fitting.can_fit, failing, lambda rows: rows.assign(fitted_test_error=0.2)),
+    (nlc_fitting.shuffling_stops_batchnorm, stuck_unless_fixed, scaled(0, "fitted_train_error")),
+    (nlc_fitting.lower_rungs_gain_nothing, extended, scaled(0.9, "extended_error")),
+    (nlc_large_test.best_nlc_on_generated_waves, on_generated_waves, scaled(10, "nlc")),
+    (bridge.gsc_at_full_size, at_full_size, lambda rows: rows.assign(gsc=rows.test_error + 1)),
     (bridge.rivals, with_rivals, with_perfect_rivals),
 ]
 
@@ -313,7 +346,11 @@ def test_no_claim_about_training_passes_when_no_network_learns(rule):
 
 
 def test_a_part_of_the_paper_scale_sample_gives_no_verdict():
-    for rule in (rule for rule in MAKERS if rule.__name__.endswith("at_full_size")):
+    for rule in (
+        rule
+        for rule in MAKERS
+        if rule.__name__.endswith("at_full_size") and "gsc" not in rule.__name__
+    ):
         for claim in rule(MAKERS[rule]()[:249]):
             assert (claim.verdict, claim.measured) == ("not run", "")
             assert "249 of the 250 searches are finished. On those it is" in claim.note
@@ -345,3 +382,26 @@ def test_a_network_without_a_finite_nlc_still_counts():
     measured = networks()
     measured.loc[:4, "nlc"] = np.nan
     assert "n = 120" in nlc_trained.predicts_error(measured)[0].measured
+
+
+def test_a_cell_is_replicated_only_if_the_interval_that_it_shows_holds_the_printed_value():
+    for factor in np.linspace(0.94, 1.06, 13):
+        for claim in nlc_tables.table1(scaled(factor, "nlc", "gsc", "dbc")(table1())):
+            low, high = map(float, re.search(r"\((.*) to (.*);", claim.measured).groups())
+            margin = 0.005 * high  # of the three digits that are shown
+            inside = low - margin <= float(claim.published) <= high + margin
+            assert inside or claim.verdict == "differs"
+
+
+def test_the_first_page_takes_the_best_scale_that_ran_and_sums_up_the_tables():
+    small = nlc_trained.predicts_error(networks())
+    for count, expected in ((249, "nlc_fig2_cifar10"), (250, "nlc_fig2_waveform_full_size")):
+        assert (
+            first_page.chosen(small + nlc_trained.at_full_size(networks()[:count]))[0] == expected
+        )
+
+    others = nlc_tables.table2_analytic(analytic()) + nlc_untrained.confounders(sweeps())
+    for spoilt, verdict in (((), "replicated"), (("nlc",), "differs")):
+        cells = nlc_tables.table1(scaled(2, *spoilt)(table1()))
+        assert first_page.summaries(cells + others)[1].verdict == verdict
+    assert first_page.summaries(cells + others)[1].measured == "0.67 (12 of 18)"

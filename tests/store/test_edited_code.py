@@ -147,7 +147,7 @@ PATCHES = {
     "function": lambda patch: patch.setattr(mlp, "_normalise", lambda x, kind: 3 * x),
     "code": lambda patch: patch.setattr(mlp._normalise, "__code__", (lambda x, _: x**3).__code__),
     "method": lambda patch: patch.setattr(activations.Activation, "unscaled", lambda _, s: s.sin()),
-    "entry": lambda patch: patch.setitem(activations.ACTIVATIONS, "tanh", torch.relu),
+    "table": lambda patch: patch.setattr(activations, "ACTIVATIONS", {"tanh": torch.relu}),
 }
 
 
@@ -178,6 +178,8 @@ def test_a_changed_default_is_a_patch_and_an_equal_value_is_none(monkeypatch):
     assert Code().unseen() == []
     monkeypatch.setattr(schedule.Schedule.__init__, "__defaults__", (1,))
     assert Code().unseen() == ["replication.training.schedule.Schedule"]
+    monkeypatch.setitem(activations.NONLINEARITIES, "tanh", torch.relu)
+    assert "replication.networks.activations.NONLINEARITIES" in Code().unseen()
 
 
 def test_a_patch_that_the_compiled_kernels_would_ignore_works_or_is_refused(new_run, monkeypatch):

@@ -106,6 +106,10 @@ def results(run: Run, full_size: bool = False) -> pd.DataFrame:
     return scale.named_apart(networks)
 
 
+def with_full_size(run: Run) -> pd.DataFrame:
+    return results(run, full_size=True)
+
+
 def measures(networks: pd.DataFrame) -> pd.DataFrame:
     """A column for each predictor. Those that span orders of magnitude are logarithms.
 

@@ -27,6 +27,8 @@ VERSION = 1
 HIGH_NLC = 10
 RUNGS = (1 / 3, 1, 3, 9)  # times 1/‖∇θ‖²
 SCHEDULE = Schedule(first_patience=2, later_patience=1, divisions=1, most_epochs=12)
+MORE_EPOCHS = 60  # for the best rung alone, if it has begun to fit but has not got far enough
+BEGUN = 0.1  # a training error this far below chance
 
 
 class FixedBatches(Problem):
@@ -43,6 +45,8 @@ def train_to_fit(
     seed: int,
     data: Dataset,
     device: torch.device,
+    rungs: tuple[float, ...] = RUNGS,
+    schedule: Schedule = SCHEDULE,
 ) -> Result:
     """The errors of the state that fits best, over all rungs and epochs."""
     network = build(architecture, parameters, seed, data, device)
@@ -58,7 +62,7 @@ def train_to_fit(
     )
     problem = FixedBatches(**vars(problem)) if fixed_batches else problem
     unit, runs = loss_step_size(problem), []
-    for rung in RUNGS:
+    for rung in rungs:
         runs += train(problem, [rung * unit])
         if runs[-1].progress.error == 0:
             break
@@ -66,8 +70,8 @@ def train_to_fit(
     fitted, epochs = best.network(network), sum(run.progress.epochs for run in runs)
     flops = epochs * training.epoch_flops(parameters, len(data.train), len(data.train))
     return {
-        "fitted_train_error": classification_error(fitted, data.train, SCHEDULE.batch_size),
-        "fitted_test_error": classification_error(fitted, data.test, SCHEDULE.batch_size),
+        "fitted_train_error": classification_error(fitted, data.train, schedule.batch_size),
+        "fitted_test_error": classification_error(fitted, data.test, schedule.batch_size),
         "fitted_rung": best.progress.step_size / unit,
         "cost": {"epochs": epochs, "flops": flops},
     }
@@ -81,21 +85,38 @@ def _searches(run: Run) -> list[Task]:
     return [each for each in own if each.labels["dataset"] == scale.DATASET]
 
 
-def tasks(run: Run) -> list[Task]:
+def _ladders(run: Run) -> tuple[list[Task], float, float]:
     """A task for each finished search that fails, and one on fixed batches if it has batchnorm.
 
     To fail is to have a test error over halfway from the best one to chance, with a high NLC and a
-    DBC that obeys rule 2.
+    DBC that obeys rule 2. Those two errors are returned too.
     """
     finished = run.finished(_searches(run))
     best = min((result["test_error"] for _, result in finished), default=0)
-    return [
+    chance = max((result["chance_error"] for _, result in finished), default=0)
+    ladders = [
         _to_fit(search, fixed)
         for search, result in finished
         if result["nlc"] > HIGH_NLC and result["dbc"] <= training.EXCESSIVE_DBC
-        if result["test_error"] > (best + result["chance_error"]) / 2
+        if result["test_error"] > (best + chance) / 2
         for fixed in ([False, True] if search.labels["normalisation"] == "batch" else [False])
     ]
+    return ladders, best, chance
+
+
+def _longer(run: Run) -> list[Task]:
+    """The best rung again, for each finished ladder that may only have run out of epochs."""
+    ladders, best, chance = _ladders(run)
+    longer = {"schedule": replace(SCHEDULE, divisions=3, most_epochs=MORE_EPOCHS)}
+    return [
+        replace(each, settings=each.settings | longer | {"rungs": (result["fitted_rung"],)})
+        for each, result in run.finished(ladders)
+        if best <= result["fitted_train_error"] < chance - BEGUN
+    ]
+
+
+def tasks(run: Run) -> list[Task]:
+    return [*_ladders(run)[0], *_longer(run)]
 
 
 def _to_fit(search: Task, fixed_batches: bool) -> Task:
@@ -118,10 +139,14 @@ def results(run: Run) -> pd.DataFrame:
     fixed_batches                          whether its examples kept their batches
     fitted_train_error, fitted_test_error  of the state with the lowest training error
     fitted_rung                            that state's first step size, times ‖∇θ‖²
+    ladder_train_error                     the lowest training error before any longer run
     best_error                             the lowest test error of any network in the sample
     """
-    networks = training.searched(run, _searches(run), __name__)
-    columns = ["number", "fixed_batches", "fitted_train_error", "fitted_test_error", "fitted_rung"]
+    networks, case = training.searched(run, _searches(run), __name__), ["number", "fixed_batches"]
+    columns = [*case, "fitted_train_error", "fitted_test_error", "fitted_rung"]
+    ladders = run.compute(_ladders(run)[0], __name__).reindex(columns=columns)
     fitted = run.compute(tasks(run), __name__).reindex(columns=columns)
-    networks = networks.assign(best_error=networks.test_error.min())
-    return networks.merge(fitted.astype({"number": int, "fixed_batches": bool}), on="number")
+    fitted = fitted.sort_values("fitted_train_error").drop_duplicates(case)
+    first = ladders[case].assign(ladder_train_error=ladders.fitted_train_error)
+    fitted = first.merge(fitted, on=case).astype({"number": int, "fixed_batches": bool})
+    return networks.assign(best_error=networks.test_error.min()).merge(fitted, on="number")

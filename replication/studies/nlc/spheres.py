@@ -14,6 +14,7 @@ from replication.config.settings import Size
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.numerics import generator
+from replication.probing.nlc import measure_nonlinearity
 from replication.studies.nlc.fixed_width import PAPER_WIDTH, WIDTH
 from replication.studies.nlc.relu_depth import architectures
 from replication.studies.run import Run
@@ -33,13 +34,17 @@ def disc(pixels: int) -> tuple[pd.DataFrame, Tensor]:
     return pd.DataFrame({"row": rows, "column": columns})[inside.numpy()], points[inside]
 
 
+def _network(architecture: Architecture, seed: int, width: int) -> tuple[MLP, np.random.Generator]:
+    rng = generator(seed, "sphere", architecture.normalisation, architecture.depth)
+    return MLP(architecture, architecture.widths(width, width, 3), rng), rng
+
+
 @torch.no_grad()
 def output_directions(
     architecture: Architecture, points: Tensor, seed: int, width: int = PAPER_WIDTH
 ) -> Tensor:
     """f(a·x¹ + b·x² + c·x³) as a unit vector (n, 3), for each point (a, b, c)."""
-    rng = generator(seed, "sphere", architecture.normalisation, architecture.depth)
-    network = MLP(architecture, architecture.widths(width, width, 3), rng)
+    network, rng = _network(architecture, seed, width)
     return F.normalize(network(points @ torch.from_numpy(rng.standard_normal((3, width)))))
 
 
@@ -62,6 +67,16 @@ def results(run: Run) -> pd.DataFrame:
         frame[title] = colours(directions)
     frame[f"{title}, contrast heightened"] = colours(directions, heighten=True)
     return frame
+
+
+def nlcs(run: Run, count: int = 1000) -> pd.Series:
+    """The NLC of each disc's own network on Gaussian inputs, under the title of its column."""
+    found = {}
+    for name, architecture in architectures(run):
+        network, rng = _network(architecture, run.seed, WIDTH(run))
+        inputs = torch.from_numpy(rng.standard_normal((count, WIDTH(run))))
+        found[f"{name}, L = {architecture.depth}"] = measure_nonlinearity(network, inputs).nlc
+    return pd.Series(found)
 
 
 def key(run: Run) -> pd.DataFrame:

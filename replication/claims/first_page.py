@@ -1,0 +1,108 @@
+"""The scorecard's first page: each claim of the two documents once, at the best scale that ran."""
+
+import re
+from typing import NamedTuple
+
+from replication.claims.verdicts import IN_HINDSIGHT, Claim, Verdict, within
+from replication.estimates import Estimate
+
+MOST_CELLS = 0.9  # of a table, since a few of its noisy medians will miss by chance
+
+
+class Topic(NamedTuple):
+    """`ids` are the rows that can stand for it, best scale first. The README has it if `main`."""
+
+    claim: str
+    statistic: str
+    exhibit: str
+    ids: str
+    main: bool = False
+
+
+RANK, SHARE, AGREE = "rank correlation", "share of networks", "share that agree"
+# fmt: off
+TOPICS = [
+    Topic("The NLC before training predicts test error", RANK, "nlc_fig2",
+          "nlc_fig2_waveform_full_size nlc_fig2_cifar10 nlc_fig2_waveform nlc_fig2_mnist", True),
+    Topic("Networks that fail with a high NLC overfit", SHARE, "nlc_overfitting", "nlc_fit", True),
+    Topic("Rule 1: the best NLC is about 1 to 2", "NLC of the best tenth", "nlc_fig2",
+          "nlc_rule1_waveform_full_size nlc_rule1_cifar10 nlc_rule1_waveform", True),
+    Topic("The least error rises with the NLC", "rise in the lower quartile", "nlc_fig2",
+          "nlc_fig2_bound_waveform_full_size nlc_fig2_bound_cifar10 nlc_fig2_bound_waveform"),
+    Topic("Most architectures exceed the best NLC", "share above 2", "nlc_fig2",
+          "nlc_most_exceed_full_size nlc_most_exceed"),
+    Topic("Rule 2: above a DBC of 300 nothing trains", "share at chance", "nlc_fig3",
+          "nlc_rule2_float32"),
+    Topic("Rule 3: skips lower the NLC", RANK, "nlc_fig2", "nlc_rule3_nlc_full_size nlc_rule3_nlc"),
+    Topic("Rule 3: skips lower the error at equal NLC", f"partial {RANK}", "nlc_fig2",
+          "nlc_rule3_error_full_size nlc_rule3_error"),
+    Topic("A high NLC shrinks the informative region", RANK, "nlc_fig1", "nlc_fig1", True),
+    Topic("Training changes the NLC little", "share within a factor of 3", "nlc_fig3",
+          "nlc_fig3a", True),
+    Topic("Adam leaves the relation as it is", f"change in {RANK}", "nlc_fig3", "nlc_fig3c"),
+    Topic("Diluting the nonlinearity helps", "share improved", "nlc_dilution",
+          "nlc_dilution", True),
+    Topic("Test error shows no pattern against depth", RANK, "nlc_fig5",
+          "nlc_fig5_waveform_full_size nlc_fig5"),
+    Topic("Depth says little once the NLC is known", f"partial {RANK}", "nlc_fig5",
+          "nlc_fig5_hypothesis_full_size nlc_fig5_hypothesis"),
+    Topic("The NLC barely depends on the data set", "largest over smallest NLC", "",
+          "nlc_data_independence"),
+    Topic("Scale, bias and width do not confound it", "share of the tests", "nlc_confounders",
+          "nlc_confounders"),
+    Topic("The NLC grows steadily from layer to layer", "largest jump", "nlc_fig4", "nlc_fig4"),
+    Topic("Plain ReLU: a stable gradient hides a growing NLC", "growth of the gradient",
+          "nlc_confounders", "nlc_plain_relu"),
+    Topic("Very deep plain ReLU networks are untrainable", "share at chance", "",
+          "nlc_plain_relu_untrainable"),
+    Topic("The NLC compounds over 48 layers", "nonlinearities, of 8", "nlc_table2",
+          "nlc_compounding"),
+    Topic("The linear error is about NLC_τ − 1", "largest gap", "nlc_table2", "nlc_linear_error"),
+    Topic("The numbers of Table 1", AGREE, "nlc_table1_spheres", "nlc_table1"),
+    Topic("The numbers of Table 2 and the appendices", AGREE, "nlc_table2", "nlc_table2"),
+    # SLIDES
+]
+# fmt: on
+
+# Rows that sum up others: their text, the ids of their parts, and the share that must agree.
+SUMMARIES = {
+    "nlc_confounders": ("No confounder moves the NLC", r"nlc_confounder_", 1),
+    "nlc_table1": ("The cells of Table 1", r"nlc_table1_", MOST_CELLS),
+    "nlc_table2": (
+        "The cells of Table 2 and the appendices",
+        r"nlc_(table2|sampler|pca)_",
+        MOST_CELLS,
+    ),
+}
+
+
+def summaries(claims: list[Claim]) -> list[Claim]:
+    return [
+        _summed_up(id, text, [each for each in claims if re.match(parts, each.id)], least)
+        for id, (text, parts, least) in SUMMARIES.items()
+    ]
+
+
+def _summed_up(id: str, text: str, parts: list[Claim], least: float) -> Claim:
+    """An inconclusive part might go either way."""
+    verdicts, count = [each.verdict for each in parts], len(parts)
+    agree, unclear = verdicts.count(Verdict.REPLICATED), verdicts.count(Verdict.INCONCLUSIVE)
+    share = Estimate(agree / count, agree / count, (agree + unclear) / count, count)
+    measured = f"{share.value:.2f} ({agree} of {count}" + f", and {unclear} unclear" * bool(unclear)
+    bounds = f"at least {least:g}"
+    note = f"Rule: the share of its rows that are replicated is {bounds}. {IN_HINDSIGHT}"
+    claim = Claim(id, text, "", f"{measured})", within(share, low=least), note, bounds=bounds)
+    if missing := verdicts.count(Verdict.NOT_RUN):
+        return claim.not_run(f"{missing} of its {count} rows are not run.")
+    return claim
+
+
+def chosen(claims: list[Claim]) -> list[str]:
+    """For each topic, the id of its first row that ran, or else of one that did not."""
+    by_id = {claim.id: claim for claim in claims}
+    rows = ([by_id[id] for id in topic.ids.split() if id in by_id] for topic in TOPICS)
+    return [
+        min(each, key=lambda claim: (claim.verdict == Verdict.NOT_RUN, not claim.measured)).id
+        for each in rows
+        if each
+    ]
