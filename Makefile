@@ -44,7 +44,7 @@ options = $(strip $(call only,$1 $2))$(foreach name,$1,$(call flag,$(name)))
 PLANNING := DATA STORE FRESH PROFILE DEVICE JOBS SEED TF32 SET
 FIGURES = $(RUN) replication figures $(call options,$(PLANNING) OUT SCHEDULER)
 
-.PHONY: help setup figures claims compute plan verify record digests lessons site test lint bench lab lock
+.PHONY: help setup figures claims compute plan verify record digests lessons report site test lint bench lab lock
 
 help: ## this list
 	@grep -hE '^[a-z]+:.*##' Makefile | sed -E 's/:.*## /|/' | awk -F'|' '{printf "make %-9s %s\n", $$1, $$2}'
@@ -60,7 +60,7 @@ setup: ## create the environment and install into it; the other targets do this 
 		echo "Installing into $(ENV)"; \
 		ls -d "$(ENV)"/lib/*/site-packages/torch > /dev/null 2>&1 || echo "$(SIZE_ADVICE)"; \
 		$(RUN) pip --version > /dev/null 2>&1 || $(RUN) ensurepip; \
-		$(RUN) pip install --no-compile $(if $(ACTIVE),,--constraint requirements.lock) --editable '.[dev,cluster,site]' \
+		$(RUN) pip install --no-compile $(if $(ACTIVE),,--constraint requirements.lock) --editable '.[dev,cluster,report,site]' \
 			|| { echo "$(if $(ACTIVE),$(PIP_ADVICE),$(LOCK_ADVICE))" >&2; exit 1; }; \
 		rm -f "$(ENV)"/.replication-*; touch "$(STAMP)"; \
 	fi
@@ -98,6 +98,10 @@ digests: setup ## declare that the edited package gives the recorded results, if
 lessons: setup ## draw the gallery again, and fill in the copies of the notebooks in lessons/
 	@$(call only,) $(RUN) replication figures --profile standard
 	@$(RUN) website.lessons
+
+report: setup ## draw the gallery again, and set figures/standard/report.pdf from it
+	@$(call only,) $(RUN) replication figures --profile standard
+	@$(RUN) report
 
 site: setup ## the course as a static site in build/site; from the records, unless PROFILE is given
 	@$(RUN) replication figures --profile standard $(call options,$(PLANNING) SCHEDULER,OUT) --out build/site-exhibits

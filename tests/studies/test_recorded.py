@@ -70,7 +70,7 @@ def test_the_gallery_draws_the_250_searches_that_the_paper_profile_asks_for(run,
     paper.sources.locations = Locations()
     finished = paper.finished(training.task(paper, "waveform", number) for number in range(250))
     errors = [result["test_error"] for _, result in finished]
-    for exhibit in ("nlc_fig2", "nlc_fig5", "nlc_overfitting"):
+    for exhibit in ("nlc_fig2", "nlc_fig5"):
         rows = pd.read_csv(GALLERY / f"{exhibit}.csv").query("variant == 'full size'")
         assert rows.test_error.tolist() == pytest.approx(errors)
         assert rows.parameters.to_numpy() == pytest.approx(1_000_000, rel=0.01)
@@ -127,7 +127,7 @@ def test_the_small_zoo_learnt_cifar10(run):
 
 def test_the_scorecard_follows_from_the_records(claims):
     committed = pd.read_csv(GALLERY / "claims.csv", dtype=str, keep_default_na=False)
-    assert claims.map(for_csv).to_numpy().tolist() == committed.to_numpy().tolist()
+    assert claims.astype(str).map(for_csv).to_numpy().tolist() == committed.to_numpy().tolist()
     assert claims.id.is_unique
     unfinished = claims.note.str.contains(r"are finished|It needs \d+ ImageNet models")
     assert unfinished[claims.verdict == "not run"].all()
@@ -135,9 +135,8 @@ def test_the_scorecard_follows_from_the_records(claims):
 
 def test_the_readme_quotes_the_scorecard(claims):
     readme = (paths.ROOT / "README.md").read_text(encoding="utf-8")
-    assert report.headlines(claims, "figures/standard") in readme
-    assert report.tally(claims, Kind.FINDING) in readme
-    assert report.tally(claims, Kind.CELL) in readme
+    assert report.headlines(claims, "figures/standard", only_main=True) in readme
+    assert report.totals(claims) in readme
 
 
 def test_each_figure_of_the_findings_is_in_the_rows_or_exhibit_that_it_names(run, claims):

@@ -54,7 +54,7 @@ def train_to_fit(
         network,
         data.train,
         data.train,
-        SCHEDULE,
+        schedule,
         "SGD",
         torch.float64,
         float64_device(device),
