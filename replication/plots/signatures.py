@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import cycle
-from typing import cast
 
 import pandas as pd
 import seaborn as sns
@@ -19,6 +18,7 @@ from replication.plots.style import (
     SERIES,
     VERMILION,
     Inches,
+    one_panel,
     panels,
     shared_legend,
 )
@@ -44,8 +44,7 @@ def plot_signatures(
         if not isinstance(table, pd.DataFrame) or not {"layer", "affinity"} <= set(table):
             raise BadInput(f"{name!r} is not a result of nonlinearity_signature")
 
-    axes = ax or panels(1, 1, size)[1][0, 0]
-    figure = cast(Figure, axes.get_figure(root=True))
+    figure, axes = one_panel(ax, size)
     relative = len({table.layer.max() for table in tables.values()}) > 1
     lines: list[Artist] = []
     for number, (table, (colour, marker)) in enumerate(zip(tables.values(), cycle(SERIES))):

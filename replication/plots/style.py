@@ -44,6 +44,12 @@ def panels(
     return figure, figure.subplots(rows, columns, squeeze=False, **options)  # type: ignore[call-overload]
 
 
+def one_panel(ax: Axes | None, size: Inches) -> tuple[Figure, Axes]:
+    """The caller's axes in their figure, or else new ones of `size`."""
+    axes = ax or panels(1, 1, size)[1][0, 0]
+    return axes.get_figure(root=True), axes  # type: ignore[return-value]
+
+
 def wrapped(
     count: int, size: tuple[float, float], columns: int = 3, **options: object
 ) -> tuple[Figure, list[Axes]]:
