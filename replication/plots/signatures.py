@@ -50,7 +50,9 @@ def plot_signatures(
     for number, (table, (colour, marker)) in enumerate(zip(tables.values(), cycle(SERIES))):
         depth = (table.layer - 1) / max(table.layer.max() - 1, 1) if relative else table.layer
         dashes = ("-", "--", "-.")[number // len(SERIES) % 3]
-        lines += axes.plot(depth, table.affinity, color=colour, lw=1, ms=4, marker=marker, ls=dashes)
+        lines += axes.plot(
+            depth, table.affinity, color=colour, lw=1, ms=4, marker=marker, ls=dashes
+        )
         unscored = depth[table.affinity.isna()]
         axes.plot(unscored, [0] * len(unscored), "x", color=colour, clip_on=False)
         if "floor" in table:
