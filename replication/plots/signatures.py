@@ -108,7 +108,7 @@ def _title(rows: pd.DataFrame) -> str:
         return f"{first.model}, untrained"
     if not first.get("accuracy", 0) > 0:
         return first.model
-    where = "on CIFAR-10" if pd.notna(first.get("trained_on")) else "on ImageNet, as published"
+    where = "on CIFAR-10" if pd.notna(first.get("trained_on")) else "(published)"
     return f"{first.model}\n{first.accuracy:.1%} correct {where}"
 
 

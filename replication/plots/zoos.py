@@ -105,7 +105,7 @@ def accuracy(
         axes.set_ylabel("accuracy on CIFAR-10" if small else "published accuracy on ImageNet")
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
-        axes.margins(0.22, 0.12)
+        axes.margins(0.3, 0.12)
         if r.n > 2:
             style = {"color": ("black", GREY)[number], "marker": "D^"[number]}
             intervals(summary, five, np.arange(5) + 0.2 * number, **style, label=f"{group} models")
@@ -122,9 +122,11 @@ def _named_points(
     axes: Axes, rows: pd.DataFrame, x: str, colour: str, marker: str, label: str
 ) -> None:
     axes.plot(rows[x], rows.accuracy, marker, color=colour, markersize=6, label=label)
-    for name, *place in rows[["model", x, "accuracy"]].itertuples(index=False):
+    # The authors' names go beside their points and ours above, so that the two do not meet.
+    offset, side = ((6, -3), "left") if label == THEIRS else ((0, 5), "center")
+    for name, across, up in rows[["model", x, "accuracy"]].itertuples(index=False):
         axes.annotate(
-            as_text(name), tuple(place), (0, 5), textcoords="offset points", ha="center", size=7
+            as_text(name), (across, up), offset, textcoords="offset points", ha=side, size=7
         )
 
 

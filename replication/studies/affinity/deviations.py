@@ -18,7 +18,7 @@ ZOO = Size(
     standard=(
         *signatures.ZOO.at["quick"],
         catalogue.DINO_S,
-        catalogue.SWIN_T._replace(title="Swin-T, by token", on_a_grid=False),
+        catalogue.SWIN_T._replace(title="Swin-T (by token)", on_a_grid=False),
     ),
     quick=signatures.ZOO.at["quick"],
     smoke=signatures.ZOO.at["smoke"],
