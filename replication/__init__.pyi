@@ -1,4 +1,5 @@
 from .metrics.affinity import affinity_score as affinity_score
+from .metrics.mean_field import predict_nlc as predict_nlc
 from .plots.signatures import plot_signatures as plot_signatures
 from .probing.activation_nlc import nlc_by_layer as nlc_by_layer
 from .probing.dilution import dilute as dilute

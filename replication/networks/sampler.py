@@ -62,7 +62,7 @@ def _draw(rng: np.random.Generator, max_depth: int, odds: dict[Tau, int]) -> Arc
 def _post_process(architecture: Architecture, rng: np.random.Generator) -> Architecture:
     activation, normalisation = architecture.activation, architecture.normalisation
 
-    unstable = _outgrows_a_line(function_of(activation.tau)) or architecture.skip_strength > 0
+    unstable = outgrows_a_line(function_of(activation.tau)) or architecture.skip_strength > 0
     if unstable and normalisation == "none":
         normalisation = _choose(rng, {"batch": 1, "layer": 1})
 
@@ -80,7 +80,7 @@ def _post_process(architecture: Architecture, rng: np.random.Generator) -> Archi
 
 
 @cache
-def _outgrows_a_line(tau: Elementwise) -> bool:
+def outgrows_a_line(tau: Elementwise) -> bool:
     """As the paper's two squares do, which overflow without normalisation."""
     near, far = (tau(torch.linspace(-end, end, 101)).abs().max() for end in (16, 64))
     return not far < 8 * near

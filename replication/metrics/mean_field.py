@@ -1,0 +1,171 @@
+"""Mean-field theory: the NLC and DBC of an infinitely wide `MLP`, from its architecture alone.
+
+In a wide layer a neuron's input is Gaussian, so three numbers describe the whole layer. Each
+operation maps them to the next three (Poole et al., arXiv:1606.05340; Philipp, arXiv:2105.12210).
+"""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.stats import chi2
+from torch import Tensor
+
+from replication.errors import BadInput
+from replication.networks.architecture import Architecture
+from replication.numerics import Elementwise
+
+LATTICE = (10_946, 6765)  # neighbours among the Fibonacci numbers, which spread points most evenly
+REACH = 7.0  # of the lattice, in standard deviations
+NEARLY_EQUAL = 1e-12  # a variance below this share of the square passes as a perturbation does
+
+
+class Prediction(NamedTuple):
+    """NLC(0, L) and DBC(L) at infinite width."""
+
+    nlc: float
+    dbc: float
+
+
+class Layer(NamedTuple):
+    """Three means over the neurons of a wide layer."""
+
+    shared: float  # the square of a neuron's mean over the inputs
+    variance: float  # a neuron's variance over the inputs
+    perturbation: float  # the square of a neuron's response to small noise in the input, per unit
+
+    @property
+    def square(self) -> float:
+        return self.shared + self.variance
+
+    def plus(self, other: "Layer") -> "Layer":
+        """The sum of two independent signals."""
+        return Layer(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+    def times(self, factor: float) -> "Layer":
+        return Layer(*(factor * factor * each for each in self))
+
+
+def predict_nlc(architecture: Architecture) -> Prediction:
+    """Predict the NLC and the DBC of an untrained network, with no weights and no data.
+
+    Parameters
+    ----------
+    architecture : Architecture
+        A fully connected architecture, as `course.Architecture` or `course.sample_architecture`
+        gives it.
+
+    Returns
+    -------
+    Prediction
+        `nlc` and `dbc`, in the limit of infinite width, for inputs of mean 0 and variance 1.
+
+    Raises
+    ------
+    ValueError
+        If `architecture` is something else, or if its signal leaves the range of float64.
+
+    Notes
+    -----
+    The theory takes all inputs to have the same size at each layer. That fails for an activation
+    that grows faster than a line, such as the square, unless layer norm restores the sizes.
+    The theory also takes the output to be wide. Layer norm on three outputs doubles the NLC.
+
+    References
+    ----------
+    .. [1] G. Philipp, "The Nonlinearity Coefficient: A Practical Guide to Neural Architecture
+       Design", arXiv:2105.12210.
+
+    Examples
+    --------
+    With batchnorm, each of the ten ReLUs multiplies the NLC by √(π / (π − 1)) = 1.211.
+
+    >>> from replication.course import Activation, Architecture
+    >>> nlc, dbc = predict_nlc(Architecture(11, Activation("ReLU"), "batch"))
+    >>> round(nlc, 1), round(dbc, 1)
+    (6.8, 1.0)
+    """
+    if not isinstance(architecture, Architecture):
+        raise BadInput(
+            f"predict_nlc takes an Architecture, not a {type(architecture).__name__}; "
+            "nonlinearity_coefficient measures a model"
+        )
+    *_, output = layers(architecture)
+    return Prediction(
+        math.sqrt(output.perturbation / output.variance), math.sqrt(output.square / output.variance)
+    )
+
+
+def layers(architecture: Architecture) -> Iterator[Layer]:
+    """Each layer just before its activation, and last the output. It follows `MLP.operations`."""
+    signal, skip = Layer(shared=0, variance=1, perturbation=1), Layer(0, 0, 0)
+    bias = Layer(architecture.bias_variance, 0, 0)
+    for number in range(1, architecture.depth + 1):
+        junction = number % 2 == 1
+        signal = signal.times(architecture.weight_scale).plus(bias)
+        if junction:
+            signal = signal.plus(skip.times(architecture.skip_strength))
+        before = signal = _in_range(signal, number)
+
+        if architecture.normalisation == "batch":
+            signal = signal._replace(shared=0)
+        if architecture.normalisation != "none":
+            signal = signal.times(signal.square**-0.5)
+        if junction and architecture.skip_strength:
+            skip = before if architecture.skip_start == "linear" else signal
+
+        yield signal
+        if number < architecture.depth:
+            signal = activate(signal, architecture.activation)
+
+
+@torch.inference_mode(False)
+def activate(layer: Layer, tau: Elementwise) -> Layer:
+    """The layer after τ. `s` and `t` are one neuron's values for two unrelated inputs."""
+    u, v, weights = _gaussian_pairs()
+    apart = layer.variance / layer.square  # 1 − c, where c is the correlation of s and t
+    s = math.sqrt(layer.square) * u
+    t = (1 - apart) * s + math.sqrt(layer.variance * (2 - apart)) * v
+
+    output, response = torch.autograd.functional.vjp(tau, s, v)  # τ(s) and τ′(s)·v
+    gain = float(weights @ response**2)
+    variance = gain * layer.variance
+    if apart > NEARLY_EQUAL:
+        variance = float(weights @ (output - tau(t)) ** 2) / 2
+    shared = max(float(weights @ output**2) - variance, 0)
+    return Layer(shared, variance, gain * layer.perturbation)
+
+
+@cache
+def narrow_output_factor(outputs: int, inputs: int) -> float:
+    """What a last layer norm over a few `outputs` adds to the NLC, if the DBC is near 1.
+
+    Layer norm divides by the length of a centred Gaussian vector, which is sometimes near 0. The
+    squared factor is the mean of (outputs − 2) / χ², with outputs − 1 degrees of freedom. For
+    three outputs that mean is infinite, so it is taken over as many quantiles as there are inputs.
+    """
+    squares = chi2.ppf((np.arange(inputs) + 0.5) / inputs, outputs - 1)
+    return math.sqrt(np.mean((outputs - 2) / squares))
+
+
+@cache
+def _gaussian_pairs() -> tuple[Tensor, Tensor, Tensor]:
+    """Points u and v, and weights with which a sum over them is a mean over N(0, I).
+
+    No two points of a Fibonacci lattice share a coordinate, so it locates a kink far better than a
+    square grid of as many points.
+    """
+    count, stride = LATTICE
+    steps = torch.arange(count, dtype=torch.float64)
+    u, v = (REACH * (2 * (each + 0.5) / count - 1) for each in (steps, steps * stride % count))
+    u, v = torch.stack([u, v])[:, u.hypot(v) < REACH]
+    return u, v, torch.softmax(-(u**2 + v**2) / 2, 0)
+
+
+def _in_range(layer: Layer, number: int) -> Layer:
+    if not (layer.variance > 0 and math.isfinite(sum(layer))):
+        raise BadInput(f"the signal is constant, or too large for float64, at layer {number}")
+    return layer
