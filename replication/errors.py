@@ -1,10 +1,14 @@
-"""Errors that a user can act on. The command line prints them without a traceback."""
+"""Errors that a user can act on. The command line and notebooks show them without a traceback."""
 
 from collections.abc import Collection
 
 
 class ReplicationError(Exception):
     """A failure whose message names the cause."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows in place of the traceback."""
+        return [f"{type(self).__name__}: {self}"]
 
 
 class BadInput(ReplicationError, ValueError):

@@ -76,9 +76,12 @@ def test_a_misspelt_parameter_is_refused_in_the_cell_and_from_papermill():
         return start_run(namespace | {"In": [cell], "architectures": None}, "architectures")
 
     assert start("height = 0.5").changes == []
-    for line in ("architecture = 40", "models = 'published'"):
-        with pytest.raises(BadInput, match=r"no setting .* choose from: architectures"):
-            start(line)
+    with pytest.raises(BadInput, match=r"no setting 'models'\. Choose from: architectures"):
+        start("models = 'published'")
+    slips = {"architecture": "architectures", "Seed": "seed", "sede": "seed", "PROFILE": "profile"}
+    for slip, meant in slips.items():
+        with pytest.raises(BadInput, match=f"no setting '{slip}'. Did you mean '{meant}'"):
+            start(f"{slip} = 1")
 
 
 @each_lesson

@@ -43,7 +43,7 @@ class Locations:
                 raise
             print(f"Downloading again, because {error}", file=sys.stderr)
 
-        missing = f"{wanted} not found in {self.data or 'DATA, which is not set'}"
+        missing = f"{wanted} not found in {self.data or 'the data folder, which is not set'}"
         if self.downloads is None or not self.online:
             raise Unavailable(f"{missing}, and downloads are off")
         if failure := self._download(remote, self.downloads):

@@ -43,7 +43,7 @@ def cuda_fault() -> str:
         return ""
     way_out = (
         "install a PyTorch for an older CUDA from pytorch.org in an environment of your own, "
-        "and activate it; or use DEVICE=cpu"
+        "and activate it; or set the device to cpu"
     )
     build = f"this PyTorch is built for CUDA {torch.version.cuda}"
     if not torch.cuda.is_available():

@@ -134,7 +134,7 @@ class Sources:
             return source.load(self.locations), False
         except Unavailable as error:
             if known or not self.stand_ins:
-                advice = "Connect to a network, or see data/README.md for what DATA may hold"
+                advice = "Connect to a network, or see data/README.md for what a data folder holds"
                 raise Unavailable(f"{error}. {advice}") from error
             loaded = source.stand_in()
             print(f"STAND-IN: using {loaded.label}, because {error}", file=sys.stderr)

@@ -71,7 +71,7 @@ def run_notebook(
                 request_save_on_cell_execute=False,
             )
     except papermill.PapermillExecutionError as error:
-        cause = f"{error.ename}: {error.evalue}\nThe traceback is in {executed}"
+        cause = f"{error.ename}: {error.evalue}\nThe notebook so far is in {executed}"
         raise ReplicationError(f"{path.name} failed in cell {error.exec_count}. {cause}") from error
     except DeadKernelError as error:
         raise ReplicationError(f"{path.name}: its kernel died; is memory short?") from error

@@ -49,7 +49,7 @@ class Run:
         data: Folder = None,
         store: Folder = None,
         out: Folder = None,
-        device: str = "auto",
+        device: str | None = "auto",
         jobs: int | None = None,
         seed: int = 0,
         scheduler: str | None = None,
@@ -57,10 +57,13 @@ class Run:
         tf32: bool | str = False,
         **settings: Any,
     ):
-        self.profile = profile if isinstance(profile, Profile) else get_profile(profile)
+        self.profile = profile if isinstance(profile, Profile) else get_profile(str(profile))
         self.sizes_read: set[Size] = set()
         self.settings: dict[str, Any] = {}
         self._apply(settings)
+        if not isinstance(scheduler, str | None):
+            raise BadInput(f"scheduler must be an address in quotes, not {scheduler!r}")
+        device = "auto" if device is None else str(device)
         self.device, self.scheduler = device, scheduler
         self.fresh, self.tf32 = truth("fresh", fresh), truth("tf32", tf32)
         if not isinstance(seed, int | np.integer):
@@ -74,9 +77,9 @@ class Run:
             local_device = resolve_device(device)
             self.jobs = int(jobs or default_jobs(local_device))
 
-        data = _folder(data or os.environ.get("REPLICATION_DATA"))
+        data = _folder(data) or _folder(os.environ.get("REPLICATION_DATA"))
         if data and not data.is_dir():
-            raise BadInput(f"DATA is not a folder: {data}")
+            raise BadInput(f"data is not a folder: {data}")
         self._out = _folder(out)
         self.store = Store(_folder(store) or paths.STORE)
 
@@ -194,7 +197,7 @@ class Run:
         if len(frame):
             self.unrecorded |= not frame.recorded.all()
             if frame.recorded.any():
-                self._say_once("Using recorded results; FRESH=1 recomputes them.")
+                self._say_once("Using recorded results; the option `fresh` recomputes them.")
         return frame.assign(changed=self.changes_to(study, lookup.code))
 
     def check_code(self, tasks: Sequence[Task], code: Code) -> None:
@@ -258,4 +261,6 @@ def _rows(task: Task, record: Record | None, lookup: Lookup) -> list[dict[str, A
 
 
 def _folder(path: Folder) -> Path | None:
+    if not isinstance(path, str | os.PathLike | None):
+        raise BadInput(f"a folder must be a path in quotes, not a {type(path).__name__}")
     return Path(path).expanduser().resolve() if path else None

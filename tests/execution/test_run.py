@@ -87,7 +87,7 @@ def test_a_stand_in_is_announced_and_a_strict_profile_refuses_it(new_run, capsys
     run = new_run()
     assert run.compute(wave_tasks(run)).stand_in.all()
     assert "STAND-IN: using generated waves" in capsys.readouterr().err
-    with pytest.raises(Unavailable, match=r"waveform-noise.*DATA"):
+    with pytest.raises(Unavailable, match=r"waveform-noise.*data folder"):
         new_run(STRICT).compute(wave_tasks(run))
 
 
