@@ -43,8 +43,10 @@ options = $(strip $(call only,$1 $2))$(foreach name,$1,$(call flag,$(name)))
 
 PLANNING := DATA STORE FRESH PROFILE DEVICE JOBS SEED TF32 SET
 FIGURES = $(RUN) replication figures $(call options,$(PLANNING) OUT SCHEDULER)
+FILL_IN = $(RUN) replication figures --profile standard $(call options,$(PLANNING) SCHEDULER,OUT) --out build/site-exhibits
+FOLDER = "$(or $(if $(call given,OUT),$(OUT)),build/$@)"
 
-.PHONY: help setup figures claims compute plan verify record digests lessons site test lint bench lab lock
+.PHONY: help setup figures claims compute plan verify record digests lessons site slides handouts test lint bench lab lock
 
 help: ## this list
 	@grep -hE '^[a-z]+:.*##' Makefile | sed -E 's/:.*## /|/' | awk -F'|' '{printf "make %-9s %s\n", $$1, $$2}'
@@ -100,8 +102,15 @@ lessons: setup ## draw the gallery again, and fill in the copies of the notebook
 	@$(RUN) website.lessons
 
 site: setup ## the course as a static site in build/site; from the records, unless PROFILE is given
-	@$(RUN) replication figures --profile standard $(call options,$(PLANNING) SCHEDULER,OUT) --out build/site-exhibits
-	@$(RUN) website build/site-exhibits "$(or $(if $(call given,OUT),$(OUT)),build/site)"
+	@$(FILL_IN)
+	@$(RUN) website build/site-exhibits $(FOLDER)
+
+slides: setup ## a deck for each lesson in build/slides; from the records, unless PROFILE is given
+	@$(FILL_IN)
+	@$(RUN) website.slides build/site-exhibits $(FOLDER)
+
+handouts: setup ## a zip for students and a zip with the answers, in build/handouts
+	@$(RUN) website.handouts $(FOLDER) $(call options,PROFILE,OUT)
 
 test: setup ## all tests, every notebook at the smoke profile among them
 	$(strip $(call only,))OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadfile

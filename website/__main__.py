@@ -1,13 +1,12 @@
 """`python -m website EXHIBITS SITE`, where EXHIBITS is a folder that `make figures` wrote."""
 
-import sys
 import tempfile
 from pathlib import Path
 
-import typer
 from sphinx.cmd.build import build_main
 
 from replication.errors import ReplicationError
+from website.command import run_command
 from website.pages import write_pages
 
 
@@ -22,7 +21,4 @@ def build(exhibits: Path, site: Path) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        typer.run(build)
-    except ReplicationError as error:
-        sys.exit(f"error: {error}")
+    run_command(build)

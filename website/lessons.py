@@ -14,6 +14,7 @@ from replication.store.files import write_atomically
 
 FOLDER = paths.ROOT / "lessons"
 WIDEST = 1400  # pixels
+WORK_CELLS = ("Each has an empty cell to work in. Its folded answer", "Each answer")
 NOTE = (
     "*A copy to read, filled in at the `standard` profile. "
     "To run or change it, open [the notebook](../notebooks/{}).*"
@@ -34,6 +35,14 @@ def for_reading(executed: Path) -> nbformat.NotebookNode:
         cell.metadata = {"tags": cell.metadata.tags}
         if cell.cell_type == "code":
             cell.outputs = [each for each in cell.outputs if each.get("name") != "stderr"]
+    return notebook
+
+
+def without_work_cells(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
+    """For a page that cannot be run: no empty cells to work in, and no word of them."""
+    notebook.cells = [cell for cell in notebook.cells if "exercise" not in cell.metadata.tags]
+    for cell in notebook.cells:
+        cell.source = cell.source.replace(*WORK_CELLS)
     return notebook
 
 
