@@ -17,6 +17,13 @@ RUN := "$(ENV)/bin/python" -m
 # The stamp names this checkout and its requirements, and lives and dies with the environment.
 STAMP := $(ENV)/.replication-$(firstword $(shell (pwd; cat pyproject.toml requirements.lock) | cksum))
 
+# The locked PyTorch has builds for these versions. A .venv with another, or with another than
+# PYTHON on the command line, is made again.
+CHECK_VERSION := import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit( \
+	"This is Python %d.%d, and 3.11 to 3.14 is needed. Name another, as in: make PYTHON=python3.13" % sys.version_info[:2])
+WRONG_PYTHON := ! "$(ENV)/bin/python" -c '$(CHECK_VERSION)' 2> /dev/null \
+	$(if $(call given,PYTHON),|| [ "$$("$(ENV)/bin/python" -V)" != "$$($(PYTHON) -V)" ])
+
 SIZE_ADVICE := On Linux this takes about 6 GB, most of it CUDA. With no GPU, Ctrl-C now, activate an \
 	environment that has PyTorch's CPU build, and run make again: see Set-up in docs/running.md.
 PIP_ADVICE := The installation failed; pip gives the cause above. See Set-up in docs/running.md.
@@ -54,11 +61,11 @@ help: ## this list
 	@echo "Variables: $(VARIABLES). See docs/running.md."
 
 setup: ## create the environment and install into it; the other targets do this themselves
-	@set -e; if [ ! -f "$(STAMP)" ]; then \
-		if [ ! -x "$(ENV)/bin/python" ]; then \
-			$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11+ is needed: make PYTHON=...")'; \
-			$(PYTHON) -m venv "$(ENV)"; \
-		fi; \
+	@set -e; if [ ! -x "$(ENV)/bin/python" ] $(if $(ACTIVE),,|| $(WRONG_PYTHON)); then \
+		$(PYTHON) -c '$(CHECK_VERSION)'; \
+		$(PYTHON) -m venv $(if $(ACTIVE),,--clear) "$(ENV)"; \
+	fi; \
+	if [ ! -f "$(STAMP)" ]; then \
 		echo "Installing into $(ENV)"; \
 		ls -d "$(ENV)"/lib/*/site-packages/torch > /dev/null 2>&1 || echo "$(SIZE_ADVICE)"; \
 		$(RUN) pip --version > /dev/null 2>&1 || $(RUN) ensurepip; \

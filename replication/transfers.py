@@ -1,14 +1,19 @@
 """Fetching one file. It appears only once it is whole and its sum matches."""
 
 import hashlib
+import time
 from collections.abc import Callable
+from http import HTTPStatus
 from pathlib import Path
 
 from filelock import FileLock
 
 from replication.errors import Unavailable
 
-RANGE_NOT_SATISFIABLE = 416
+MOST_REQUESTS = 30  # for one file
+MOST_FRUITLESS = 5  # requests in a row that add nothing to it
+PAUSE = 0.25  # seconds between requests, doubled for each fruitless one
+PASSING_FAULTS = {408, 429, 500, 502, 503, 504}  # statuses that a later request may not get
 
 
 def fetch(
@@ -22,7 +27,8 @@ def fetch(
     if matches(path, checksum):
         return
     part = path.with_name(f".{path.name}.{hashlib.sha256(url.encode()).hexdigest()[:8]}.part")
-    failures: tuple[type[Exception], ...] = (*network_errors(), ValueError)
+    # The client raises an ImportError for a SOCKS proxy, unless `socksio` is installed.
+    failures: tuple[type[Exception], ...] = (*network_errors(), ValueError, ImportError)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.name}.lock")):
@@ -64,13 +70,43 @@ def cause_of(error: BaseException) -> str:
 
 
 def _receive(url: str, part: Path, title: str) -> None:
-    """Add the rest of `url` to `part`. The Hub's client retries and resumes, from any host."""
-    from huggingface_hub.errors import HfHubHTTPError
-    from huggingface_hub.file_download import http_get
+    """Add the rest of `url` to `part`, in a limited number of requests."""
+    from huggingface_hub.errors import HTTPError
 
-    with part.open("ab") as file:
+    part.touch()
+    fruitless, longest = 0, part.stat().st_size
+    for request in range(1, MOST_REQUESTS + 1):
         try:
-            http_get(url, file, resume_size=file.tell(), displayed_filename=title)
-        except HfHubHTTPError as error:
-            if error.response.status_code != RANGE_NOT_SATISFIABLE:  # which means: none is left
+            _append(url, part, title)
+            return
+        except HTTPError as error:
+            size = part.stat().st_size
+            fruitless, longest = 0 if size > longest else fruitless + 1, max(longest, size)
+            response = getattr(error, "response", None)  # a cut or a timeout has none
+            refused = response is not None and response.status_code not in PASSING_FAULTS
+            if refused or fruitless == MOST_FRUITLESS or request == MOST_REQUESTS:
                 raise
+        time.sleep(PAUSE * 2**fruitless)
+
+
+def _append(url: str, part: Path, title: str) -> None:
+    """One request, through the Hub's client, which heeds its settings for proxies and timeouts."""
+    from huggingface_hub import constants, get_session
+    from huggingface_hub.utils import tqdm
+
+    start, timeout = part.stat().st_size, constants.HF_HUB_DOWNLOAD_TIMEOUT
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+    with get_session().stream("GET", url, headers=headers, timeout=timeout) as response:
+        if response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:  # none is left
+            return
+        response.raise_for_status()
+        if response.status_code != HTTPStatus.PARTIAL_CONTENT:  # the host cannot resume
+            start = 0
+        left = response.headers.get("Content-Length")
+        sizes = {"initial": start, "total": left and start + int(left), "unit_scale": True}
+        with (
+            part.open("ab" if start else "wb") as file,
+            tqdm(desc=title, unit="B", disable=None, **sizes) as bar,
+        ):
+            for chunk in response.iter_bytes():
+                bar.update(file.write(chunk))

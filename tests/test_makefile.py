@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -53,3 +54,46 @@ def test_set_up_gives_its_size_first_and_the_way_out_if_the_lock_cannot_be_met(t
     assert finished.returncode
     assert "about 6 GB" in finished.stdout
     assert "Intel Macs" in finished.stderr
+
+
+PRETENDER = """#!{python}
+import os, pathlib, shutil, sys
+sys.version_info, (option, *rest) = {version}, sys.argv[1:]
+if option == "-V":
+    print(sys.version_info)
+elif option == "-c":
+    exec(rest[0])
+elif rest[0] == "venv":
+    if "--clear" in rest and os.path.exists(rest[-1]):
+        shutil.rmtree(rest[-1])
+    pathlib.Path(rest[-1], "bin").mkdir(parents=True)
+    shutil.copy(__file__, pathlib.Path(rest[-1], "bin", "python"))
+"""
+
+
+def test_set_up_refuses_a_python_out_of_range_and_replaces_a_wrong_one(tmp_path):
+    def python(minor, path):
+        path.write_text(PRETENDER.format(python=sys.executable, version=(3, minor, 0)))
+        path.chmod(0o755)
+        return path
+
+    def set_up(*arguments):
+        command = ["make", "-f", paths.ROOT / "Makefile", "setup", *arguments]
+        path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+        done = subprocess.run(command, cwd=tmp_path, env=path, capture_output=True, text=True)
+        return done.stdout + done.stderr
+
+    python(12, tmp_path / "python3")
+    made = tmp_path / ".venv/bin/python"
+    assert "Installing" in set_up()
+    for minor in (10, 15):
+        assert f"This is Python 3.{minor}" in set_up(f"PYTHON={python(minor, tmp_path / 'other')}")
+        assert "(3, 12, 0)" in made.read_text()
+
+    assert "Installing" in set_up(f"PYTHON={python(13, tmp_path / 'other')}")
+    assert "Installing" not in set_up() + set_up(f"PYTHON={tmp_path / 'other'}")
+    assert "(3, 13, 0)" in made.read_text()
+
+    python(15, made)
+    assert "Installing" in set_up()
+    assert "(3, 12, 0)" in made.read_text()

@@ -17,7 +17,9 @@ from replication.errors import ReplicationError
 from replication.execution.devices import gpus_for, resolve_device
 from replication.training.cpu import return_freed_memory
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 IDLE_SECONDS = 120  # that a worker waits for a notebook's next cell, before it frees its memory
 GPU_THREADS = "gpu-job"
 

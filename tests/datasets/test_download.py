@@ -4,13 +4,13 @@ import gzip
 import hashlib
 import io
 import pickle
+import sys
 import tarfile
 import threading
 import time
 import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
 import huggingface_hub
 import numpy as np
@@ -20,6 +20,7 @@ import torch
 from huggingface_hub import constants, file_download
 from PIL import Image
 
+from replication import transfers
 from replication.datasets.classification import Subset
 from replication.datasets.download import download
 from replication.datasets.image_files import ImageNetBatch
@@ -46,16 +47,19 @@ class Handler(BaseHTTPRequestHandler):
             time.sleep(0.3)
         elif whole is None or fault == "forbidden":
             self.send_error(403)
+        elif fault == "busy":
+            self.send_error(503)
         elif start >= len(whole):
             self.send_error(416)
         else:
+            start = 0 if fault == "no ranges" else start
             body = whole[start:]
             self.send_response(206 if start else 200)
             self.send_header("Content-Length", str(len(body)))
             self.send_header("Content-Range", f"bytes {start}-{len(whole) - 1}/{len(whole)}")
             self.end_headers()
             spoilt = {"cut": body[: len(body) * 9 // 10], "empty": b"", "altered": body[::-1]}
-            self.wfile.write(spoilt.get(fault, body))
+            self.wfile.write(body[:10] if fault == "trickle" else spoilt.get(fault, body))
 
     def do_CONNECT(self):
         self.send_error(403)
@@ -70,8 +74,7 @@ def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 10)
-    monkeypatch.setattr(constants, "DOWNLOAD_CHUNK_SIZE", 1000)
-    monkeypatch.setattr(file_download, "time", SimpleNamespace(sleep=lambda _: None))
+    monkeypatch.setattr(transfers, "PAUSE", 0)
     huggingface_hub.close_session()
 
     def serve(name, content, checked=None, **fields):
@@ -127,7 +130,21 @@ def test_a_cut_at_90_percent_goes_on_from_there(server, tmp_path):
     assert server.starts == [0, 9000]
 
 
-def test_so_does_the_next_run(server, tmp_path):
+@pytest.mark.parametrize("faults", [["busy"] * 4, ["cut", "no ranges"], ["trickle"] * 20])
+def test_a_busy_or_a_poor_host_is_asked_again(server, tmp_path, faults):
+    server.faults = list(faults)
+    assert download(server.serve("file", BODY), tmp_path).read_bytes() == BODY
+
+
+@pytest.mark.parametrize(("fault", "requests"), [("trickle", 30), ("busy", 5), ("forbidden", 1)])
+def test_but_not_for_ever(server, tmp_path, fault, requests):
+    server.faults = [fault] * 100
+    with pytest.raises(Unavailable):
+        download(server.serve("file", BODY), tmp_path)
+    assert len(server.starts) == requests
+
+
+def test_the_next_run_goes_on_from_a_cut(server, tmp_path):
     remote, server.faults = server.serve("file", BODY), ["cut", "forbidden"]
     with pytest.raises(Unavailable):
         download(remote, tmp_path)
@@ -277,3 +294,26 @@ def test_the_hub_clients_timeouts_and_proxy_errors_mean_unavailable(server, caus
     refused = pytest.raises(Unavailable, match=f"hf:net cannot be downloaded: .*{cause}")
     with session, refused, fetching("hf:net"):
         session.get(url)
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks4"])
+def test_a_proxy_that_the_client_cannot_use_means_unavailable(
+    server, tmp_path, monkeypatch, scheme
+):
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    monkeypatch.setenv("all_proxy", server.url.replace("http", scheme))
+    with pytest.raises(Unavailable, match="socks"):
+        download(server.serve("file", BODY), tmp_path)
+    with pytest.raises(Unavailable, match="socks"), fetching("hf:net"):
+        huggingface_hub.hf_hub_download("a/net", "file", endpoint=server.url, cache_dir=tmp_path)
+
+
+def test_a_runtime_error_means_unavailable_only_inside_a_transfer(server, tmp_path, monkeypatch):
+    def fail(*_, **__):
+        raise RuntimeError("CAS service error")
+
+    monkeypatch.setattr(file_download, "get_hf_file_metadata", fail)
+    with pytest.raises(Unavailable, match="CAS service"), fetching("hf:net"):
+        huggingface_hub.hf_hub_download("a/net", "file", endpoint=server.url, cache_dir=tmp_path)
+    with pytest.raises(RuntimeError), fetching("hf:net"):
+        fail()
