@@ -9,7 +9,7 @@ import nbformat
 import pytest
 
 from replication.config import paths
-from replication.config.version import __version__
+from replication.config.version import VERSION
 from replication.errors import BadInput
 from replication.publishing.notebooks import exhibits_by_notebook
 from tests.lessons import tagged
@@ -70,7 +70,7 @@ def test_the_first_cell_installs_only_what_is_missing(zips, tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     cell = lesson(zips[COURSE], NAMES[0]).cells[1].source
     program = cell.replace("%pip install --quiet", "installing = True #")
-    present = SimpleNamespace(version=__version__)
+    present = SimpleNamespace(version=VERSION)
     monkeypatch.setattr("importlib.metadata.distributions", lambda name: [present])
     exec(program, namespace := {})
     assert "installing" not in namespace

@@ -52,6 +52,7 @@ def test_no_cell_can_stop_a_reader_show_an_answer_or_overwrite_a_parameter(path)
     assert {cell.cell_type for cell in tagged(notebook, "solution")} == {"markdown"}
     assert len(tagged(notebook, "exercise")) >= len(tagged(notebook, "solution")) >= 3
     assert len(tagged(notebook, "try")) == 1
+    assert tagged(notebook, "references") == notebook.cells[-1:]
 
 
 @each_lesson
