@@ -7,7 +7,6 @@ import re
 import subprocess
 import sys
 from types import SimpleNamespace
-from urllib.parse import unquote
 
 import nbformat
 import pandas as pd
@@ -16,6 +15,7 @@ import pytest
 from replication.cli import main
 from replication.config import paths
 from replication.publishing.notebooks import exhibits_by_notebook
+from tests.built_site import check_site
 from tests.lessons import execute, fenced_code, with_checks
 
 TABLES = {"nlc_table1": "csv md tex", "nlc_table2": "csv md tex png pdf", "claims": "csv md"}
@@ -126,18 +126,4 @@ def test_the_site_is_whole_and_needs_no_network(smoke):
     command = [sys.executable, "-m", "website", smoke.out, site]
     finished = subprocess.run(command, cwd=paths.ROOT, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
-
-    for page in site.rglob("*.html"):
-        text = page.read_text(encoding="utf-8")
-        assert str(smoke.folder) not in text
-        for tag, target in re.findall(r'<(\w+)[^>]*? (?:src|href)="([^"#?]+)', text):
-            if "//" in target:
-                assert tag == "a", f"{page} loads {target}"
-            else:
-                assert (page.parent / unquote(target)).exists(), f"{page} lacks {target}"
-    gallery = (site / "gallery.html").read_text(encoding="utf-8")
-    assert "{width" not in gallery
-    assert "<h2>Figure 2: the NLC and test error" in gallery
-    for lesson in exhibits_by_notebook():
-        assert "<math" in (site / "notebooks" / f"{lesson.stem}.html").read_text(encoding="utf-8")
-        assert f"notebooks/{lesson.name}" in (paths.ROOT / "docs/syllabus.md").read_text("utf-8")
+    check_site(site, smoke.out)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from pathlib import Path
 
 import nbformat
@@ -38,11 +39,18 @@ def for_reading(executed: Path) -> nbformat.NotebookNode:
     return notebook
 
 
-def without_work_cells(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
-    """For a page that cannot be run: no empty cells to work in, and no word of them."""
+def for_a_page(executed: Path) -> nbformat.NotebookNode:
+    """With no empty cells to work in, and with `alt`, a text for each cell's picture."""
+    notebook, section = for_reading(executed), ""
     notebook.cells = [cell for cell in notebook.cells if "exercise" not in cell.metadata.tags]
+    exhibits = notebook.metadata.get("exhibits", {})
     for cell in notebook.cells:
-        cell.source = cell.source.replace(*WORK_CELLS)
+        if cell.cell_type == "markdown":
+            cell.source = cell.source.replace(*WORK_CELLS)
+            section = [section, *re.findall(r"(?m)^##? (.+)", cell.source)][-1]
+        else:
+            drawn = (exhibits[name] for name in exhibits if f'"{name}"' in cell.source)
+            cell.metadata.alt = ". ".join(next(drawn, [f"A plot for the section “{section}”"]))
     return notebook
 
 

@@ -1,6 +1,7 @@
 """The site's sources. They keep the repository's layout, so that the docs' own links hold."""
 
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 import nbformat
@@ -8,10 +9,17 @@ import nbformat
 from replication.config import paths
 from replication.publishing.notebooks import Notebook, exhibits_by_notebook
 from replication.store.files import write_atomically
-from website.lessons import for_reading
+from website.gallery import gallery, picture
+from website.lessons import for_a_page
 
 SCORECARD = "figures/standard/claims.md"
 FOLDED = {"parameters": "Show the settings", "imports": "Show the imports"}
+DOWNLOAD = (
+    "{{download}}`Download this lesson as a notebook <../downloads/{}>`, to run and change it."
+)
+STILL = "*This picture is a still. The notebook has sliders that change it.*"
+MAIN_FIGURE, AFTER_THE_FIGURE = "nlc_fig2", "## Lessons"
+OTHER_PAGES = ("data/README.md", "CHANGELOG.md")
 DOCS = (
     "experiments guide own-data reference running findings claims deviations results performance "
     "architecture"
@@ -21,15 +29,16 @@ DOCS = (
 def write_pages(exhibits: Path, source: Path) -> None:
     lessons = exhibits_by_notebook()
     for lesson in lessons:
-        write_atomically(
-            source / "notebooks" / lesson.name, _for_the_site(exhibits / "notebooks" / lesson.name)
-        )
+        page = _for_the_site(exhibits / "notebooks" / lesson.name)
+        write_atomically(source / "notebooks" / lesson.name, page)
+        write_atomically(source / "downloads" / lesson.name, _read(lesson))
     shutil.copytree(paths.ROOT / "docs", source / "docs")
     shutil.copytree(
         exhibits, source / "exhibits", ignore=shutil.ignore_patterns("notebooks", "*.md")
     )
-    write_atomically(source / "data/README.md", _read(paths.ROOT / "data/README.md"))
-    write_atomically(source / "gallery.md", _gallery(exhibits, lessons))
+    for name in OTHER_PAGES:
+        write_atomically(source / name, _read(paths.ROOT / name))
+    write_atomically(source / "gallery.md", gallery(exhibits, lessons))
 
     # The docs speak of the committed scorecard, which a run at another profile does not replace.
     committed, own = _read(paths.ROOT / SCORECARD), _read(exhibits / "claims.md")
@@ -45,43 +54,44 @@ def write_pages(exhibits: Path, source: Path) -> None:
     contents = [
         _toctree("Lessons", [f"notebooks/{lesson.stem}" for lesson in lessons]),
         _toctree("Results", results),
-        _toctree("Reference", [*(f"docs/{name}" for name in DOCS.split()), "data/README"]),
+        _toctree("Reference", [*(f"docs/{name}" for name in DOCS.split()), *OTHER_PAGES]),
     ]
-    syllabus = "```{include} docs/syllabus.txt\n:relative-docs: .\n```"
     write_atomically(source / "docs/syllabus.txt", _read(paths.ROOT / "docs/syllabus.md"))
-    write_atomically(source / "index.md", "\n\n".join([syllabus, *contents]))
+    write_atomically(source / "index.md", "\n\n".join([_front_page(lessons), *contents]))
 
 
 def _for_the_site(executed: Path) -> str:
-    """With the parameters and the imports folded, and no cells to work in."""
-    notebook = for_reading(executed)
-    notebook.cells = [cell for cell in notebook.cells if "exercise" not in cell.metadata.tags]
+    """With a download, the parameters and the imports folded, and a word on each still picture."""
+    notebook, cells = for_a_page(executed), []
     for cell in notebook.cells:
+        cells.append(cell)
+        if cell.cell_type == "markdown":
+            continue
+        cell.metadata.mystnb = {"image": {"alt": cell.metadata.alt}}
         for tag in FOLDED.keys() & cell.metadata.tags:
-            cell.metadata.update(tags=["hide-input"], mystnb={"code_prompt_show": FOLDED[tag]})
+            cell.metadata.tags, cell.metadata.mystnb.code_prompt_show = ["hide-input"], FOLDED[tag]
+        if "course.explore(" in cell.source:
+            cells.append(nbformat.v4.new_markdown_cell(STILL))
+    cells.insert(1, nbformat.v4.new_markdown_cell(DOWNLOAD.format(executed.name)))
+    notebook.cells = cells
     return nbformat.writes(notebook)
 
 
-def _gallery(exhibits: Path, lessons: dict[Path, list[str]]) -> str:
-    parts = [
-        "# Gallery",
-        "Every exhibit, with the numbers behind it. Click a picture to enlarge it.",
-    ]
-    for lesson in lessons:
-        for name, (title, how_to_read) in Notebook.read(lesson).exhibits.items():
-            if name == "claims":  # which has a page of its own
-                continue
-            parts += [f"## {title}", how_to_read]
-            if (exhibits / f"{name}.png").is_file():
-                parts.append(f'![{title}](exhibits/{name}.png){{width="100%"}}')
-            else:
-                parts.append(_read(exhibits / f"{name}.md"))
-            kinds = (
-                kind for kind in ("pdf", "tex", "csv") if (exhibits / f"{name}.{kind}").is_file()
-            )
-            links = [f"[{kind.upper()}](exhibits/{name}.{kind})" for kind in kinds]
-            parts.append(" · ".join([f"[](notebooks/{lesson.name})", f"`make {name}`", *links]))
-    return "\n\n".join(parts)
+def _front_page(lessons: Iterable[Path]) -> str:
+    """The syllabus, with the main figure before its table of lessons."""
+    exhibits = {k: v for lesson in lessons for k, v in Notebook.read(lesson).exhibits.items()}
+    title, how_to_read = exhibits[MAIN_FIGURE]
+    caption = f"*{title}.* {how_to_read} The [gallery](gallery.md) has every exhibit."
+    include = "```{{include}} docs/syllabus.txt\n:relative-docs: .\n:{}: '{}'\n```".format
+    return "\n\n".join(
+        [
+            include("end-before", AFTER_THE_FIGURE),
+            picture(MAIN_FIGURE, title, how_to_read),
+            caption,
+            AFTER_THE_FIGURE,
+            include("start-after", AFTER_THE_FIGURE),
+        ]
+    )
 
 
 def _toctree(caption: str, pages: list[str]) -> str:

@@ -12,14 +12,15 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 from replication.publishing.notebooks import exhibits_by_notebook
 from replication.store.files import write_atomically
 from website.command import run_command
-from website.lessons import for_reading, without_work_cells
+from website.lessons import for_a_page
 
 MOST_CHARACTERS = 750  # of the paragraphs that share a slide
 LEFT_OUT = {"parameters", "imports"}
 KEPT_WHOLE = {"solution", "try"}  # whose blank lines may lie inside code
 STYLE = """<style>
-.reveal .jp-RenderedHTMLCommon { font-size: 22px; }
-.reveal .jp-RenderedHTMLCommon table, .reveal .highlight pre { font-size: 14px; }
+.reveal .jp-RenderedHTMLCommon { font-size: 24px; }
+.reveal .jp-RenderedHTMLCommon h1 { font-size: 2em; }
+.reveal .jp-RenderedHTMLCommon table, .reveal .highlight pre { font-size: 17px !important; }
 .reveal .jp-RenderedImage img { width: 100%; max-height: 620px; object-fit: contain; }
 .reveal .slides section:not(.stack) { max-height: 100%; overflow-y: auto; }
 </style></head>"""
@@ -33,9 +34,10 @@ def write_decks(exhibits: Path, out: Path) -> None:
         exclude_anchor_links=True,
         reveal_number="c/t",
         reveal_transition="none",
+        reveal_width="1200",
     )
     for lesson in exhibits_by_notebook():
-        deck = as_slides(for_reading(exhibits / "notebooks" / lesson.name))
+        deck = as_slides(for_a_page(exhibits / "notebooks" / lesson.name))
         page, _ = exporter.from_notebook_node(deck, {"metadata": {"name": lesson.stem}})
         write_atomically(out / f"{lesson.stem}.html", page.replace("</head>", STYLE, 1))
     print(f"The decks are in {out.resolve()}")
@@ -43,7 +45,7 @@ def write_decks(exhibits: Path, out: Path) -> None:
 
 def as_slides(lesson: NotebookNode) -> NotebookNode:
     """Prose and results run from left to right. Code and answers lie below them."""
-    cells = (c for c in without_work_cells(lesson).cells if not LEFT_OUT & set(c.metadata.tags))
+    cells = (c for c in lesson.cells if not LEFT_OUT & set(c.metadata.tags))
     slides = []
     for kind, slide in chain.from_iterable(map(_slides_of, cells)):
         slide.metadata["slideshow"] = {"slide_type": kind}
@@ -54,8 +56,8 @@ def as_slides(lesson: NotebookNode) -> NotebookNode:
 def _slides_of(cell: NotebookNode) -> Iterator[tuple[str, NotebookNode]]:
     if cell.cell_type == "code":
         if shown := [each for each in cell.outputs if each.output_type != "stream"]:
-            hidden = {"transient": {"remove_source": True}}
-            yield "slide", new_code_cell(outputs=shown, metadata=hidden)
+            metadata = {"transient": {"remove_source": True}, "alt": cell.metadata.alt}
+            yield "slide", new_code_cell(outputs=shown, metadata=metadata)
         yield "subslide", new_code_cell(cell.source)
     elif KEPT_WHOLE & set(cell.metadata.tags):
         text = cell.source.replace("<details>", "<details open>")
