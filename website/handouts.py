@@ -46,8 +46,9 @@ Python 3.11 or later. A lesson's first cell installs the rest, from the `.whl` f
 - **Colab:** unpack the zip on your own computer, and upload one lesson. Its first cell asks for the
   `.whl` file.
 
-If an import fails just after the installation, restart the kernel. To skip the computing and the
-downloads, set `profile = "standard"` in the cell of settings, which reads recorded results.
+Just after the installation, restart the kernel if an import fails, and reload the page if a slider
+does not appear. To skip the computing and the downloads, set `profile = "standard"` in the cell of
+settings, which reads recorded results.
 """  # noqa: E501
 
 
