@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from IPython import get_ipython
 
@@ -30,7 +30,7 @@ def start_run(namespace: Mapping[str, Any], settings: str | Iterable[str]) -> Ru
         for callback in list(shell.events.callbacks["post_run_cell"]):
             if isinstance(callback, _Restart):
                 shell.events.unregister("post_run_cell", callback)
-        shell.events.register("post_run_cell", _Restart(shell.user_ns, valid))
+        shell.events.register("post_run_cell", _Restart(cast(dict, namespace), valid))
     return _run_of(namespace, valid)
 
 
