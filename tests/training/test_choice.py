@@ -93,7 +93,7 @@ def test_so_does_an_edited_loss(monkeypatch):
         return F.cross_entropy(outputs / self.output_scale, labels, label_smoothing=0.1)
 
     monkeypatch.setattr(Problem, "loss", smoothed)
-    with pytest.warns(UserWarning, match="loss"):
+    with pytest.warns(UserWarning, match="problem was edited"):
         assert_trains_on("autograd", problem())
 
 
