@@ -33,9 +33,8 @@ def write_pages(exhibits: Path, source: Path) -> None:
         write_atomically(source / "notebooks" / lesson.name, page)
         write_atomically(source / "downloads" / lesson.name, _read(lesson))
     shutil.copytree(paths.ROOT / "docs", source / "docs")
-    shutil.copytree(
-        exhibits, source / "exhibits", ignore=shutil.ignore_patterns("notebooks", "*.md")
-    )
+    for folder, place in ((exhibits, "exhibits"), (paths.GALLERY, Path(SCORECARD).parent)):
+        shutil.copytree(folder, source / place, ignore=shutil.ignore_patterns("notebooks", "*.md"))
     for name in OTHER_PAGES:
         write_atomically(source / name, _read(paths.ROOT / name))
     write_atomically(source / "gallery.md", gallery(exhibits, lessons))
@@ -46,9 +45,10 @@ def write_pages(exhibits: Path, source: Path) -> None:
     results = ["gallery", SCORECARD]
     if own != committed:
         write_atomically(
-            source / "claims.md", own.replace("# Scorecard", "# Scorecard of this build", 1)
+            source / "exhibits/claims.md",
+            own.replace("# Scorecard", "# Scorecard of this build", 1),
         )
-        results.append("claims")
+        results.append("exhibits/claims")
 
     (source / "docs/syllabus.md").unlink()
     contents = [
