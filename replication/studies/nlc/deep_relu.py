@@ -12,7 +12,7 @@ from replication.studies.nlc.sample import (
 )
 from replication.studies.run import Run
 
-NETWORKS = Size(20, quick=5, smoke=2)  # initialisations
+NETWORKS = Size(12, quick=5, smoke=2)  # initialisations
 DEPTH = 100  # the paper names none; this is twice its deepest
 
 
