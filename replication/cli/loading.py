@@ -18,7 +18,8 @@ from replication.errors import BadInput
 from replication.networks.own import is_factory, load_any_model, load_any_text_model
 from replication.networks.zoo import ImageModel, Preprocess
 from replication.numerics import generator
-from replication.probing.models import ModelFailed, prepared
+from replication.probing.models import ModelFailed
+from replication.probing.preparation import prepared
 
 USUAL_SIDE = 224
 
@@ -147,7 +148,7 @@ def _at_size(preprocess: Preprocess, size: tuple[int, int]) -> Preprocess:
 
 def _takes(module: nn.Module, inputs: Tensor) -> bool:
     try:
-        with prepared(module, inputs, len(inputs)):
+        with prepared(module, inputs):
             return True
     except ModelFailed:
         return False

@@ -1,24 +1,24 @@
 """The NLC layer by layer, for any model: from the output of each activation to the model's."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+import warnings
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
+from torch.autograd.graph import saved_tensors_hooks
 
 from replication.errors import BadInput
 from replication.metrics.moments import Moments, merged, partial_nlc, without_padding
 from replication.metrics.nlc import largest_resolved_dbc
 from replication.metrics.samples import Samples
 from replication.probing.arguments import Arguments, Inputs
-from replication.probing.capture import Call, Watcher
+from replication.probing.capture import Site, Watcher
 from replication.probing.elementwise import Function
 from replication.probing.layouts import Layout
-from replication.probing.models import warn_of_idle_batchnorm
 from replication.probing.nlc import check_labels_match, choose_probe
 from replication.probing.passes import MEMORY, passes_through
 
@@ -33,28 +33,30 @@ def nlc_by_layer(
     *,
     memory: float = MEMORY,
 ) -> pd.DataFrame:
-    """Where the NLC comes from: a row for each activation call, as in `nonlinearity_signature`.
+    """Show where the NLC comes from, with a row for each activation call.
 
-        nlc     NLC(l, L) = (Q‖g_l‖ / Q‖g_L‖) · Q S f_l / Q S f_L, from the activation's output on
-        factor  NLC_τ = Q τ′(s) · Q S s / Q S τ(s), of the activation alone on its real input s
-        dbc     DBC(l), of its output
-        flag    "", or why there is no value
+    Parameters
+    ----------
+    model, inputs, labels, batch_size, memory
+        As for `nonlinearity_coefficient`.
 
-    In a wide, untrained network without skips, the NLC is about the product of the factors.
-    Inside a residual branch g_l is that branch's share of the gradient, so `nlc` may be below 1.
-    The arguments are those of `nonlinearity_coefficient`.
+    Returns
+    -------
+    pandas.DataFrame
+        `nlc` is from the activation's output to the model's. `factor` is the NLC of the activation
+        alone, and `dbc` is the DBC of its output. Where a value is missing, `flag` says why.
 
+    Examples
+    --------
     >>> nlc_by_layer(nn.Sequential(nn.ReLU()), torch.randn(2000, 100)).factor.round(1).tolist()
     [1.2]
     """
     check_labels_match(inputs, labels)
     watchers: list[Watcher] = []
 
-    @contextmanager
-    def watch(batch: Arguments) -> Iterator[None]:
+    def watch(copy: nn.Module, batch: Arguments) -> AbstractContextManager[None]:
         watchers[:] = [Watcher(batch, partial(_Signal, len(batch)), _Signal.link)]
-        with watchers[0].watching(passes.model_map.model, passes.model_map.name):
-            yield
+        return watchers[0].watching(copy, passes.model_map.ready.name)
 
     layers: list[_Layer] = []
     last, probe_squares = None, 0.0
@@ -64,22 +66,23 @@ def nlc_by_layer(
             output, squares, _ = passes.backward(rows, probe, watch)
             calls = watchers[0].calls
             if last is None:
-                layers = [_Layer(call) for call in calls]
-            if [call.site for call in calls] != [layer.call.site for layer in layers]:
-                raise BadInput("the model's activations vary by batch")
+                layers = [_Layer(call.site) for call in calls]
+            if [call.site for call in calls] != [layer.site for layer in layers]:
+                raise BadInput("the model's activations vary by batch; pass one batch of inputs")
             for layer, call in zip(layers, calls, strict=True):
                 layer.add(call.measured)
-            for call in calls:
-                call.measured.release()
             last = merged(last, Moments.of(output, passes.model_map.real_outputs(rows)))
             probe_squares += float(squares.sum())
     watchers[0].warn_of_unseen()
-    warn_of_idle_batchnorm(model)
+    if passes.no_gradient:
+        warnings.warn(
+            f"the nlc column is empty: {passes.no_gradient}", RuntimeWarning, stacklevel=2
+        )
 
     assert last is not None
     most_bias = largest_resolved_dbc(passes.model_map.dtype)
     table = [
-        {"layer": number, **vars(layer.call.site), **layer.summary(last, probe_squares, most_bias)}
+        {"layer": number, **vars(layer.site), **layer.summary(last, probe_squares, most_bias)}
         for number, layer in enumerate(layers, start=1)
     ]
     return pd.DataFrame(table, columns=COLUMNS)
@@ -88,13 +91,11 @@ def nlc_by_layer(
 class _Signal:
     """A tensor on one batch. If it is an activation's output, its gradient is measured too."""
 
-    before: "_Signal"
-
     def __init__(self, count: int, signal: Tensor, layout: Layout, is_output: bool):
         self.layout, self.flag = layout, ""
         self.values = None if is_output else signal.detach().clone()
-        self.function: Function | None = None
-        self.squares, self.has_gradient = 0.0, False
+        self.before: Moments | None = None  # of the activation's input
+        self.squares, self.slope_squares, self.has_gradient = 0.0, 0.0, False
 
         unfolded = layout.unfold(signal.detach())
         if unfolded.shape[:1] != (count,):
@@ -109,23 +110,21 @@ class _Signal:
 
     @staticmethod
     def link(function: Function, before: "_Signal", after: "_Signal") -> "_Signal":
-        after.function, after.before = function, before
+        """Give an activation's output the moments of its input s, and Σ τ′(s)²."""
+        after.flag = after.flag or before.flag
+        if not after.flag and before.values is not None:
+            # This runs inside the model's pass, perhaps under TorchScript or a checkpoint.
+            unhooked = saved_tensors_hooks(Tensor.detach, Tensor.detach)
+            autograd = torch._C.DispatchKey.AutogradFunctionality
+            with torch._C._SetExcludeDispatchKeyGuard(autograd, False), torch.enable_grad(), unhooked:
+                x = before.values.detach().requires_grad_()
+                if (y := function(x)).requires_grad:
+                    after.slope_squares = after._squares(torch.autograd.grad(y.sum(), x)[0])
+            after.before = before.moments
         return after
 
-    def slope_squares(self) -> float:
-        """Σ τ′(s)²."""
-        assert self.function is not None
-        assert self.before.values is not None
-        x = self.before.values.requires_grad_()
-        y = self.function(x)
-        return self._squares(torch.autograd.grad(y.sum(), x)[0]) if y.requires_grad else 0.0
-
-    def release(self) -> None:
-        """Functions and their notes refer to each other, which would hold a batch too long."""
-        self.function = self.values = self.before.values = None
-
     def _receive(self, gradient: Tensor | None) -> None:
-        if self.function is not None and gradient is not None:
+        if self.before is not None and gradient is not None:
             self.squares, self.has_gradient = self._squares(gradient), True
 
     def _squares(self, values: Tensor) -> float:
@@ -136,7 +135,7 @@ class _Signal:
 class _Layer:
     """Sums over the batches so far."""
 
-    call: Call
+    site: Site
     before: Moments | None = None
     after: Moments | None = None
     squares: float = 0.0
@@ -146,11 +145,11 @@ class _Layer:
 
     def add(self, signal: _Signal) -> None:
         self.flag = self.flag or signal.flag
-        if not self.flag:
-            self.before = merged(self.before, signal.before.moments)
+        if not self.flag and signal.before is not None:
+            self.before = merged(self.before, signal.before)
             self.after = merged(self.after, signal.moments)
             self.squares += signal.squares
-            self.slope_squares += signal.slope_squares()
+            self.slope_squares += signal.slope_squares
             self.has_gradient &= signal.has_gradient
 
     def summary(self, last: Moments, probe_squares: float, most_bias: float) -> dict[str, object]:

@@ -1,228 +1,198 @@
-"""From what a user passes as `inputs` to the arguments of a model's forward pass."""
+"""A user's `inputs` as one value: the arguments of a model's forward pass."""
 
 import inspect
-import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import TreeSpec, keystr, tree_flatten_with_path, tree_unflatten
 from torch.utils.data import DataLoader
 
 from replication.errors import BadInput
-from replication.metrics.samples import (
-    Samples,
-    as_samples,
-    first_entry,
-    joined,
-    read_batches,
-    tensors_in,
-)
+from replication.metrics.samples import Samples, as_samples, as_tensor
+from replication.networks.randomness import own_randomness
 
-Inputs = Samples | Mapping[str, Any] | Sequence[Any]
+Inputs = Samples | DataLoader | Mapping[str, Any] | Sequence[Any]
 
-MASK = "attention_mask"
-# These describe the signal, and are no part of it. So does anything with "mask" in its name.
-DESCRIPTIONS = ("position_ids", "token_type_ids")
-USUAL_KEYWORDS = ("input_ids", "pixel_values", MASK, *DESCRIPTIONS)
-LABELS = ("label", "labels", "target", "targets", "y")
-MOST_ARGUMENTS = 4  # a longer tuple that the model cannot take is a sequence of samples
+OUTPUT = "the output"
+LABELS = ("label", "labels", "target", "targets", "y")  # the model need not take these
 
 
 @dataclass(frozen=True)
 class Arguments:
-    """`tensors` have a row for each sample, and the first `positional` are passed without names.
+    """All that the model is called with. The checks fill in `kinds`, `signals` and `real`."""
 
-    `options` are the same for every batch. `mask` (n, T) is true at real tokens, and is None if
-    nothing is padded.
-    """
+    leaves: dict[str, Any]  # every value that was given, however deeply nested
+    nesting: TreeSpec
+    positional: int  # how many arguments are passed without their names
+    unsent: tuple[str, ...]  # the arguments that the model does not get
+    tensors: dict[str, Tensor]  # the leaves that have a row for each sample
+    kinds: dict[str, torch.dtype]  # the dtype in which the model gets each tensor
+    signals: tuple[str, ...]  # the tensors that make up f₀
+    real: dict[str, Tensor] = field(default_factory=dict)  # false at padding; also for `OUTPUT`
+    may_be_labels: str = ""  # a loader's last entry, if it fills an optional argument
 
-    tensors: dict[str, Tensor]
-    positional: int = 1
-    options: dict[str, Any] = field(default_factory=dict)
-    mask: Tensor | None = None
+    @classmethod
+    def of(cls, named: dict[str, Any], positional: int, unsent: Sequence[str] = ()) -> "Arguments":
+        paths, nesting = tree_flatten_with_path(named)
+        leaves: dict[str, Any] = {}
+        for (outer, *inner), value in paths:
+            name = outer.key + keystr(tuple(inner))  # type: ignore[attr-defined]
+            leaves[name] = as_tensor(value, name) if isinstance(value, np.ndarray) else value
+        arrays = {k: v.detach() for k, v in leaves.items() if isinstance(v, Tensor) and v.ndim}
+        if not arrays:
+            raise BadInput("inputs holds no tensor or array of samples")
+        first = next((k for k, v in arrays.items() if len(v) > 1), next(iter(arrays)))
+        count = len(as_samples(arrays[first], first))
+        tensors = {name: each for name, each in arrays.items() if len(each) == count}
+        kinds = {name: each.dtype for name, each in tensors.items()}
+        return cls(leaves, nesting, positional, tuple(unsent), tensors, kinds, (first,))
 
     def __len__(self) -> int:
         return len(self.first)
 
     def __str__(self) -> str:
         return " and ".join(
-            f"{str(each.dtype).removeprefix('torch.')} inputs of shape {tuple(each.shape)}"
-            for each in map(self.tensors.__getitem__, self.signals)
+            f"{str(each.dtype).removeprefix('torch.')} {name} of shape {tuple(each.shape)}"
+            + ("" if name in self.tensors else " (not one row for each sample)")
+            for name, each in (self.leaves | self.tensors).items()
+            if isinstance(each, Tensor) and name not in self.unsent
         )
-
-    @property
-    def signals(self) -> list[str]:
-        """The names of the tensors that hold data."""
-        names = [name for name in self.tensors if "mask" not in name and name not in DESCRIPTIONS]
-        return names or list(self.tensors)
 
     @property
     def first(self) -> Tensor:
         return self.tensors[self.signals[0]]
 
-    def mask_of(self, name: str) -> Tensor | None:
-        if name.startswith("decoder_"):
-            mask = self.tensors.get(f"decoder_{MASK}")
-            return None if mask is None else mask != 0
-        fits = self.mask is not None and self.tensors[name].shape[:2] == self.mask.shape
-        return self.mask if fits else None
-
     def give_to(self, model: nn.Module) -> Any:
-        named = list(self.tensors.items())
-        unnamed = [tensor for _, tensor in named[: self.positional]]
-        return model(*unnamed, **dict(named[self.positional :]), **self.options)
+        """Call `model` with copies of the tensors that it shares with other batches."""
+        shared = {k: v for k, v in self.leaves.items() if k not in self.tensors}
+        for name, each in shared.items():
+            if isinstance(each, Tensor):
+                shared[name] = each.detach().to(self.first.device, copy=True)
+        named = tree_unflatten((self.leaves | shared | self.tensors).values(), self.nesting)
+        sent = [(name, value) for name, value in named.items() if name not in self.unsent]
+        unnamed = [value for _, value in sent[: self.positional]]
+        return model(*unnamed, **dict(sent[self.positional :]))
 
     def with_tensors(self, tensors: Mapping[str, Tensor]) -> "Arguments":
         return replace(self, tensors=self.tensors | dict(tensors))
 
-    def take(self, rows: Tensor, device: torch.device, dtype: torch.dtype | None) -> "Arguments":
-        """Copies of `rows`, which a model may overwrite, with real numbers cast to `dtype`."""
-
-        def taken(tensor: Tensor) -> Tensor:
-            kind = dtype if dtype and tensor.is_floating_point() else tensor.dtype
-            return tensor[rows.to(tensor.device)].to(device, kind)
-
-        mask = None if self.mask is None else taken(self.mask)
-        return replace(self, tensors={k: taken(v) for k, v in self.tensors.items()}, mask=mask)
-
-    def map_tokens(self, change: Callable[[Tensor], Tensor]) -> "Arguments":
-        """With `change` applied to the mask, and to every tensor (n, T, ...) that it describes."""
-        if self.mask is None:
-            return self
-        names = [k for k in self.tensors if "decoder_" not in k and self.mask_of(k) is not None]
-        changed = self.with_tensors({name: change(self.tensors[name]) for name in names})
-        return replace(changed, mask=change(self.mask))
+    def take(self, rows: Tensor, device: torch.device) -> "Arguments":
+        """Copies of `rows`, which a model may overwrite."""
+        tensors = {
+            k: v[rows.to(v.device)].to(device, self.kinds[k]) for k, v in self.tensors.items()
+        }
+        real = {name: each[rows].to(device) for name, each in self.real.items()}
+        return replace(self, tensors=tensors, real=real)
 
 
-def as_arguments(model: nn.Module, inputs: Inputs) -> Arguments:
-    """Match `inputs` with the parameters of `model.forward`."""
-    forward = _Forward(model)
+class _LoaderEntries(tuple[Any, ...]):
+    """The columns of a loader that yields tuples. The last ones may be labels."""
+
+
+def read_inputs(inputs: Inputs) -> Inputs:
+    """The batches of a loader, or of a list of dicts, as one batch. Other inputs as they are."""
     if isinstance(inputs, DataLoader):
-        inputs = _gather(read_batches(inputs), forward)
-    elif isinstance(inputs, list) and inputs and isinstance(inputs[0], Mapping):
-        inputs = _gather(inputs, forward)
+        with own_randomness():  # a loader draws a seed, even if it does not shuffle
+            batch = _joined(list(inputs) or [[]], "inputs")
+        if isinstance(batch, tuple) and len(batch) <= 2 and isinstance(batch[0], dict | tuple):
+            return batch[0]
+        return _LoaderEntries(batch) if isinstance(batch, tuple) else batch
+    is_batches = isinstance(inputs, list) and inputs and isinstance(inputs[0], Mapping)
+    return _joined(inputs, "inputs") if is_batches else inputs  # type: ignore[arg-type]
 
+
+def readings(model: nn.Module, inputs: Inputs, is_part: bool = False) -> Iterator[Arguments]:
+    """The ways to pass `inputs` to `model`. The ways that pass on the most come first."""
+    defaults, takes_more = _parameters(model)
+    required = [name for name, default in defaults.items() if default is inspect.Parameter.empty]
     if isinstance(inputs, Mapping):
-        return _by_name(inputs, forward)
-    if isinstance(inputs, tuple | list) and _are_arguments(inputs, forward):
-        names = [*forward.names, *(f"input {n + 1}" for n in range(len(inputs)))]
-        named = dict(zip(names, inputs, strict=False))
-        return _checked(named, len(named), named.get(MASK))
-    return Arguments({"inputs": as_samples(inputs, "inputs")})
-
-
-def read_once(model: nn.Module, inputs: Inputs) -> Inputs:
-    """`inputs`, or a loader's contents, for a caller that measures several times."""
-    is_loader = isinstance(inputs, DataLoader)
-    return _gather(read_batches(inputs), _Forward(model)) if is_loader else inputs  # type: ignore[arg-type]
-
-
-class _Forward:
-    """The parameters of a model's forward pass."""
-
-    def __init__(self, model: nn.Module):
-        self.any_positional = self.any_keyword = False
-        self.padding_id = getattr(getattr(model, "config", None), "pad_token_id", None)
-        if schema := getattr(model.forward, "schema", None):  # TorchScript
-            optional = {each.name: each.has_default_value() for each in schema.arguments[1:]}
+        yield from _by_name(dict(inputs), defaults, required, takes_more and not is_part)
+    elif isinstance(inputs, tuple) or (type(inputs) is list and len(inputs) == len(required) > 1):
+        numbered = (f"input {n + 1}" for n in range(len(defaults), len(inputs)))
+        named = dict(zip([*defaults, *numbered], inputs, strict=False))
+        if isinstance(inputs, _LoaderEntries):
+            for count in range(len(named), 0, -1):
+                names = [
+                    *list(named)[:count],
+                    *(f"entry {n + 1}" for n in range(count, len(named))),
+                ]
+                is_optional = count == len(named) > max(len(required), 1)
+                found = Arguments.of(dict(zip(names, inputs, strict=True)), count, names[count:])
+                yield replace(found, may_be_labels=names[-1] if is_optional else "")
+        elif len(inputs) > len(defaults) and not takes_more:
+            raise BadInput(
+                f"a tuple holds the model's arguments, but this has {len(inputs)} and the model "
+                f"takes {len(defaults)}; pass labels separately, and stack samples into one tensor"
+            )
         else:
-            optional = {}
-            for name, each in inspect.signature(model.forward).parameters.items():
-                self.any_positional |= each.kind == each.VAR_POSITIONAL
-                self.any_keyword |= each.kind == each.VAR_KEYWORD
-                if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
-                    optional[name] = each.default is not each.empty
-        self.names = list(optional)
-        self.required = [name for name in optional if not optional[name]]
-
-    def takes(self, name: str) -> bool:
-        if name in LABELS:  # given labels, a model returns its loss
-            return name in self.required
-        return name in self.names or (self.any_keyword and name in USUAL_KEYWORDS)
+            yield Arguments.of(named, len(named))
+    else:
+        yield Arguments.of({"inputs": as_tensor(inputs, "inputs")}, 1)
 
 
-def _are_arguments(inputs: Sequence[Any], forward: _Forward) -> bool:
-    if not inputs or not all(isinstance(each, Tensor | np.ndarray) for each in inputs):
-        return False
-    if isinstance(inputs, list):
-        return len(inputs) == len(forward.required) > 1
-    if len(inputs) <= len(forward.names):
-        return True
-    if len(inputs) <= MOST_ARGUMENTS and not forward.any_positional:
+def _parameters(model: nn.Module) -> tuple[dict[str, Any], bool]:
+    """The default of each parameter of `forward`, and whether it has `*args` or `**kwargs`."""
+    if schema := getattr(model.forward, "schema", None):  # TorchScript
+        empty, given = inspect.Parameter.empty, schema.arguments[1:]
+        return {a.name: a.default_value if a.has_default_value() else empty for a in given}, False
+    parameters = inspect.signature(model.forward).parameters.values()
+    named = [
+        each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    ]
+    return {each.name: each.default for each in named}, len(named) < len(parameters)
+
+
+def _by_name(
+    batch: dict[str, Any], defaults: dict[str, Any], required: list[str], takes_more: bool
+) -> Iterator[Arguments]:
+    for name, value in batch.items():  # a tokenizer gives lists, unless it is asked for tensors
+        if isinstance(value, list) and value and isinstance(value[0], list):
+            batch[name] = as_tensor(value, name)
+    if "mask" in defaults and "mask" not in batch and "attention_mask" in batch.keys() - defaults:
+        batch["mask"] = batch.pop("attention_mask")
+    first, data = next(iter(defaults), ""), [name for name in batch if name not in LABELS]
+    others = [name for name in data if name not in defaults]
+    if first and first not in batch and others and (first in required or others == data):
+        yield Arguments.of({first: batch}, 1)  # the model may take the dict itself
+        batch = {first: batch.pop(others.pop(0))} | batch
+
+    free = [k for k, v in defaults.items() if v is None and k not in batch and k not in LABELS]
+    if others and free and not takes_more:
         raise BadInput(
-            f"a tuple holds the model's arguments, but this has {len(inputs)} and the model takes "
-            f"{len(forward.names)}; pass labels separately, and stack samples into one tensor"
+            f"the model has no argument {others[0]}; rename that entry, perhaps to {free[0]}, or "
+            "remove it"
         )
-    return len(inputs) <= MOST_ARGUMENTS
+    unsent = [name for name in batch if name not in defaults and not takes_more]
+    yield Arguments.of(batch, 0, unsent)
+    if labels := [name for name in LABELS if name in batch and name not in required + unsent]:
+        yield Arguments.of(batch, 0, unsent + labels)
 
 
-def _by_name(batch: Mapping[str, Any], forward: _Forward) -> Arguments:
-    if not batch:
-        raise BadInput("inputs is an empty dict")
-    named = {name: value for name, value in batch.items() if forward.takes(name)}
-    mask, positional = batch.get(MASK), 0
-    if all("mask" in name or name in DESCRIPTIONS for name in named):
-        # The model has a name of its own for its first argument.
-        first = batch["input_ids"] if "input_ids" in batch else first_entry(batch)
-        named, positional = {"inputs": first} | named, 1
-    if mask is not None and "mask" in forward.names and "mask" not in named:
-        named["mask"] = mask
-    arguments = _checked(named, positional, mask)
-    if arguments.mask is not None and not {MASK, "mask"} & named.keys():
-        warnings.warn(
-            f"the model takes no {MASK}, so it sees the padding, though the metrics leave it out",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-    return arguments
+def _joined(parts: list[Any], name: str) -> Any:
+    first = parts[0]
+    if isinstance(first, Mapping):
+        columns = {key: [part[key] for part in parts] for key in first}
+        masks = columns.get("attention_mask")
+        return {k: _joined(_padded(v, masks) if masks else v, k) for k, v in columns.items()}
+    if isinstance(first, tuple | list) and first and not isinstance(first[0], str | int | float):
+        return tuple(_joined(list(column), name) for column in zip(*parts, strict=True))
+    if not isinstance(first, Tensor | np.ndarray) or not first.ndim:
+        return first if all(part == first for part in parts) else parts
+    if len(shapes := {tuple(part.shape[1:]) for part in parts}) > 1:
+        raise BadInput(f"{name} has samples of different shapes, {sorted(shapes)[:2]}; pad them")
+    return torch.cat([as_tensor(part, name) for part in parts])
 
 
-def _checked(named: Mapping[str, Any], positional: int, mask: Any) -> Arguments:
-    options = {k: v for k, v in named.items() if v is None or isinstance(v, bool | int | float)}
-    tensors = {k: as_samples(v, k) for k, v in named.items() if k not in options}
-    if len({len(each) for each in tensors.values()}) != 1:
-        lengths = ", ".join(f"{name} has {len(each)}" for name, each in tensors.items())
-        raise BadInput(f"every input needs a row for each sample, but {lengths or 'none has'}")
-    if mask is not None:
-        mask = as_samples(mask, MASK) != 0
-        if mask.ndim != 2:
-            raise BadInput(f"{MASK} must have shape (n, tokens), not {tuple(mask.shape)}")
-        if not mask.any(1).all():
-            raise BadInput(f"row {int(mask.any(1).int().argmin())} of {MASK} is all padding")
-    return Arguments(tensors, positional, options, None if mask is None or mask.all() else mask)
-
-
-def _gather(batches: list[Any], forward: _Forward) -> Any:
-    """A loader's batches as one. Of (inputs, labels), only what the model needs is kept."""
-    while batches and isinstance(batches[0], tuple | list) and batches[0]:
-        if len(forward.required) > 1 and not isinstance(batches[0][0], Mapping):
-            entries = list(zip(*map(tensors_in, batches), strict=True))[: len(forward.required)]
-            return tuple(joined(list(column), "inputs") for column in entries)
-        batches = [batch[0] for batch in batches]
-    if not batches or not isinstance(batches[0], Mapping):
-        return joined(batches, "inputs")
-
-    names = [name for name in batches[0] if forward.takes(name) or name in ("input_ids", MASK)]
-    if not names:
-        return joined([first_entry(batch) for batch in batches], "inputs")
-    columns = {name: [batch[name] for batch in batches] for name in names}
-    if MASK in columns and all(isinstance(each, Tensor) for each in columns[MASK]):
-        columns = {k: _padded(k, v, columns[MASK], forward) for k, v in columns.items()}
-    return {name: joined(parts, name) for name, parts in columns.items()}
-
-
-def _padded(name: str, parts: list[Any], masks: list[Tensor], forward: _Forward) -> list[Any]:
-    """A tokenizer pads each batch to its own length. This pads them all to the longest."""
+def _padded(parts: list[Any], masks: list[Any]) -> list[Any]:
+    """A tokenizer pads each batch to its own length. This pads all batches to the longest."""
     pairs = list(zip(parts, masks, strict=True))
     if not all(isinstance(part, Tensor) and part.shape[:2] == mask.shape for part, mask in pairs):
         return parts
-    filler = 0
-    if name == "input_ids":
-        used = torch.cat([part[mask == 0] for part, mask in pairs])
-        filler = int(used[0]) if len(used) else forward.padding_id or 0
-    longest = max(mask.shape[1] for mask in masks)
+    used = torch.cat([part[mask == 0].flatten() for part, mask in pairs])
+    filler, longest = used[0].item() if len(used) else 0, max(mask.shape[1] for mask in masks)
     widths = ((0, 0) * (part.ndim - 2) + (0, longest - part.shape[1]) for part in parts)
     return [nn.functional.pad(p, w, value=filler) for p, w in zip(parts, widths, strict=True)]

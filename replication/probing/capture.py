@@ -8,7 +8,7 @@ every operation. `elementwise` says what counts as one activation, and `layouts`
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -78,6 +78,7 @@ class Watcher:
         self.note, self.measure, self.channel_axis = note, measure, channel_axis
         self.batch_size = len(batch)
         self.calls: list[Call] = []
+        self.called: set[str] = set()
         self.unseen: set[str] = set()  # modules whose activations are inside one kernel
         self.met_script = False
 
@@ -87,22 +88,20 @@ class Watcher:
         self._frames: tuple[Frame, ...] = (Frame(""),)
         self._found: list[tuple[int, Frame | None, Call]] = []
         for name in batch.signals:
-            tensor = batch.tensors[name]
+            tensor, real = batch.tensors[name], batch.real.get(name)
             is_rows = tensor.ndim == 2 and tensor.is_floating_point()
-            self._start(tensor, Layout(-1 if is_rows else None, batch.mask_of(name)))
+            mask = None if real is None else real.flatten(1)
+            self._start(tensor, Layout(-1 if is_rows else None, mask))
 
     @contextmanager
     def watching(self, model: nn.Module, name: str = "", scripts: bool = True) -> Iterator[None]:
-        """`scripts` also looks inside TorchScript, which slows every operation."""
-        with ExitStack() as stack:
-            for path, module in model.named_modules(prefix=name):
-                enter = partial(self._enter, path, path != name and _is_block(module))
-                # Through the base class, since scripted modules hide these methods.
-                stack.enter_context(nn.Module.register_forward_pre_hook(module, enter))
-                stack.enter_context(nn.Module.register_forward_hook(module, self._leave))
-            stack.enter_context(_Functions(self))
-            if scripts:
-                stack.enter_context(_Kernels(self))
+        """Hook a copy of a model. `scripts` also looks inside TorchScript, which is slower."""
+        for path, module in model.named_modules(prefix=name):
+            enter = partial(self._enter, path, path != name and _is_block(module))
+            # Through the base class, since scripted modules hide these methods.
+            nn.Module.register_forward_pre_hook(module, enter)
+            nn.Module.register_forward_hook(module, self._leave)
+        with _Functions(self), _Kernels(self) if scripts else nullcontext():
             yield
         for tensor in list(self._unused.values()):
             self._finish(tensor, self._values[tensor])
@@ -132,6 +131,7 @@ class Watcher:
         values = [value for _, value in self._tracked(args)]
         for value in values:
             value.handed_on = True
+        self.called.add(name)
         given = values[0].number if values else None
         self._frames += (Frame(name, is_block, type(module) is nn.Sequential, given),)
 

@@ -9,19 +9,21 @@ from scipy.optimize import brentq
 from torch import Tensor, nn
 
 from replication.errors import BadInput
-from replication.metrics.samples import Samples
+from replication.metrics.samples import Samples, check_batch_size
 from replication.networks.diluted import Diluted, dilute_calls
-from replication.probing.arguments import Inputs, read_once
+from replication.numerics import batches
+from replication.probing.arguments import Inputs, read_inputs
 from replication.probing.capture import Call, Watcher
 from replication.probing.copies import copy_model
-from replication.probing.models import prepared, run, warn_of_idle_batchnorm
 from replication.probing.nlc import check_labels_match, measure_nonlinearity
 from replication.probing.operations import ACTIVATIONS
-from replication.probing.passes import MEMORY, TRIAL_SIZE
+from replication.probing.passes import MEMORY
+from replication.probing.preparation import prepared
 
 SHARES = (0.0, 0.25, 0.5, 0.75, 0.9, 1.0)  # tried in turn, since the NLC need not fall steadily
 TOLERANCE = 2e-4  # of the share
 HUGE = 1e3
+WATCHED = 32  # samples in a pass that looks for activations
 
 
 def dilute(
@@ -34,21 +36,31 @@ def dilute(
     covariance_weighted: bool = False,
     memory: float = MEMORY,
 ) -> nn.Module:
-    """A copy of `model` whose NLC on `inputs` is `target`, or as it was if that is lower.
+    """Lower a model's NLC, by turning each activation τ(s) into (1 − λ)·τ(s) + λ·s.
 
-    Each activation τ(s) becomes (1 − λ)·τ(s) + λ·s, with one share λ for all. The copy trains and
-    saves like any module, and holds λ in buffers called `linear_share`. Gates are left alone. If
-    no λ reaches the target, there is a warning, and the copy has the lowest NLC that was found.
+    Parameters
+    ----------
+    model, inputs, labels, batch_size, covariance_weighted, memory
+        As for `nonlinearity_coefficient`.
+    target : float
+        The NLC to reach. If no λ reaches it, there is a warning, and the best λ is used.
 
-    The other arguments are those of `nonlinearity_coefficient`.
+    Returns
+    -------
+    torch.nn.Module
+        A copy that trains and saves like any module. Its buffers called `linear_share` hold λ.
+
+    Examples
+    --------
+    >>> round(float(dilute(nn.ReLU(), torch.randn(2000, 100), target=1.05).linear_share), 1)
+    0.4
     """
     if not 0 < target < math.inf:
         raise BadInput(f"target must be a positive number, not {target}")
     check_labels_match(inputs, labels)
-    inputs = read_once(model, inputs) if isinstance(model, nn.Module) else inputs
-    diluted, buffers = _with_lines(model, inputs)
-    warn_of_idle_batchnorm(model)
-
+    check_batch_size(batch_size)
+    inputs = read_inputs(inputs)
+    diluted, buffers = _with_lines(model, inputs, batch_size)
     tried: dict[float, float] = {}
 
     def set_share(share: float) -> None:
@@ -86,18 +98,19 @@ def dilute(
     return diluted
 
 
-def _with_lines(model: nn.Module, inputs: Inputs) -> tuple[nn.Module, list[Tensor]]:
+def _with_lines(model: nn.Module, inputs: Inputs, size: int) -> tuple[nn.Module, list[Tensor]]:
     """A copy in which every activation that can be is diluted, and the buffers for the share."""
-    with prepared(model, inputs, TRIAL_SIZE) as ready, torch.no_grad():
-        batch = ready.batch(torch.arange(len(ready.arguments))[:TRIAL_SIZE])
-        with (watcher := Watcher(batch)).watching(ready.model, ready.name):
-            run(ready.model, batch, seed=0)
+    by_module, called = defaultdict(list), set()
+    with prepared(model, inputs) as ready, torch.no_grad():
+        for rows in batches(torch.arange(len(ready.arguments)), min(size, WATCHED)):
+            watcher = Watcher(batch := ready.batch(rows))
+            ready.run(batch, lambda copy, _: watcher.watching(copy, ready.name))  # noqa: B023
+            called |= watcher.called
+            for call in watcher.calls:
+                by_module[call.site.module].append(call)
     watcher.warn_of_unseen()
-    share = torch.zeros((), dtype=ready.dtype, device=ready.device)
-    copy, by_module = copy_model(model), defaultdict(list)
+    share, copy = torch.zeros((), dtype=ready.dtype, device=ready.device), copy_model(model)
     earlier = set(copy.buffers())
-    for call in watcher.calls:
-        by_module[call.site.module].append(call)
 
     wrapped, hooked, left = set(), {}, []
     for name, calls in by_module.items():
@@ -108,6 +121,10 @@ def _with_lines(model: nn.Module, inputs: Inputs) -> tuple[nn.Module, list[Tenso
             hooked[name] = functions
         if module not in wrapped:
             left += [c for c in calls if not c.gate and c.operations[0] not in hooked.get(name, ())]
+    # An expert that no input reached is diluted like the others.
+    roles = {v: (type(v), k.rpartition(".")[2]) for k, v in copy.named_modules()}
+    usual = {roles[each] for each in wrapped}
+    wrapped |= {v for k, v in copy.named_modules() if k not in called and roles[v] in usual}
     if left:
         places = ", ".join(dict.fromkeys(call.site.module or "the model" for call in left))
         message = f"activations in {places} are left as they are; make each a module of its own"

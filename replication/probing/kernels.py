@@ -9,6 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
 from replication.metrics.samples import tensors_in
+from replication.probing.operations import STEPS, Operation
 
 
 class KernelMode(TorchDispatchMode):
@@ -52,6 +53,20 @@ class Precision(KernelMode):
             return value
         self.needed = True
         return value.to(wanted) if isinstance(value, Tensor) else wanted
+
+
+class Steps(KernelMode):
+    """Notes whether a kernel that can jump, such as `round` or `>`, was `seen` on a signal."""
+
+    seen = False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        operation = Operation.of(func, args, kwargs or {})
+        result = operation.run()
+        if any(each.requires_grad for each in tensors_in(args)):
+            is_truncated = operation.name == "to_copy" and not result.is_floating_point()
+            self.seen |= is_truncated or operation.name in STEPS
+        return result
 
 
 class ReadOnly(KernelMode):

@@ -1,187 +1,191 @@
-"""A model as a map from f₀ (n, d₀) to f_L (n, d_L), in the widest precision that it runs in."""
+"""A model as a map from f₀ (n, d₀) to f_L (n, d_L), in one precision."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakIdKeyDictionary
 
 from replication.errors import BadInput
-from replication.metrics.samples import first_entry
+from replication.metrics.samples import tensors_in
 from replication.numerics import float64_device
-from replication.probing.arguments import Arguments
+from replication.probing.arguments import OUTPUT, Arguments
 from replication.probing.copies import copy_model
-from replication.probing.entries import Entries
 from replication.probing.kernels import Precision
-from replication.probing.models import ModelFailed, Prepared, naming_the_batch, run
+from replication.probing.models import Prepared, Watch, naming_the_batch
+from replication.probing.operations import TEMPLATES, Operation
+from replication.probing.padding import along
 
-Watch = Callable[[Arguments], AbstractContextManager[Any]]
+# Called with an entry, and the names of the whole numbers that it was made from.
+Visit = Callable[[Tensor, frozenset[str]], object]
 
 
 class _Enough(BaseException):
     """Ends a forward pass, past any handler in the model."""
 
 
-class ModelMap:
-    """f₀ is the real inputs, flattened and side by side, and the entries of a first input that is
-    whole numbers. f_L is the model's output, or the first of several.
+class _Entries(TorchFunctionMode):
+    """Visits the entries: the real tensors that are made from whole numbers and constants alone.
 
-    The constructor tries the model on `trial` rows to learn their shapes.
+    A comparison, as of ids with the padding's id, leads to a mask, so it is not followed.
     """
 
-    def __init__(self, ready: Prepared, dtype: torch.dtype, trial: Tensor):
-        self.name, self.arguments, self.dtype = ready.name, ready.arguments, dtype
-        self.device = float64_device(ready.device)
-        model = copy_model(ready.model, lambda weight: weight).to(self.device)
-        self.model = model.double() if dtype == torch.float64 else model.float()
-        for weight in self.model.parameters():
+    def __init__(self, batch: Arguments, visit: Visit):
+        super().__init__()
+        self.visit, self.sources = visit, WeakIdKeyDictionary()  # none for a real signal
+        for name in batch.signals:
+            tensor = batch.tensors[name]
+            self.sources[tensor] = frozenset(() if tensor.is_floating_point() else [name])
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        operation = Operation.of(func, tuple(args), kwargs or {})
+        result = operation.run()
+        operands = [each for each in tensors_in(operation.data) if each in self.sources]
+        if not operands or operation.name in TEMPLATES:
+            return result
+        sources = [self.sources[each] for each in operands]
+        names = frozenset().union(*sources) if all(sources) else frozenset()
+        for output in tensors_in(args[0] if operation.name == "setitem" else result):
+            if names and output.is_floating_point():
+                self.visit(output, names)
+                self.sources[output] = frozenset()
+            elif not names or output.dtype != torch.bool or operands[0].dtype == torch.bool:
+                self.sources[output] = names
+        return result
+
+
+class ModelMap:
+    """f₀ is the real signals and the entries of the whole ones, flattened and side by side."""
+
+    def __init__(self, ready: Prepared, dtype: torch.dtype):
+        model = copy_model(ready.model, Tensor.detach).to(float64_device(ready.device))
+        model = model.double() if dtype == torch.float64 else model.float()
+        for weight in model.parameters():
             weight.requires_grad_(False)
+        kinds = {k: dtype if v.is_floating_point else v for k, v in ready.arguments.kinds.items()}
+        self.ready, self.dtype = replace(ready, model=model).with_arguments(kinds=kinds), dtype
+        self.arguments, self.device = self.ready.arguments, self.ready.device
         self.precision: Precision | None = None if ready.is_ours else Precision(dtype)
-        self.is_ours = ready.is_ours
-        self.reentrant: bool | None = False if ready.is_ours else None
+        self.real_names = [k for k in self.arguments.signals if kinds[k].is_floating_point]
+        self.whole_names = [k for k in self.arguments.signals if k not in self.real_names]
+        self.shapes = [self.arguments.tensors[name].shape[1:] for name in self.real_names]
+        self.masks = [self.arguments.real.get(name) for name in self.real_names]
+        self.batch_axes: list[int] = []
 
-        signals, tensors = self.arguments.signals, self.arguments.tensors
-        self.real_names = [name for name in signals if tensors[name].is_floating_point()]
-        self.takes_whole = signals[0] not in self.real_names
-        entries: list[Tensor] = []
+        entered: set[str] = set()
+
+        def note(entry: Tensor, names: frozenset[str]) -> None:
+            entered.update(names)
+            self._add_entry(entry, len(ready.trial), min(names))
+
         with torch.no_grad():
-            output = self._call(self._batch(trial), 0, entries.append)
-            self.output_shape, self.output_axis = output.shape[1:], self._token_axis(trial, output)
-        if self.takes_whole and not entries:
+            self.trial_output = self._call(self.ready.batch(ready.trial), note)
+        self.output_shape = self.trial_output.shape[1:]
+        if missing := [name for name in self.whole_names if name not in entered]:
             raise BadInput(
-                "the inputs are whole numbers, and no embedding or cast of them can be seen, so "
-                "they have no gradient; pass the embeddings to the rest of the model"
+                f"{missing[0]} holds whole numbers that move the output, but no embedding or cast "
+                "makes them real; pass their embeddings, or give all samples the same value"
             )
-        if any(len(trial) not in entry.shape[:2] for entry in entries):
-            raise BadInput("the embeddings have no axis for the samples, so they have no spread")
-        self.batch_axes = [entry.shape.index(len(trial)) for entry in entries]
-        self.shapes = [tensors[name].shape[1:] for name in self.real_names]
-        self.shapes += [entry.shape[1:] for entry in self._batch_first(entries)]
-
-    def in_precision(self) -> AbstractContextManager[Any]:
-        return self.precision or nullcontext()
 
     def signal(self, rows: Tensor) -> Tensor:
         """f₀."""
-        batch, entries = self._batch(rows), []
+        batch = self.ready.batch(rows)
+        parts, axes = [batch.tensors[name] for name in self.real_names], iter(self.batch_axes)
 
-        def collect(entry: Tensor) -> None:
-            entries.append(entry.clone())
-            if len(entries) == len(self.batch_axes):
+        def collect(entry: Tensor, _: frozenset[str]) -> None:
+            parts.append(entry.clone().movedim(next(axes), 0))
+            if len(parts) == len(self.shapes):
                 raise _Enough
 
-        parts = [batch.tensors[name] for name in self.real_names]
-        if self.takes_whole:
+        if self.whole_names:
             with torch.no_grad(), suppress(_Enough):
-                self._call(
-                    batch.with_tensors({k: v.clone() for k, v in batch.tensors.items()}), 0, collect
-                )
-        parts += self._batch_first(entries)
+                self._call(self.ready.batch(rows), collect)
         if [part.shape for part in parts] != [(len(rows), *shape) for shape in self.shapes]:
-            raise BadInput("the shape of the embeddings varies by batch")
+            raise BadInput("the shape of the embeddings varies by batch; pad to one length")
         return torch.cat([part.reshape(len(rows), -1) for part in parts], 1)
 
     def __call__(self, signal: Tensor, rows: Tensor, watch: Watch | None = None) -> Tensor:
-        """f_L, with `signal` in place of the f₀ of `rows`. They always meet the same dropout."""
+        """f_L, with `signal` in place of the f₀ of `rows`."""
         flat = signal.split([shape.numel() for shape in self.shapes], 1)
         parts = (p.reshape(len(rows), *shape) for p, shape in zip(flat, self.shapes, strict=True))
         # The model may overwrite its arguments.
         given = {
-            name: next(parts).clone(memory_format=torch.contiguous_format)
-            for name in self.real_names
+            k: next(parts).clone(memory_format=torch.contiguous_format) for k in self.real_names
         }
-        batch, axes = self._batch(rows).with_tensors(given), iter(self.batch_axes)
-
-        def substitute(entry: Tensor) -> None:
-            entry.copy_(next(parts).movedim(0, next(axes)))
-
-        with watch(batch) if watch else nullcontext():
-            output = self._call(batch, int(rows[0]), substitute)
+        batch, axes = self.ready.batch(rows).with_tensors(given), iter(self.batch_axes)
+        output = self._call(batch, lambda e, _: e.copy_(next(parts).movedim(0, next(axes))), watch)
         if output.shape[1:] != self.output_shape:
-            raise BadInput("the shape of the model's output varies by batch")
+            raise BadInput("the shape of the model's output varies by batch; pad it to one shape")
         return output.reshape(len(rows), -1).double()
 
     def gradient(self, output: Tensor, signal: Tensor, seed: Tensor, rows: Tensor) -> Tensor:
-        """g₀ = Jᵀ·seed."""
+        """g₀ = Jᵀ·seed, as autograd has it."""
         found = None
         if output.requires_grad:
-            if self.reentrant is None:
-                self.reentrant = _has_reentrant_checkpoint(output)
-            with self.in_precision(), naming_the_batch(self._batch(rows)):
-                if self.reentrant:  # which does not work with autograd.grad
+            with self.precision or nullcontext(), naming_the_batch(self.ready.batch(rows)):
+                if not self.ready.is_ours and _has_reentrant_checkpoint(output):
                     output.backward(seed)
                     found = signal.grad
                 else:
                     (found,) = torch.autograd.grad(output, signal, seed, allow_unused=True)
-        if found is None:
-            raise BadInput("no gradient leads from the model's output to its input")
-        return found
+        return torch.zeros_like(signal) if found is None else found
+
+    @torch.no_grad()
+    def difference(self, signal: Tensor, rows: Tensor, directions: Tensor, step: float) -> Tensor:
+        """J·u for each of `rows`, by a central difference."""
+        ahead, behind = (self(signal + each * directions, rows) for each in (step, -step))
+        return (ahead - behind) / (2 * step)
 
     def real_inputs(self, rows: Tensor) -> Tensor | None:
-        """Which entries (n, d₀) are not padding; None if all."""
-        if (mask := self.arguments.mask) is None:
+        """Which entries (n, d₀) are not padding; None if nothing is padded."""
+        if all(mask is None for mask in self.masks):
             return None
-        axes = (0 if shape[:1] == mask.shape[1:] else None for shape in self.shapes)
-        return torch.cat(
-            [self._spread(mask, rows, *p) for p in zip(self.shapes, axes, strict=True)], 1
-        )
+        pairs = zip(self.masks, self.shapes, strict=True)
+        return torch.cat([self._spread(mask, shape, rows) for mask, shape in pairs], 1)
 
     def real_outputs(self, rows: Tensor) -> Tensor | None:
-        """Which entries (n, d_L) are not padding; None if all."""
-        mask = self.arguments.mask_of("decoder_input_ids")
-        if mask is not None and self.output_shape[:1] == mask.shape[1:]:
-            return self._spread(mask, rows, self.output_shape, 0)
-        if self.output_axis is None or self.arguments.mask is None:
-            return None
-        return self._spread(self.arguments.mask, rows, self.output_shape, self.output_axis)
+        """Which entries (n, d_L) are not padding; None if nothing is padded."""
+        mask = self.arguments.real.get(OUTPUT)
+        return None if mask is None else self._spread(mask, self.output_shape, rows)
 
-    def _spread(self, mask: Tensor, rows: Tensor, shape: torch.Size, axis: int | None) -> Tensor:
-        real = mask[rows.to(mask.device)].to(self.device)
-        if axis is None:
-            return real.new_ones(len(rows), shape.numel())
-        sizes = [-1 if each == axis else 1 for each in range(len(shape))]
-        return real.view(len(rows), *sizes).expand(-1, *shape).reshape(len(rows), -1)
+    def _spread(self, mask: Tensor | None, shape: torch.Size, rows: Tensor) -> Tensor:
+        real = torch.tensor(True) if mask is None else mask[rows]
+        return real.to(self.device).expand(len(rows), *shape).reshape(len(rows), -1)
 
-    def _batch(self, rows: Tensor) -> Arguments:
-        return self.arguments.take(rows, self.device, self.dtype)
-
-    def _batch_first(self, entries: list[Tensor]) -> list[Tensor]:
-        return [each.movedim(axis, 0) for each, axis in zip(entries, self.batch_axes, strict=True)]
-
-    def _call(self, batch: Arguments, seed: int, visit: Callable[[Tensor], object]) -> Tensor:
-        with ExitStack() as stack:
-            stack.enter_context(self.in_precision())
-            if self.takes_whole:
-                others = [batch.tensors[name] for name in self.real_names]
-                stack.enter_context(Entries(batch.first, others, visit))
-            output = first_entry(run(self.model, batch, seed))
-        if not isinstance(output, Tensor) or output.shape[:1] != (len(batch),):
-            found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
+    def _add_entry(self, entry: Tensor, count: int, name: str) -> None:
+        mask, has_samples = self.arguments.real.get(name), count in entry.shape[:2]
+        shape = entry.movedim(entry.shape.index(count), 0).shape[1:] if has_samples else None
+        if shape is None or (mask is not None and len(shape) > 1 and mask[0].numel() != shape[0]):
             raise BadInput(
-                f"the model must return a row for each of {len(batch)} inputs, not {found}"
+                f"the samples or positions of {name} cannot be found in its embeddings; pass the "
+                "embeddings to the rest of the model"
             )
+        is_padded = mask is not None and shape[:1] == (mask[0].numel(),)
+        self.masks.append(along(mask, 1, entry.ndim) if mask is not None and is_padded else None)
+        self.batch_axes.append(entry.shape.index(count))
+        self.shapes.append(shape)
+
+    def _call(self, batch: Arguments, visit: Visit, watch: Watch | None = None) -> Tensor:
+        entries = _Entries(batch, visit) if self.whole_names else nullcontext()
+        output = self.ready.run(batch, watch, within=[self.precision or nullcontext(), entries])
+        if output.shape[:1] != (len(batch),):
+            raise BadInput(
+                f"the model must return a row of real numbers for each of {len(batch)} inputs, "
+                f"not shape {tuple(output.shape)}; put the samples on the first axis"
+            )
+        if (mask := batch.real.get(OUTPUT)) is not None:  # it may end with its longest sample
+            missing = [max(a - b, 0) for a, b in zip(mask.shape, output.shape, strict=True)]
+            if any(missing):
+                output = torch.nn.functional.pad(output, [n for m in missing[::-1] for n in (0, m)])
         return output
-
-    def _token_axis(self, trial: Tensor, output: Tensor) -> int | None:
-        """The axis of one sample's output that shrinks with the tokens, if any does."""
-        if (mask := self.arguments.mask) is None:
-            return None
-        shape, tokens = output.shape[1:], mask.shape[1]
-        shorter = self._batch(trial).map_tokens(lambda tensor: tensor[:, :-1].clone())
-        try:
-            changed = self._call(shorter, 0, lambda entry: None).shape[1:]
-        except ModelFailed:  # it takes one length only
-            return 0 if len(shape) > 1 and shape[0] == tokens else None
-        axes = [axis for axis, size in enumerate(shape) if changed[axis : axis + 1] != (size,)]
-        if len(axes) > 1 or any(shape[axis] != tokens for axis in axes):
-            raise BadInput(
-                f"it cannot be told what is padding in an output of shape {tuple(shape)}"
-            )
-        return axes[0] if axes else None
 
 
 def _has_reentrant_checkpoint(output: Tensor) -> bool:
+    """Such a checkpoint does not work with `autograd.grad`."""
     nodes, waiting = set(), {output.grad_fn}
     while waiting:
         nodes |= waiting

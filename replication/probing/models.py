@@ -1,24 +1,27 @@
-"""Getting a user's model ready to be measured, without changing it."""
+"""Running a private copy of a user's model, and comparing its outputs."""
 
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
 
 from replication.errors import BadInput
-from replication.metrics.samples import first_entry, read_batches, tensors_in
+from replication.metrics.samples import tensors_in
 from replication.networks.mlp import MLP
 from replication.networks.randomness import own_randomness
 from replication.numerics import tf32
-from replication.probing.arguments import Arguments, Inputs, as_arguments
-from replication.probing.copies import copy_model, unwrapped
-from replication.probing.kernels import ReadOnly
+from replication.probing.arguments import Arguments
+from replication.probing.copies import copy_model
+
+TRIAL_SIZE = 4
+
+# What to do around one pass, given its copy of the model and its batch.
+Watch = Callable[[nn.Module, Arguments], AbstractContextManager[Any]]
 
 
 class ModelFailed(BadInput):
@@ -27,15 +30,16 @@ class ModelFailed(BadInput):
 
 @dataclass(frozen=True)
 class Prepared:
-    """A private copy of a model, or of its part called `name`, with arguments that it takes."""
+    """A private copy of a model, or of its part called `name`, and the arguments for it."""
 
     model: nn.Module
     name: str
     arguments: Arguments
+    weights: Callable[[Tensor], Tensor] = Tensor.detach  # `clone`, if the model writes to them
 
     @property
     def device(self) -> torch.device:
-        """Where the weights are; for a model without any, where the inputs are."""
+        """Where the weights are; for a model without weights, where the inputs are."""
         weights = chain(self.model.parameters(), self.model.buffers())
         return next(weights, self.arguments.first).device
 
@@ -46,57 +50,62 @@ class Prepared:
 
     @property
     def is_ours(self) -> bool:
-        """The paper's network on real inputs. Studies measure thousands, and it needs no trial."""
-        return type(self.model) is MLP and self.arguments.first.is_floating_point()
+        """Whether it is the paper's network on real inputs, which needs no checks."""
+        model = self.model
+        is_built_in = type(model) is MLP and model.architecture.activation.custom is None
+        return is_built_in and self.arguments.first.is_floating_point()
+
+    @property
+    def trial(self) -> Tensor:
+        """The rows that the checks use. They are far apart, since the inputs may be sorted."""
+        count = len(self.arguments)
+        return torch.linspace(0, count - 1, min(count, TRIAL_SIZE)).long()
+
+    def with_arguments(self, **changes: Any) -> "Prepared":
+        return replace(self, arguments=replace(self.arguments, **changes))
 
     def batch(self, rows: Tensor) -> Arguments:
-        return self.arguments.take(rows, self.device, self.dtype)
+        return self.arguments.take(rows, self.device)
 
-    def output(self, batch: Arguments) -> Any:
-        with torch.no_grad():
-            return run(self.model, batch, seed=0)
+    def run(
+        self,
+        batch: Arguments,
+        watch: Watch | None = None,
+        seed: int = 0,
+        within: Iterable[Any] = (),
+    ) -> Tensor:
+        """The main output. Each pass has a fresh copy, so no state can reach the next pass."""
+        model = self.model if self.is_ours and not watch else copy_model(self.model, self.weights)
+        with watch(model, batch) if watch else nullcontext(), ExitStack() as modes:
+            for mode in within:
+                modes.enter_context(mode)
+            return main_output(call(model, batch, seed))
 
-
-@contextmanager
-def prepared(model: nn.Module, inputs: Inputs, trial_size: int) -> Iterator[Prepared]:
-    """A copy of `model` that shares its weights, after a trial on `trial_size` samples.
-
-    The trial gives lazy layers their weights, and finds out whether the model takes whole numbers.
-    """
-    if not isinstance(model, nn.Module):
-        raise BadInput(f"the model must be a torch.nn.Module, not {type(model).__name__}")
-    with torch.inference_mode(False), _restoring_buffers(model):
-        name, part, inputs = _part_that_fits(unwrapped(model), inputs)
-        shared = Prepared(copy_model(part, lambda weight: weight), name, as_arguments(part, inputs))
-        if shared.is_ours:
-            yield shared
-            return
-        rows, guard = torch.arange(len(shared.arguments))[:trial_size], ReadOnly(part.parameters())
+    @torch.no_grad()
+    def output(self, rows: Tensor, tensors: dict[str, Tensor] | None = None) -> Tensor | None:
+        """The output for `rows` with other `tensors`, or None if the model fails on them."""
+        moved = {k: v.to(self.device, self.arguments.kinds[k]) for k, v in (tensors or {}).items()}
         try:
-            with guard:
-                ready = _after_trial(shared, rows)
+            return self.run(self.batch(rows).with_tensors({k: v.clone() for k, v in moved.items()}))
         except ModelFailed:
-            if not guard.tried:
-                raise
-        if guard.tried:  # as an embedding with `max_norm` does, so it gets weights of its own
-            ready = _after_trial(replace(shared, model=copy_model(part)), rows)
-        yield _without_leading_padding(ready)
+            return None
 
 
-def run(model: nn.Module, batch: Arguments, seed: int) -> Any:
-    """The model's output. Each `seed` always meets the same dropout."""
-    with (
-        own_randomness(seed, batch.first.device),
-        tf32(False),
-        torch.jit.optimized_execution(False),  # fused kernels can be neither seen nor widened
-        naming_the_batch(batch),
-    ):
-        return batch.give_to(model)
+def call(model: nn.Module, batch: Arguments, seed: int = 0) -> Any:
+    """`model` on `batch`, without the fused kernels, which can be neither seen nor widened."""
+    with own_randomness(seed, batch.first.device), tf32(False), naming_the_batch(batch):
+        fast_path = torch.backends.mha.get_fastpath_enabled()
+        torch.backends.mha.set_fastpath_enabled(False)
+        try:
+            with torch.jit.optimized_execution(False):
+                return batch.give_to(model)
+        finally:
+            torch.backends.mha.set_fastpath_enabled(fast_path)
 
 
 @contextmanager
 def naming_the_batch(batch: Arguments) -> Iterator[None]:
-    """Say in one line what the model was given, if it fails on it."""
+    """Say in one line what the model was given, if it fails."""
     try:
         yield
     except (torch.OutOfMemoryError, MemoryError, BadInput, Warning):
@@ -107,122 +116,36 @@ def naming_the_batch(batch: Arguments) -> Iterator[None]:
         raise ModelFailed(f"the model failed on {batch}: {cause}") from error
 
 
-def warn_of_idle_batchnorm(model: nn.Module) -> None:
-    """Untrained batchnorm in eval mode passes its input on unchanged."""
-
-    def is_idle(module: nn.Module) -> bool:
-        mean, variance = (getattr(module, f"running_{each}", None) for each in ("mean", "var"))
-        if module.training or not isinstance(mean, Tensor) or not isinstance(variance, Tensor):
-            return False
-        return nn.parameter.is_lazy(mean) or bool((mean == 0).all() and (variance == 1).all())
-
-    if isinstance(model, nn.Module) and any(map(is_idle, model.modules())):
-        warnings.warn(
-            "the model's batchnorm is untrained and in eval mode, where it does nothing, so this "
-            "measures a network without it; call model.train(), or pass --train-mode",
-            RuntimeWarning,
-            stacklevel=3,
-        )
+def main_output(output: Any) -> Tensor:
+    """The first real or complex tensor in `output` that is not one number, as a loss is."""
+    for each in tensors_in(output):
+        if each.ndim and (each.is_floating_point() or each.is_complex()):
+            return torch.view_as_real(each.resolve_conj()) if each.is_complex() else each
+    return torch.empty(0)
 
 
-def _part_that_fits(model: nn.Module, inputs: Inputs) -> tuple[str, nn.Module, Inputs]:
-    """Of two towers, the one that the inputs are for. Of an encoder and a decoder, the encoder,
-    unless the decoder has inputs too. A loader that had to be read comes back as its batches."""
-    has_towers = all(hasattr(model, tower) for tower in ("vision_model", "text_model"))
-    has_decoder = getattr(getattr(model, "config", None), "is_encoder_decoder", False)
-    if not has_towers and not (has_decoder and hasattr(model, "get_encoder")):
-        return "", model, inputs
-
-    example: Any = inputs
-    if isinstance(inputs, DataLoader):
-        batches = read_batches(inputs)
-        inputs, example = DataLoader(batches, None, collate_fn=lambda batch: batch), batches[:1]  # type: ignore[arg-type]
-    while isinstance(example, list) and example and isinstance(example[0], Mapping | list | tuple):
-        example = example[0]
-    names = set(example) if isinstance(example, Mapping) else set()
-    first = first_entry(example)
-    is_text = "input_ids" in names or (not names and getattr(first, "ndim", 2) <= 2)
-
-    if has_towers and not {"input_ids", "pixel_values"} <= names:
-        name = "text_model" if is_text else "vision_model"
-        return name, model.get_submodule(name), inputs
-    is_sequence = is_text or "input_features" in names or getattr(first, "ndim", 0) == 3
-    if has_decoder and is_sequence and not any(name.startswith("decoder_") for name in names):
-        encoder = model.get_encoder()  # type: ignore[operator]
-        if encoder is not model:
-            message = "there are no decoder_input_ids, so only the encoder is measured"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
-            return next(k for k, v in model.named_modules() if v is encoder), encoder, inputs
-    return "", model, inputs
+def same(first: Tensor | None, second: Tensor | None, tolerance: float = 1e-5) -> bool:
+    """Whether two outputs exist, and differ by at most `tolerance` of their size."""
+    if first is None or second is None or first.shape != second.shape:
+        return False
+    first, second = (each.detach().cpu().double().nan_to_num(0, 0, 0) for each in (first, second))
+    return bool((first - second).norm() <= tolerance * first.norm())
 
 
-def _after_trial(ready: Prepared, rows: Tensor) -> Prepared:
-    """Whole numbers stay whole if the model takes them so. If not, they become real."""
-    arguments = ready.arguments
-    signals = {name: arguments.tensors[name] for name in arguments.signals}
-    whole = {name: each for name, each in signals.items() if not each.is_floating_point()}
-    failure = None
-    try:
-        output = ready.output(ready.batch(rows))
-        if not whole or any(each.is_floating_point() for each in tensors_in(output)):
-            return ready
-    except ModelFailed as error:
-        if not whole:
-            raise
-        failure = error
+def first_to_differ(passes: list[Callable[[Watch], object]], tolerance: float) -> str:
+    """The first module, in words, whose output is not the same in two `passes`."""
 
-    # Token ids may have been saved as bytes, which an embedding does not take.
-    for convert in (Tensor.long, _as_real) if failure else (_as_real,):
-        tensors = {name: convert(each) for name, each in whole.items()}
-        converted = replace(ready, arguments=arguments.with_tensors(tensors))
-        try:
-            converted.output(converted.batch(rows))
-        except ModelFailed:
-            continue
-        return converted
-    if failure:
-        raise failure
-    return ready
+    def keep(kept: list[tuple[str, Tensor]], name: str, *hooked: Any) -> None:
+        kept.append((name, main_output(hooked[-1]).detach().clone()))
 
+    def watch(kept: list[Any], model: nn.Module, _: Arguments) -> AbstractContextManager[None]:
+        for name, module in model.named_modules():
+            nn.Module.register_forward_hook(module, partial(keep, kept, name))
+        return torch.no_grad()
 
-def _as_real(whole: Tensor) -> Tensor:
-    return whole.float() if whole.element_size() <= 2 else whole.cpu().double()
-
-
-def _without_leading_padding(ready: Prepared) -> Prepared:
-    """Padding on the left moves to the right, since most models count positions from column 0."""
-    mask = ready.arguments.mask
-    if mask is None or mask[:, 0].all():
-        return ready
-    lead = mask.int().argmax(1).cpu()
-
-    columns = (torch.arange(mask.shape[1]) + lead[:, None]) % mask.shape[1]
-    rows = torch.arange(len(mask))[:, None]
-    moved = replace(ready, arguments=ready.arguments.map_tokens(lambda each: each[rows, columns]))
-
-    # A model that reads its result off the last column needs the padding where it is.
-    shortest = lead.argmax().repeat(2)
-    cut = ready.batch(shortest).map_tokens(lambda tensor: tensor[:, int(lead.max()) :].clone())
-    try:
-        alone = first_entry(ready.output(cut))
-    except ModelFailed:  # it takes one length only, so it was made for this padding
-        return ready
-    outputs = [first_entry(each.output(each.batch(shortest))) for each in (ready, moved)]
-    if outputs[0].shape != alone.shape:
-        return moved
-    left_error, right_error = ((each - alone).norm() / alone.norm() for each in outputs)
-    return ready if left_error < 1e-4 < right_error else moved
-
-
-@contextmanager
-def _restoring_buffers(model: nn.Module) -> Iterator[None]:
-    """A forward pass that names its model as a global variable runs the original's batchnorm."""
-    training = (module for module in model.modules() if getattr(module, "training", False))
-    buffers = (each for module in training for each in module.buffers(recurse=False))
-    saved = [(each, each.clone()) for each in buffers if not nn.parameter.is_lazy(each)]
-    try:
-        yield
-    finally:
-        for buffer, before in saved:
-            if buffer.layout == torch.strided and not torch.equal(buffer, before):
-                buffer.detach().copy_(before)
+    records: list[list[tuple[str, Tensor]]] = [[], []]
+    for one_pass, kept in zip(passes, records, strict=True):
+        one_pass(partial(watch, kept))
+    pairs = zip(*records, strict=False)
+    name = next((name for (name, a), (_, b) in pairs if not same(a, b, tolerance)), "")
+    return f"the module {name!r}" if name else "the model"

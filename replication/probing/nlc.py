@@ -1,7 +1,9 @@
 """The NLC of any model: the passes that gather what the formulas in `metrics/nlc.py` need."""
 
+import math
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from operator import add
 
@@ -14,9 +16,10 @@ from replication.metrics.moments import Moments, merged, row_squares, without_pa
 from replication.metrics.nlc import BadLabels, Nonlinearity, Squares, class_numbers, loss_gradient
 from replication.metrics.samples import Samples
 from replication.numerics import gaussian_like, generator
-from replication.probing.arguments import Inputs
-from replication.probing.models import warn_of_idle_batchnorm
+from replication.probing.arguments import OUTPUT, Inputs
 from replication.probing.passes import MEMORY, Passes, Probe, passes_through
+
+MOST_FILLS = 16
 
 
 def nonlinearity_coefficient(
@@ -28,31 +31,37 @@ def nonlinearity_coefficient(
     covariance_weighted: bool = False,
     memory: float = MEMORY,
 ) -> Nonlinearity:
-    """Measure how non-linear `model` is on `inputs`, in float64.
+    """Measure how non-linear a model is on some inputs, in float64.
 
-        GSC = (Q‖g₀‖ / Q‖g_L‖) · Q f₀ / Q f_L
-        DBC = Q f_L / Q S f_L
-        NLC = (Q‖g₀‖ / Q‖g_L‖) · Q S f₀ / Q S f_L
+    Dropout is off, and batchnorm that was never trained uses the statistics of each batch. A model
+    that is random, or has no finite NLC, raises a `ValueError`.
 
-    `inputs` is a tensor (n, ...), a tuple of the model's arguments, a tokenizer's batch, or a
-    loader. For token ids f₀ is their embeddings. Padding is left out of every mean.
+    Parameters
+    ----------
+    model : torch.nn.Module
+        A copy is measured, so the model stays as it is.
+    inputs : tensor (n, ...), tuple, dict or DataLoader
+        The model's arguments. Token ids count from their embeddings, and padding is left out.
+    labels : array (n,), optional
+        Class numbers. With them, g_L is the gradient of the paper's loss, and not Gaussian noise.
+    batch_size : int
+        The most samples in a pass. It changes the result only through batch statistics.
+    covariance_weighted : bool
+        Give √(E tr(J Cov_x Jᵀ) / tr Cov_f), which is 1 for an affine map on any inputs.
+    memory : float
+        The most bytes that a backward pass may keep.
 
-    With class `labels` (n,), g_L is the gradient of the output-scaled cross-entropy, as in the
-    paper. Without, it is a seeded Gaussian probe, for which Q‖g₀‖ / Q‖g_L‖ estimates
-    Q‖J‖_F / √d_L.
+    Returns
+    -------
+    Nonlinearity
+        `nlc` = (Q‖g₀‖ / Q‖g_L‖) · Q S f₀ / Q S f_L, with `gsc`, `dbc` and their standard errors.
 
-    If `covariance_weighted`, the NLC is √(E tr(J Cov_x Jᵀ) / tr Cov_f) instead. That is 1 for
-    every affine map, even on correlated inputs such as images.
-
-    A copy of the model is measured, in the mode that it is in. In train mode batchnorm uses the
-    statistics of each batch, and the gradient passes through them. Batches are split until their
-    activations fit in `memory` bytes, with a warning if that changes such statistics.
-
+    Examples
+    --------
     >>> round(nonlinearity_coefficient(nn.ReLU(), torch.randn(2000, 100)).nlc, 1)
     1.2
     """
     result = measure_nonlinearity(model, inputs, labels, batch_size, covariance_weighted, memory)
-    warn_of_idle_batchnorm(model)
     if not result.resolved:
         warnings.warn(
             f"the NLC is unresolved: the model's output is constant to within {result.precision} "
@@ -60,6 +69,7 @@ def nonlinearity_coefficient(
             RuntimeWarning,
             stacklevel=2,
         )
+        return replace(result, nlc=math.nan, nlc_error=math.nan)
     return result
 
 
@@ -71,7 +81,7 @@ def measure_nonlinearity(
     covariance_weighted: bool = False,
     memory: float = MEMORY,
 ) -> Nonlinearity:
-    """`nonlinearity_coefficient` without its warnings, for callers that read `resolved`."""
+    """`nonlinearity_coefficient` for callers that read `resolved`: an unresolved NLC is kept."""
     check_labels_match(inputs, labels)
     with passes_through(model, inputs, batch_size, memory) as passes:
         model_map, probe = passes.model_map, choose_probe(passes, labels)
@@ -92,7 +102,13 @@ def measure_nonlinearity(
     first = Squares(g_first, x_size, x_spread, x.entries)
     last = Squares(g_last, f_size, f_spread, f.entries)
     statistics = len(passes.rows[0]) if passes.couples_samples else 0
-    return Nonlinearity.of(first, last, weighted, statistics, model_map.dtype)
+    result = Nonlinearity.of(first, last, weighted, statistics, model_map.dtype)
+    if result.resolved and not g_first.any() and not model_map.ready.is_ours:
+        raise BadInput(
+            "the model's output varies, but is flat at every input, so there is no finite NLC; "
+            "replace its steps, such as sign or argmax, by smooth functions"
+        )
+    return result
 
 
 def check_labels_match(inputs: Inputs, labels: Samples | None) -> None:
@@ -111,10 +127,10 @@ def choose_probe(passes: Passes, labels: Samples | None) -> Probe:
 
     if labels is None:
         return gaussian
-    if model_map.output_axis is not None:
-        raise BadLabels(
-            "labels need one output for each sample, and this model's is for each token"
-        )
+    if passes.no_gradient:
+        raise BadLabels(f"leave the labels out, since they need a gradient: {passes.no_gradient}")
+    if OUTPUT in model_map.arguments.real:
+        raise BadLabels("leave the labels out, since the model has an output for each token")
     y = class_numbers(labels, len(model_map.arguments), model_map.output_shape.numel())
     size = reduce(add, (Moments.of(passes.output(rows)) for rows in passes.rows)).size
     return lambda rows, output: loss_gradient(output / size, y[rows])
@@ -139,19 +155,27 @@ def _along_the_data(passes: Passes, inputs: Moments) -> Tensor:
     """‖J u‖², with the centred inputs, shuffled, as the directions u. Their covariance is exactly
     Cov_x, so an affine map has no sampling error. The result is in the order of the directions.
 
-    A padded sample needs a direction that covers its tokens, so it takes the next in length.
+    A padded sample needs a direction that covers its tokens, so it takes the next in length. With
+    several masks, or holes in a mask, other samples fill the gaps that are left.
     """
-    model_map, mask = passes.model_map, passes.model_map.arguments.mask
-    order = torch.from_numpy(generator("directions").permutation(len(model_map.arguments)))
-    if mask is not None:
-        by_length = order[mask.sum(1).cpu()[order].argsort(stable=True)]
-        order[by_length] = torch.cat([by_length[1:], by_length[-2:-1]])
+    model_map = passes.model_map
+    shuffled = torch.from_numpy(generator("directions").permutation(len(model_map.arguments)))
+    order, longest = shuffled.clone(), -1
+    if (mask := next((each for each in model_map.masks if each is not None), None)) is not None:
+        by_length = order[mask.flatten(1).sum(1)[order].argsort(stable=True)]
+        order[by_length], longest = torch.cat([by_length[1:], by_length[-2:-1]]), by_length[-1]
 
     squares = []
     for rows in passes.rows:
-        directions = inputs.centre(model_map.signal(order[rows]))
-        for each in (rows, order[rows]):
-            directions = without_padding(directions, model_map.real_inputs(each))
+        directions, gaps = torch.zeros(()), model_map.real_inputs(rows)
+        for others in (order, *(shuffled.roll(shift) for shift in range(MOST_FILLS))):
+            theirs = inputs.centre(model_map.signal(others[rows]))
+            if gaps is None or (real := model_map.real_inputs(others[rows])) is None:
+                directions = theirs
+                break
+            directions = directions + without_padding(theirs, gaps & real)
+            if not (gaps := gaps & ~real & (rows != longest).to(real.device)[:, None]).any():
+                break
         slopes = passes.derivative_along(rows, directions)
         squares.append(row_squares(slopes, model_map.real_outputs(rows)))
     return torch.cat(squares)[order.argsort()]

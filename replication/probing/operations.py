@@ -17,12 +17,16 @@ ACTIVATIONS = _names(
     "log_sigmoid sigmoid hardsigmoid tanh hardtanh softsign hardshrink softshrink tanhshrink"
 )
 POWERS = _names("pow square mul abs exp")  # of which a norm or a softmax takes sums
-CURVES = (POWERS - {"mul"}) | _names(
+STEPS = _names(
+    "sign sgn copysign heaviside floor ceil round trunc frac fmod remainder floor_divide gt ge lt "
+    "le eq ne threshold hardshrink"
+)
+_SMOOTH = _names(
     "sqrt rsqrt reciprocal rdiv rpow float_power exp2 expm1 log log2 log10 log1p logaddexp logit "
     "xlogy sin cos tan sinc sinh cosh asin acos atan atan2 asinh acosh atanh hypot erf erfc erfinv "
-    "ndtr log_ndtr clamp clamp_min clamp_max maximum minimum fmax fmin sign sgn copysign "
-    "heaviside floor ceil round trunc frac fmod remainder floor_divide gt ge lt le eq ne"
+    "ndtr log_ndtr clamp clamp_min clamp_max maximum minimum fmax fmin"
 )
+CURVES = (POWERS - {"mul"}) | STEPS | _SMOOTH
 ARITHMETIC = _names(
     "add sub rsub mul div neg positive addcmul addcdiv lerp where masked_fill detach nan_to_num "
     "and or invert logical_and logical_or logical_not bitwise_and bitwise_or bitwise_not"

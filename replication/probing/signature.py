@@ -19,7 +19,8 @@ from replication.probing.arguments import Inputs
 from replication.probing.capture import Call, ChannelAxis, Watcher
 from replication.probing.elementwise import Function, WeightsAveragedAway
 from replication.probing.layouts import Layout
-from replication.probing.models import Prepared, prepared, run, warn_of_idle_batchnorm
+from replication.probing.models import Prepared
+from replication.probing.preparation import prepared
 
 FEW_SAMPLES = 16  # so few points are easy to match, and the score says little
 COLUMNS = ["layer", "activation", "affinity", "module", "block", "position", "channels", "flag"]
@@ -36,40 +37,37 @@ def nonlinearity_signature(
     criteria: bool | str = False,
     channel_axis: ChannelAxis = None,
 ) -> pd.DataFrame:
-    """ρ(r(X), σ(r(X))) for each activation σ that `model` calls on `inputs`.
+    """Give the affinity score of each activation that a model calls.
 
-    `inputs` is a tensor (n, ...), a tuple of the model's arguments, a tokenizer's batch, or a
-    loader. X is the activation's input and r averages it, without any padding, over `axis` in
-    float64: "positions", "channels" or "trailing" (all after the second). If `order` is "activate
-    first", the score is ρ(r(X), r(σ(X))). There is a row for each call, in order:
+    Dropout is off, and batchnorm that was never trained uses the statistics of each batch.
 
-        layer       1, 2, …
-        activation  the name of the whole element-wise function, however it is written
-        affinity    the score over all n inputs, or NaN
-        module      the module that made the call
-        block       the innermost enclosing module with two or more weight layers, or ""
-        position    1 for the first call in that block, 2 for the second…; 0 outside a block
-        channels    the dimension d of r(X)
-        flag        "", "few samples", "channels guessed", or why there is no score
-        gate        true in a gated unit σ(X)·U, of which only σ(X) is scored
+    Parameters
+    ----------
+    model, inputs, batch_size
+        As for `nonlinearity_coefficient`. The model runs in its own dtype.
+    order : {"pool first", "activate first"}
+        Score ρ(r(X), σ(r(X))) or ρ(r(X), r(σ(X))), where X is the input of the activation σ.
+    axis : {"positions", "channels", "trailing"}
+        What r averages over, without any padding. "trailing" is every axis after the second.
+    criteria : bool or "authors"
+        Add five rival measures, by our formulas or the authors', and a `floor` for the score.
+    channel_axis : int or dict, optional
+        The axis for the rows whose channels were guessed; or a dict from modules' names to axes.
 
-    `criteria` adds five rival measures of the same pair, `cka`, `norm`, `sparsity`, `entropy` and
-    `r2`, and as `floor` the score of an output that is independent of the input. With
-    "authors", the rivals follow the authors' code.
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each call, with `layer`, `activation`, `affinity`, `module`, `block`, `position`,
+        `channels`, `flag` and `gate`. Where there is no score, `flag` says why.
 
-    `channel_axis` settles the rows whose channels were guessed. As a dict from the names of
-    modules to axes, it holds for all that those modules call.
-
-    The model runs in the mode, dtype and device that it is in, and is left as it was found.
-    `batch_size` only bounds memory, unless batchnorm is in train mode and uses batch statistics.
-
+    Examples
+    --------
     >>> model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 8), nn.Tanh())
     >>> nonlinearity_signature(model, torch.randn(100, 4)).activation.tolist()
     ['relu', 'tanh']
     """
     conventions = {"": Convention(order, axis)}
     table = compare_signatures(model, inputs, conventions, {"": criteria}, batch_size, channel_axis)
-    warn_of_idle_batchnorm(model)
     return table.drop(columns="convention")
 
 
@@ -92,17 +90,14 @@ def compare_signatures(
     check_batch_size(batch_size)
     pooling = _Pooling(set(conventions.values()), "authors" in with_criteria.values(), channel_axis)
 
-    with prepared(model, inputs, trial_size=2) as ready:
+    with prepared(model, inputs) as ready:
         check_sample_count(count := len(ready.arguments))
         _check_channel_axis(ready, channel_axis)
         parts = batches(torch.arange(count), batch_size)
         # A first axis can match the batch by accident, but not two batches of different sizes.
-        trial = pooling.watch(ready, torch.tensor([0, 1, 0] if len(parts[0]) == 2 else [0, 1]), 0)
+        trial = pooling.watch(ready, torch.tensor([0, 0, 1] if len(parts[0]) == 2 else [0, 1]))
         trial.warn_of_unseen()
-        passes = [
-            pooling.watch(ready, rows, seed, trial.met_script).calls
-            for seed, rows in enumerate(parts)
-        ]
+        passes = [pooling.watch(ready, rows, trial.met_script).calls for rows in parts]
     if not passes[0]:
         raise BadInput("the model called no known activation function, so it has no signature")
     if len({tuple(call.site for call in calls) for calls in passes}) > 1:
@@ -152,11 +147,11 @@ class _Pooling:
     counts_zeros: bool
     channel_axis: ChannelAxis
 
-    def watch(self, ready: Prepared, rows: Tensor, seed: int, scripts: bool = True) -> Watcher:
+    def watch(self, ready: Prepared, rows: Tensor, scripts: bool = True) -> Watcher:
         batch = ready.batch(rows)
         watcher = Watcher(batch, partial(self.note, len(rows)), self.pair, self.channel_axis)
-        with torch.no_grad(), watcher.watching(ready.model, ready.name, scripts):
-            run(ready.model, batch, seed)
+        with torch.no_grad():
+            ready.run(batch, lambda model, _: watcher.watching(model, ready.name, scripts))
         return watcher
 
     def note(self, count: int, signal: Tensor, layout: Layout, is_output: bool) -> _Pooled:

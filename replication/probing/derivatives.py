@@ -1,0 +1,147 @@
+"""Trying a model's derivatives on a few samples, before any of them is trusted."""
+
+import math
+import warnings
+from contextlib import suppress
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from replication.errors import BadInput
+from replication.metrics.moments import without_padding
+from replication.numerics import centre, gaussian_like, generator
+from replication.probing.kernels import Steps, storage_of
+from replication.probing.model_map import ModelMap
+from replication.probing.models import ModelFailed, Prepared, first_to_differ, same
+
+WORKING_COPIES = 8  # of a batch's input and output: probes, gradients and centred values
+# Steps for differences, as powers of the rounding error. The first suits almost every model.
+STEPS = (0.55, 0.83, 0.76, 0.69, 0.62, 0.48, 0.41, 0.34, 0.27, 0.2)
+AGREEMENT = 3e-3  # between a gradient and a difference
+FLAT = 0.1  # slopes that explain less than this share of the output's spread suggest jumps
+
+
+class Trial(NamedTuple):
+    model_map: ModelMap
+    couples_samples: bool  # whether one sample's output depends on the other samples
+    bytes_each: int  # what a backward pass keeps for each sample
+    has_gradient: bool  # whether autograd gives the function's derivative
+    step: float | None  # for central differences, if any step gives a steady result
+
+
+def try_out(ready: Prepared, memory_each: float) -> Trial:
+    """The model in float64, or in float32 if it fails or is another function in float64."""
+    try:
+        model_map = ModelMap(ready, torch.float64)
+        if ready.is_ours or not _depends_on_its_dtype(ready, model_map):
+            return _tried(model_map, memory_each)
+        cause = "the model computes another function"
+    except ModelFailed as error:
+        cause = str(error)
+    trial = _tried(ModelMap(ready, torch.float32), memory_each)
+    message = f"the NLC is measured in float32, since in float64 {cause}"
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return trial
+
+
+@torch.no_grad()
+def _depends_on_its_dtype(ready: Prepared, wide: ModelMap) -> bool:
+    """Whether float64 moves the output far more than float32's own rounding can."""
+    rows, output = ready.trial, wide.trial_output.flatten(1).cpu()
+    if same(wide.trial_output, ready.output(rows), 0.02):
+        return False
+    narrow = ModelMap(ready, torch.float32)
+    signal = narrow.signal(rows)
+    noise = 1e-6 * gaussian_like(signal, generator("rounding"))
+    plain, shaken = (narrow(each, rows).cpu() for each in (signal, signal * (1 + noise)))
+    return bool((output - plain).norm() > 0.02 * output.norm() + 10 * (shaken - plain).norm())
+
+
+def _tried(model_map: ModelMap, memory_each: float) -> Trial:
+    rows, stream = model_map.ready.trial, generator("trial")
+    real, data = model_map.real_inputs(rows), model_map.signal(rows)
+    spread = data.std(0)
+    noise = gaussian_like(data, stream) * spread.where(spread > 0, float(spread.mean()) or 1.0)
+    # A little off the data, since equal pixels or exact zeros can sit on a kink.
+    start = data + without_padding(1e-4 * noise.abs(), real)
+    way = without_padding(start.roll(1, 0) - start, real)
+
+    weights = {storage_of(each) for each in model_map.ready.model.parameters()} | {0}
+    kept: dict[int, int] = {}
+
+    def note(saved: Tensor) -> Tensor:
+        if storage_of(saved) not in weights:
+            kept[storage_of(saved)] = saved.untyped_storage().nbytes()
+        return saved.detach()
+
+    signal, steps = start.clone().requires_grad_(), Steps()
+    watch = None if model_map.ready.is_ours else lambda *_: steps
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda saved: saved):
+        output = model_map(signal, rows, watch)
+    working = WORKING_COPIES * (signal.nbytes + output.nbytes)
+    bytes_each = math.ceil((sum(kept.values()) + working) / len(rows))
+
+    # The last sample is neither moved nor probed, so it responds only if samples are coupled.
+    probe = without_padding(gaussian_like(output, stream), model_map.real_outputs(rows))
+    directions = way + without_padding(noise, real)
+    probe[-1], directions[-1], gradient = 0, 0, None
+    with suppress(ModelFailed):  # some operations have no backward pass
+        gradient = model_map.gradient(output, signal, probe, rows)
+    couples = gradient is not None and bool(gradient[-1].nan_to_num().any())
+    if model_map.precision and not model_map.precision.needed:
+        model_map.precision = None
+    if model_map.ready.is_ours and bytes_each <= memory_each:
+        return Trial(model_map, couples, bytes_each, True, None)
+
+    slope = math.nan if gradient is None else float((gradient * directions).sum())
+    has_gradient, step, found = _compared(model_map, start, directions, probe, slope)
+    couples = couples or bool(found[-1].norm() > 1e-3 * found.norm())
+    if steps.seen or not has_gradient or found.norm() < FLAT * centre(output).norm():
+        _refuse_jumps(model_map, start + 0.05 * way, start + 0.95 * way)
+    return Trial(model_map, couples, bytes_each, has_gradient, step)
+
+
+def _compared(
+    model_map: ModelMap, signal: Tensor, directions: Tensor, probe: Tensor, slope: float
+) -> tuple[bool, float | None, Tensor]:
+    """Whether autograd's `slope` is right, the step that shows it, and J·u by that step.
+
+    Autograd is wrong only if two steps agree with each other, and no step agrees with it.
+    """
+    rows, found = model_map.ready.trial, {}
+    for step in (torch.finfo(model_map.dtype).eps ** power for power in STEPS):
+        slopes = model_map.difference(signal, rows, directions, step)
+        found[step] = slopes = without_padding(slopes, model_map.real_outputs(rows))
+        if abs((probe * slopes).sum() - slope) <= AGREEMENT * slopes.norm():
+            return True, step, slopes
+    for small, large in pairwise(sorted(found)):
+        if found[small].nan_to_num().any() and same(found[small], found[large], AGREEMENT):
+            return False, large, found[large]
+    # Rounding or chaos hides the derivative. A gradient of 0 is still wrong if the output moves.
+    return bool(slope), None, next(iter(found.values()))
+
+
+@torch.no_grad()
+def _refuse_jumps(model_map: ModelMap, start: Tensor, end: Tensor) -> None:
+    """Halve the way between two inputs again and again. Across a jump, the outputs stay apart."""
+    rows, eps = model_map.ready.trial, torch.finfo(model_map.dtype).eps
+
+    def at(signal: Tensor) -> tuple[Tensor, Tensor]:
+        return signal, without_padding(model_map(signal, rows), model_map.real_outputs(rows))
+
+    low, high = at(start), at(end)
+    negligible = eps**0.4 * (high[1] - low[1]).norm() + 100 * eps * low[1].norm()
+    for _ in range(int(-0.9 * math.log2(eps))):
+        middle = at((low[0] + high[0]) / 2)
+        is_early = (middle[1] - low[1]).norm() > (high[1] - middle[1]).norm()
+        low, high = (low, middle) if is_early else (middle, high)
+        if not (high[1] - low[1]).norm() > negligible:
+            return
+    place = first_to_differ([partial(model_map, each[0], rows) for each in (low, high)], eps**0.6)
+    raise BadInput(
+        f"the output of {place} jumps, as sign or round does, so there is no finite NLC; use a "
+        "smooth function there, or pass categories as a tensor of whole numbers"
+    )
