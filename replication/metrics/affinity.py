@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 from replication.errors import BadInput
-from replication.metrics.covariance import covariance
 from replication.metrics.samples import Samples, as_samples
-from replication.metrics.transport import gaussian_transport, wasserstein
+from replication.metrics.transport import covariance, gaussian_transport, wasserstein
 from replication.numerics import float64_device
 
 # Exact transport holds an n × n matrix of float64 costs: 2 GiB at this size.

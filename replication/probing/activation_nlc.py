@@ -116,7 +116,11 @@ class _Signal:
             # This runs inside the model's pass, perhaps under TorchScript or a checkpoint.
             unhooked = saved_tensors_hooks(Tensor.detach, Tensor.detach)
             autograd = torch._C.DispatchKey.AutogradFunctionality
-            with torch._C._SetExcludeDispatchKeyGuard(autograd, False), torch.enable_grad(), unhooked:
+            with (
+                torch._C._SetExcludeDispatchKeyGuard(autograd, False),
+                torch.enable_grad(),
+                unhooked,
+            ):
                 x = before.values.detach().requires_grad_()
                 if (y := function(x)).requires_grad:
                     after.slope_squares = after._squares(torch.autograd.grad(y.sum(), x)[0])

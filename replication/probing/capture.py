@@ -16,14 +16,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from replication.metrics.samples import tensors_in
 from replication.probing import operations as kinds
 from replication.probing.arguments import Arguments
 from replication.probing.elementwise import Frame, Function, Value, functions_up_to
-from replication.probing.kernels import KernelMode
+from replication.probing.kernels import OnFunctions, OnKernels
 from replication.probing.layouts import Layout, layout_after, reduced_axes
 from replication.probing.operations import Operation
 
@@ -34,7 +33,7 @@ Note = Callable[[Tensor, Layout, bool], Any]
 Tracked = list[tuple[Tensor, Value]]
 
 _PASSING_ON = kinds.RESHAPES | kinds.PERMUTATIONS | {"expand", "expand_as", "getitem", "dropout"}
-_WEIGHT_LAYERS = kinds.CONVOLUTIONS | kinds.LINEAR_MAPS
+_LAYERS = kinds.CONVOLUTIONS | kinds.LINEAR_MAPS | kinds.ACTIVATIONS
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,9 @@ class Watcher:
             # Through the base class, since scripted modules hide these methods.
             nn.Module.register_forward_pre_hook(module, enter)
             nn.Module.register_forward_hook(module, self._leave)
-        with _Functions(self), _Kernels(self) if scripts else nullcontext():
+        # A kernel that no Python function announced was called by TorchScript.
+        kernels = OnKernels(partial(self.observe, in_script=True)) if scripts else nullcontext()
+        with OnFunctions(self.observe), kernels:
             yield
         for tensor in list(self._unused.values()):
             self._finish(tensor, self._values[tensor])
@@ -118,12 +119,12 @@ class Watcher:
             message = f"the activations inside the recurrent layers of {places} are unseen"
             warnings.warn(f"{message}, and have no rows", RuntimeWarning, stacklevel=4)
 
-    def observe(self, func: Any, args: Any, kwargs: Any, in_script: bool = False) -> Any:
+    def observe(self, operation: Operation, in_script: bool = False) -> Any:
         if self._busy:
-            return func(*args, **(kwargs or {}))
+            return operation.run()
         self._busy, self.met_script = True, self.met_script or in_script
         try:
-            return self._run(Operation.of(func, tuple(args), kwargs or {}))
+            return self._run(operation)
         finally:
             self._busy = False
 
@@ -170,15 +171,11 @@ class Watcher:
 
     def _adopted(self, operation: Operation) -> Tracked:
         """A batch that went out of sight, through NumPy say, is followed from its next layer."""
-        if operation.name not in _WEIGHT_LAYERS and operation.name not in kinds.ACTIVATIONS:
-            return []
         tensor = operation.argument(0, "input")
-        if not isinstance(tensor, Tensor) or isinstance(tensor, nn.Parameter):
+        if operation.name not in _LAYERS or type(tensor) is not Tensor or tensor.ndim < 2:
             return []
-        if tensor.ndim < 2 or len(tensor) != self.batch_size or self.batch_size == 1:
-            return []
-        is_real = tensor.is_floating_point()
-        return [(tensor, self._start(tensor, Layout()))] if is_real else []
+        is_batch = len(tensor) == self.batch_size > 1 and tensor.is_floating_point()
+        return [(tensor, self._start(tensor, Layout()))] if is_batch else []
 
     def _run_elementwise(self, operation: Operation, operands: Tracked) -> Any:
         tensor, value = operands[0]
@@ -207,12 +204,11 @@ class Watcher:
         return result
 
     def _stated_axis(self, operation: Operation, tensor: Tensor, value: Value) -> int | None:
-        """The channel axis, once the user and PReLU have had their say."""
+        """The channel axis, or the one that the user stated, or the one that PReLU needs."""
         axis, stated = value.layout.channel_axis, self.channel_axis
         if isinstance(stated, Mapping):
-            stated = next(
-                (stated[f.module] for f in self._frames[::-1] if f.module in stated), None
-            )
+            named = (stated[f.module] for f in self._frames[::-1] if f.module in stated)
+            stated = next(named, None)
         elif axis is not None:
             stated = None
         if stated is None and axis is None and operation.name == "prelu":
@@ -276,26 +272,6 @@ class Watcher:
         return maker
 
 
-class _Functions(TorchFunctionMode):
-    def __init__(self, watcher: Watcher):
-        super().__init__()
-        self.watcher = watcher
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return self.watcher.observe(func, args, kwargs)
-
-
-class _Kernels(KernelMode):
-    """A kernel that no Python function announced was called by TorchScript."""
-
-    def __init__(self, watcher: Watcher):
-        super().__init__()
-        self.watcher = watcher
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return self.watcher.observe(func, args, kwargs, in_script=True)
-
-
 def _is_block(module: nn.Module) -> bool:
     """A block is a module, other than a bare `Sequential`, with two or more weight layers."""
     if type(module) is nn.Sequential:
@@ -313,14 +289,13 @@ def _are_one_variable(operation: Operation, operands: Tracked) -> bool:
         return False
     if operation.name == "prelu":
         return True
+    if operation.name == "where" and len(operation.data) != 3:  # which gives indices
+        return False
     shapes = [each.shape for each in tensors_in(operation.data)]
-    return (operation.name != "where" or len(operation.data) == 3) and all(
-        len(shape) <= tensor.ndim
-        and all(
-            size in (1, full) for size, full in zip(shape[::-1], tensor.shape[::-1], strict=False)
-        )
-        for shape in shapes
+    sizes = (
+        pair for shape in shapes for pair in zip(shape[::-1], tensor.shape[::-1], strict=False)
     )
+    return max(map(len, shapes)) <= tensor.ndim and all(size in (1, full) for size, full in sizes)
 
 
 def _recorded(operation: Operation, values: dict[int, Value]) -> Operation:

@@ -5,17 +5,19 @@ import warnings
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from replication.errors import BadInput
 from replication.metrics.moments import without_padding
+from replication.metrics.samples import tensors_in
 from replication.numerics import centre, gaussian_like, generator
-from replication.probing.kernels import Steps, storage_of
+from replication.probing.kernels import OnKernels, storage_of
 from replication.probing.model_map import ModelMap
 from replication.probing.models import ModelFailed, Prepared, first_to_differ, same
+from replication.probing.operations import JUMPS, Operation
 
 WORKING_COPIES = 8  # of a batch's input and output: probes, gradients and centred values
 # Steps for differences, as powers of the rounding error. The first suits almost every model.
@@ -77,8 +79,17 @@ def _tried(model_map: ModelMap, memory_each: float) -> Trial:
             kept[storage_of(saved)] = saved.untyped_storage().nbytes()
         return saved.detach()
 
-    signal, steps = start.clone().requires_grad_(), Steps()
-    watch = None if model_map.ready.is_ours else lambda *_: steps
+    stepping = []  # for each kernel that meets a signal, whether it can jump
+
+    def run(kernel: Operation) -> Any:
+        result = kernel.run()
+        if any(each.requires_grad for each in tensors_in(kernel.args)):
+            truncates = kernel.name == "to_copy" and not result.is_floating_point()
+            stepping.append(truncates or kernel.name in JUMPS)
+        return result
+
+    signal = start.clone().requires_grad_()
+    watch = None if model_map.ready.is_ours else lambda *_: OnKernels(run)
     with torch.autograd.graph.saved_tensors_hooks(note, lambda saved: saved):
         output = model_map(signal, rows, watch)
     working = WORKING_COPIES * (signal.nbytes + output.nbytes)
@@ -99,7 +110,7 @@ def _tried(model_map: ModelMap, memory_each: float) -> Trial:
     slope = math.nan if gradient is None else float((gradient * directions).sum())
     has_gradient, step, found = _compared(model_map, start, directions, probe, slope)
     couples = couples or bool(found[-1].norm() > 1e-3 * found.norm())
-    if steps.seen or not has_gradient or found.norm() < FLAT * centre(output).norm():
+    if any(stepping) or not has_gradient or found.norm() < FLAT * centre(output).norm():
         _refuse_jumps(model_map, start + 0.05 * way, start + 0.95 * way)
     return Trial(model_map, couples, bytes_each, has_gradient, step)
 

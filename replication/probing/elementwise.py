@@ -75,10 +75,7 @@ class Value:
 
     @property
     def root(self) -> "Value":
-        value = self
-        while value.parents:
-            value = value.parents[0]
-        return value
+        return self.parents[0].root if self.parents else self
 
     @property
     def name(self) -> str:
@@ -146,9 +143,8 @@ class Function:
             values = self(grid.view(-1, *[1] * ndim)).flatten()
         except WeightsAveragedAway:
             values = grid * torch.nan
-        alike = (
-            name for name, f in FAMILIAR.items() if (_unit(f(grid)) - _unit(values)).norm() < ALIKE
-        )
+        units = {name: F.normalize(f(grid), dim=0) for name, f in FAMILIAR.items()}
+        alike = (k for k, unit in units.items() if (unit - values / values.norm()).norm() < ALIKE)
         return next(alike, f"custom({', '.join(dict.fromkeys(bends))})")
 
 
@@ -199,10 +195,6 @@ def functions_up_to(end: Value, summed_over_channels: bool = False) -> Iterator[
             yield Function(history[first], history[first + 1 : last + 1], frames, bool(ends))
 
 
-def _unit(values: Tensor) -> Tensor:
-    return values / values.norm()
-
-
 def _fitted(constant: Tensor, x: Tensor) -> Tensor:
     """`constant` on `x`'s device and in its precision, cut down to broadcast to `x`'s shape."""
     for axis in range(-constant.ndim, 0):
@@ -211,6 +203,5 @@ def _fitted(constant: Tensor, x: Tensor) -> Tensor:
             if (constant != first).any():
                 raise WeightsAveragedAway
             constant = first
-    return constant.detach().to(
-        x.device, x.dtype if constant.is_floating_point() else None, copy=True
-    )
+    kind = x.dtype if constant.is_floating_point() else None
+    return constant.detach().to(x.device, kind, copy=True)

@@ -1,7 +1,7 @@
 """Following a tensor's channel axis through the operations of a forward pass.
 
-A layer sets it: the second axis after a convolution, and the last after a linear map. Other
-operations carry it along. Axes count from the end, which broadcasting leaves alone.
+A layer sets it: the second axis after a convolution, and the last after a linear map. An operation
+that may move it is repeated on a marker. Axes count from the end, which broadcasting leaves alone.
 """
 
 import math
@@ -10,12 +10,16 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map
 
+from replication.metrics.samples import tensors_in
 from replication.probing import operations as kinds
-from replication.probing.kernels import storage_of
 from replication.probing.operations import Operation
+from replication.probing.padding import along
 
-_RESIZE_CHANNELS = ("cat", "concat", "concatenate", "pad", "pixel_shuffle", "pixel_unshuffle")
+NOT_THE_BATCH = "first axis is not the batch"
+_MOVES = kinds.PERMUTATIONS | kinds.RESHAPES | kinds.PRODUCTS
+_PICKS = kinds.REDUCTIONS | {"stack", "getitem", "select", "unbind"}
 
 
 class Layout(NamedTuple):
@@ -34,20 +38,15 @@ class Layout(NamedTuple):
         if self.mask is None or signal.ndim < 3:
             return None
         channels = None if self.channel_axis is None else self.channel_axis % signal.ndim
-        fitting = [
-            axis
-            for axis in range(1, signal.ndim)
-            if axis != channels and signal.shape[axis] == self.mask.shape[1]
-        ]
+        size = self.mask.shape[1]
+        fitting = [a for a in range(1, signal.ndim) if a != channels and signal.shape[a] == size]
         return fitting[0] if len(fitting) == 1 else None
 
     def real_entries(self, signal: Tensor) -> Tensor | None:
         """The mask, shaped to broadcast with an unfolded `signal`."""
         if self.mask is None or (axis := self.token_axis(signal)) is None:
             return None
-        shape = [len(signal)] + [1] * (signal.ndim - 1)
-        shape[axis] = -1
-        return self.mask.to(signal.device).view(shape)
+        return along(self.mask.to(signal.device), axis, signal.ndim)
 
     def hides_padding(self, signal: Tensor) -> bool:
         """Whether `signal` has positions, and it is not known which of them are padding."""
@@ -74,7 +73,10 @@ def layout_after(operation: Operation, operands: Sequence[Operand], result: Tens
 
     is_rows = result.ndim == 2 and name not in kinds.PERMUTATIONS
     axis = -1 if is_rows else _channel_axis(operation, operands, result)
-    return Layout(axis, layout.mask, folded, statistic and not is_layer)
+    # A sum or a `cat` of a padded signal and another signal is padded, whichever comes first.
+    mixed = operands if name in kinds.ELEMENTWISE or name == "cat" else ()
+    mask = next((each.mask for t, each in mixed if each.token_axis(t)), layout.mask)
+    return Layout(axis, mask, folded, statistic and not is_layer)
 
 
 def reduced_axes(operation: Operation, ndim: int) -> set[int]:
@@ -86,80 +88,36 @@ def reduced_axes(operation: Operation, ndim: int) -> set[int]:
 
 def _channel_axis(operation: Operation, operands: Sequence[Operand], result: Tensor) -> int | None:
     name = operation.name
-    if result.ndim < 2 or name == "tensordot":
+    if result.ndim < 2:
         return None
     if name in kinds.CONVOLUTIONS or name in kinds.CHANNEL_NORMS:
         return 1 - result.ndim
     if name in kinds.LINEAR_MAPS:
         return -1
-    if name in kinds.PRODUCTS:
-        return _after_product(operation, operands)
-    if name == "einsum":
-        return _after_einsum(operation, operands)
     if name in kinds.LAYER_NORMS and operands[0][1].channel_axis is None:
         shape = operation.argument(1, "normalized_shape")
         return -1 if isinstance(shape, int) or len(shape) == 1 else None
 
-    found = {
-        _carried(operation, tensor, layout.channel_axis, result)
-        for tensor, layout in operands
-        if layout.channel_axis is not None and tensor.ndim >= -layout.channel_axis
-    } - {None}
-    return found.pop() if len(found) == 1 else None
+    known = {axis for t, each in operands if (axis := each.channel_axis) and t.ndim >= -axis}
+    keeps_axes = operands[0][0].ndim == result.ndim or name in kinds.ELEMENTWISE
+    if name not in _MOVES and (keeps_axes or name not in _PICKS):
+        return known.pop() if len(known) == 1 and keeps_axes else None
+    has_weights = name in kinds.PRODUCTS and len(operands) == 1
+    found = _marked_axes(operation, operands) if (known or has_weights) else set()
+    found = found if len(found) == 1 or not has_weights else found & known
+    return found.pop() if len(found) == 1 and -result.ndim not in found else None
 
 
-def _carried(operation: Operation, tensor: Tensor, axis: int, result: Tensor) -> int | None:
-    """Where `axis` of `tensor` is in `result`."""
-    name, size, places = operation.name, tensor.shape[axis], range(-result.ndim, 0)
-    if name in kinds.PERMUTATIONS and not operation.writes:
-        marked = torch.empty(()).expand([2 if a == axis else 1 for a in places])
-        rest = operation.args[1:]
-        options = {key: value for key, value in operation.kwargs.items() if key != "input"}
-        return operation.func(marked, *rest, **options).shape.index(2) - result.ndim
-    if name in kinds.RESHAPES:
-        after = math.prod(tensor.shape[axis:])
-        fitting = (a for a in places if math.prod(result.shape[a:]) == after)
-        return next((a for a in fitting if result.shape[a] == size and a > -result.ndim), None)
-    if name in kinds.REDUCTIONS and result.ndim < tensor.ndim:
-        gone = reduced_axes(operation, tensor.ndim)
-        return None if axis in gone else axis + sum(each > axis for each in gone)
-    if name == "stack":
-        new = (operation.argument(1, "dim") or 0) % result.ndim - result.ndim
-        return axis - (new >= axis)
-    if size > 1 and result is not tensor and storage_of(result) == storage_of(tensor):  # a slice
-        fitting = (a for a in places if result.stride(a) == tensor.stride(axis))
-        return next((a for a in fitting if result.shape[a] > 1), None)
-    if result.ndim == tensor.ndim or (name in kinds.ELEMENTWISE and result.ndim > tensor.ndim):
-        kept = result.shape[axis] == size or name in _RESIZE_CHANNELS or name in kinds.REDUCTIONS
-        return axis if kept else None
-    return None
-
-
-def _after_product(operation: Operation, operands: Sequence[Operand]) -> int | None:
-    """X·W has new channels. W·X or A·X mixes X's rows, which stay whatever they were."""
-    right = operation.argument(1, "other", "mat2")
-    layout = next((layout for tensor, layout in operands if tensor is right), None)
-    if layout is None or layout.channel_axis == -1:
-        return -1
-    if len(operands) == 1:
-        return layout.channel_axis
-    return -2 if operands[0][1].channel_axis == -2 else None
-
-
-def _after_einsum(operation: Operation, operands: Sequence[Operand]) -> int | None:
-    """The channels' letter if it survives, or else the one letter that the weights bring."""
-    equation, *tensors = operation.args
-    if not isinstance(equation, str) or "->" not in equation:
-        return None
-    tensors = list(tensors[0]) if isinstance(tensors[0], list | tuple) else tensors
-    inputs, output = equation.replace(" ", "").split("->")
-    terms = dict(zip(map(id, tensors), inputs.split(","), strict=False))
-    tail, channels, known = output.rpartition(".")[2], set(), ""
+def _marked_axes(operation: Operation, operands: Sequence[Operand]) -> set[int]:
+    """The axes along which the result varies, if the operands vary only along their channels."""
+    markers = {id(t): torch.ones_like(t) for t, _ in operands if t.is_floating_point()}
     for tensor, layout in operands:
-        known += terms[id(tensor)]
-        if layout.channel_axis and len(term := terms[id(tensor)].rpartition(".")[2]):
-            channels.add(
-                term[layout.channel_axis :][0] if len(term) >= -layout.channel_axis else ""
+        if id(tensor) in markers and (axis := layout.channel_axis) and tensor.ndim >= -axis:
+            markers[id(tensor)].movedim(axis, -1).mul_(
+                torch.linspace(1, 2, tensor.shape[axis]).to(tensor)
             )
-    letters = (channels & set(tail)) or (set(tail) - set(known))
-    return tail.index(letters.pop()) - len(tail) if len(letters) == 1 else None
+    args, kwargs = tree_map(lambda x: markers.get(id(x), x), (operation.args, operation.kwargs))
+    marked = next(tensors_in(operation.func(*args, **kwargs)))
+    axes = range(-marked.ndim, 0) if marked.numel() else ()
+    lines = {a: marked.movedim(a, -1)[(0,) * (marked.ndim - 1)].float() for a in axes}
+    return {axis for axis, line in lines.items() if not line.allclose(line[0], rtol=1e-4)}

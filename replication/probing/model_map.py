@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from replication.errors import BadInput
@@ -15,47 +14,44 @@ from replication.metrics.samples import tensors_in
 from replication.numerics import float64_device
 from replication.probing.arguments import OUTPUT, Arguments
 from replication.probing.copies import copy_model
-from replication.probing.kernels import Precision
+from replication.probing.kernels import OnFunctions, OnKernels, Precision
 from replication.probing.models import Prepared, Watch, naming_the_batch
 from replication.probing.operations import TEMPLATES, Operation
 from replication.probing.padding import along
 
 # Called with an entry, and the names of the whole numbers that it was made from.
-Visit = Callable[[Tensor, frozenset[str]], object]
+Visit = Callable[[Tensor, set[str]], object]
 
 
 class _Enough(BaseException):
     """Ends a forward pass, past any handler in the model."""
 
 
-class _Entries(TorchFunctionMode):
+def _finding_entries(batch: Arguments, visit: Visit) -> OnFunctions:
     """Visits the entries: the real tensors that are made from whole numbers and constants alone.
 
     A comparison, as of ids with the padding's id, leads to a mask, so it is not followed.
     """
+    made_from = WeakIdKeyDictionary()  # the names of whole signals; empty for a real signal
+    for name in batch.signals:
+        made_from[batch.tensors[name]] = set() if batch.kinds[name].is_floating_point else {name}
 
-    def __init__(self, batch: Arguments, visit: Visit):
-        super().__init__()
-        self.visit, self.sources = visit, WeakIdKeyDictionary()  # none for a real signal
-        for name in batch.signals:
-            tensor = batch.tensors[name]
-            self.sources[tensor] = frozenset(() if tensor.is_floating_point() else [name])
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        operation = Operation.of(func, tuple(args), kwargs or {})
+    def run(operation: Operation) -> Any:
         result = operation.run()
-        operands = [each for each in tensors_in(operation.data) if each in self.sources]
+        operands = [each for each in tensors_in(operation.data) if each in made_from]
         if not operands or operation.name in TEMPLATES:
             return result
-        sources = [self.sources[each] for each in operands]
-        names = frozenset().union(*sources) if all(sources) else frozenset()
-        for output in tensors_in(args[0] if operation.name == "setitem" else result):
+        sources = [made_from[each] for each in operands]
+        names = set().union(*sources) if all(sources) else set()
+        for output in tensors_in(operation.args[0] if operation.name == "setitem" else result):
             if names and output.is_floating_point():
-                self.visit(output, names)
-                self.sources[output] = frozenset()
+                visit(output, names)
+                made_from[output] = set()
             elif not names or output.dtype != torch.bool or operands[0].dtype == torch.bool:
-                self.sources[output] = names
+                made_from[output] = names
         return result
+
+    return OnFunctions(run)
 
 
 class ModelMap:
@@ -78,7 +74,7 @@ class ModelMap:
 
         entered: set[str] = set()
 
-        def note(entry: Tensor, names: frozenset[str]) -> None:
+        def note(entry: Tensor, names: set[str]) -> None:
             entered.update(names)
             self._add_entry(entry, len(ready.trial), min(names))
 
@@ -96,7 +92,7 @@ class ModelMap:
         batch = self.ready.batch(rows)
         parts, axes = [batch.tensors[name] for name in self.real_names], iter(self.batch_axes)
 
-        def collect(entry: Tensor, _: frozenset[str]) -> None:
+        def collect(entry: Tensor, _: set[str]) -> None:
             parts.append(entry.clone().movedim(next(axes), 0))
             if len(parts) == len(self.shapes):
                 raise _Enough
@@ -126,7 +122,7 @@ class ModelMap:
         """g₀ = Jᵀ·seed, as autograd has it."""
         found = None
         if output.requires_grad:
-            with self.precision or nullcontext(), naming_the_batch(self.ready.batch(rows)):
+            with self._in_precision(), naming_the_batch(self.ready.batch(rows)):
                 if not self.ready.is_ours and _has_reentrant_checkpoint(output):
                     output.backward(seed)
                     found = signal.grad
@@ -152,6 +148,9 @@ class ModelMap:
         mask = self.arguments.real.get(OUTPUT)
         return None if mask is None else self._spread(mask, self.output_shape, rows)
 
+    def _in_precision(self) -> Any:
+        return OnKernels(self.precision.run) if self.precision else nullcontext()
+
     def _spread(self, mask: Tensor | None, shape: torch.Size, rows: Tensor) -> Tensor:
         real = torch.tensor(True) if mask is None else mask[rows]
         return real.to(self.device).expand(len(rows), *shape).reshape(len(rows), -1)
@@ -170,8 +169,8 @@ class ModelMap:
         self.shapes.append(shape)
 
     def _call(self, batch: Arguments, visit: Visit, watch: Watch | None = None) -> Tensor:
-        entries = _Entries(batch, visit) if self.whole_names else nullcontext()
-        output = self.ready.run(batch, watch, within=[self.precision or nullcontext(), entries])
+        entries = _finding_entries(batch, visit) if self.whole_names else nullcontext()
+        output = self.ready.run(batch, watch, within=[self._in_precision(), entries])
         if output.shape[:1] != (len(batch),):
             raise BadInput(
                 f"the model must return a row of real numbers for each of {len(batch)} inputs, "

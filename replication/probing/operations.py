@@ -17,7 +17,7 @@ ACTIVATIONS = _names(
     "log_sigmoid sigmoid hardsigmoid tanh hardtanh softsign hardshrink softshrink tanhshrink"
 )
 POWERS = _names("pow square mul abs exp")  # of which a norm or a softmax takes sums
-STEPS = _names(
+JUMPS = _names(
     "sign sgn copysign heaviside floor ceil round trunc frac fmod remainder floor_divide gt ge lt "
     "le eq ne threshold hardshrink"
 )
@@ -26,7 +26,7 @@ _SMOOTH = _names(
     "xlogy sin cos tan sinc sinh cosh asin acos atan atan2 asinh acosh atanh hypot erf erfc erfinv "
     "ndtr log_ndtr clamp clamp_min clamp_max maximum minimum fmax fmin"
 )
-CURVES = (POWERS - {"mul"}) | STEPS | _SMOOTH
+CURVES = (POWERS - {"mul"}) | JUMPS | _SMOOTH
 ARITHMETIC = _names(
     "add sub rsub mul div neg positive addcmul addcdiv lerp where masked_fill detach nan_to_num "
     "and or invert logical_and logical_or logical_not bitwise_and bitwise_or bitwise_not"
@@ -41,7 +41,7 @@ RECURRENT = _names("lstm gru rnn_tanh rnn_relu lstm_cell gru_cell rnn_tanh_cell 
 LINEAR_MAPS = RECURRENT | _names(
     "linear addmm bilinear embedding multi_head_attention_forward scaled_dot_product_attention"
 )
-PRODUCTS = _names("matmul mm bmm")
+PRODUCTS = _names("matmul mm bmm einsum tensordot")
 CHANNEL_NORMS = _names("batch_norm group_norm instance_norm native_batch_norm native_group_norm")
 LAYER_NORMS = _names("layer_norm rms_norm native_layer_norm")
 REDUCTIONS = _names(
@@ -56,24 +56,14 @@ TEMPLATES = _names(
 )
 _LIKE_ANOTHER = _names("to type_as view_as reshape_as expand_as")
 
-_SYNONYMS = {
-    "absolute": "abs",
-    "arctan": "atan",
-    "arcsinh": "asinh",
-    "clip": "clamp",
-    "divide": "div",
-    "expit": "sigmoid",
-    "greater": "gt",
-    "ipow": "pow",
-    "less": "lt",
-    "log_sigmoid_forward": "log_sigmoid",
-    "multiply": "mul",
-    "negative": "neg",
-    "prelu_kernel": "prelu",
-    "rtruediv": "rdiv",
-    "subtract": "sub",
-    "true_divide": "div",
-}
+_SYNONYMS = dict(
+    pair.split(":")
+    for pair in _names(
+        "absolute:abs arctan:atan arcsinh:asinh clip:clamp divide:div expit:sigmoid greater:gt "
+        "ipow:pow less:lt log_sigmoid_forward:log_sigmoid multiply:mul negative:neg "
+        "prelu_kernel:prelu rtruediv:rdiv subtract:sub true_divide:div"
+    )
+)
 
 
 @dataclass(frozen=True)

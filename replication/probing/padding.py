@@ -5,7 +5,6 @@ rest of the output. Its name does not matter.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -16,6 +15,7 @@ from replication.probing.arguments import OUTPUT
 from replication.probing.models import Prepared, same
 
 Place = tuple[str, int]  # a tensor, and its axis of positions
+_ADVICE = "pass samples of one length, without padding"
 
 
 def varies(tensor: Tensor, real: Tensor | None = None) -> bool:
@@ -78,154 +78,143 @@ def _is_at_the_end(real: Tensor) -> bool:
     return bool((real[:, :-1] >= real[:, 1:]).all())
 
 
-@dataclass(frozen=True)
 class _Guess:
     """The guess that the argument `name` marks padding where `real` (n, T) is false."""
 
-    ready: Prepared
-    name: str
-    real: Tensor
-
-    @property
-    def shortest(self) -> int:
-        lengths = self.real.sum(1)
-        return int(lengths.where(lengths > 0, self.real.shape[1]).argmin())
-
-    @property
-    def rows(self) -> Tensor:
-        extremes = torch.tensor([self.shortest, int(self.real.sum(1).argmax())])
-        return torch.cat([self.ready.trial, extremes]).unique()
+    def __init__(self, ready: Prepared, name: str, real: Tensor):
+        self.ready, self.name, self.real, self.tensors = ready, name, real, ready.arguments.tensors
+        self.size, lengths = real.shape[1], real.sum(1)
+        self.shortest = lengths.where(lengths > 0, self.size).argmin()
+        self.rows = torch.tensor([*ready.trial, self.shortest, lengths.argmax()]).unique()
+        # The order of the columns that puts each sample's first real entry first.
+        self.shifted = (torch.arange(self.size) + real.int().argmax(1, True)) % self.size
 
     def confirmed(self, data: list[str], is_heeded: bool) -> Prepared | None:
         """The model with this padding marked, or None if the guess is wrong."""
-        tensors, size = self.ready.arguments.tensors, self.real.shape[1]
-        places = [(k, a) for k, v in tensors.items() for a in range(1, v.ndim) if v.size(a) == size]
+        shapes = {name: each.shape for name, each in self.tensors.items()}
+        places = [
+            (k, a) for k in shapes for a in range(1, len(shapes[k])) if shapes[k][a] == self.size
+        ]
         is_filler_only = self.name in data
         padded: dict[str, int] = {}
         leaks = shows = False
         for name, axis in places:
-            if name in padded or name not in ([self.name] if is_filler_only else data):
-                continue
-            by_position = tensors[name].cpu().movedim(axis, 1)
-            if not varies(by_position, along(self.real, 1, by_position.ndim)):
-                continue
-            hidden = by_position[~self.real]
-            is_filler = len(hidden) > 1 and bool((hidden == hidden[0]).all())
-            rest_stays, all_stays = self.scramble((name, axis), self.real[self.rows])
-            is_idle = not is_heeded and tensors[self.name].ndim > 1 and _is_at_the_end(self.real)
-            if is_filler or all_stays or (rest_stays and (is_idle or self.is_cause((name, axis)))):
-                padded[name], leaks, shows = axis, leaks or not rest_stays, shows or not all_stays
-        is_at_an_end = _is_at_the_end(self.real) or _is_at_the_end(self.real.flip(1))
-        if not padded or (leaks and not (is_heeded and is_at_an_end)):
+            if name in ([self.name] if is_filler_only else data) and name not in padded:
+                if found := self.effect_of_padding((name, axis), is_heeded):
+                    padded[name], leaks, shows = axis, leaks or found[0], shows or found[1]
+        is_one_run = _is_at_the_end(self.real.gather(1, self.shifted))
+        is_plain_data = is_filler_only and not leaks and self.tensors[self.name].is_floating_point()
+        if not padded or is_plain_data or (leaks and not (is_heeded and is_one_run)):
             return None
-        if is_filler_only and not leaks and tensors[self.name].is_floating_point():
-            return None
-        if not self.real.any(1).all():
-            row = int(self.real.any(1).int().argmin())
-            raise BadInput(f"row {row} of {self.name} is all padding; leave that sample out")
+        if len(empty := (~self.real.any(1)).nonzero()):
+            raise BadInput(f"row {int(empty[0])} of {self.name} is all padding; leave it out")
 
         # Token types and the like go with the padded tensors, unless another sequence is as long.
         is_alone = all(name in padded or name not in data for name, _ in places)
         followers = [(k, a) for k, a in places if k == self.name or (is_alone and a == 1)]
         places = [*padded.items(), *(each for each in followers if each[0] not in padded)]
-        guess = self.padded_on_the_right(places)
-        real = {k: along(guess.real, a, tensors[k].ndim) for k, a in places}
-        real_outputs, ignores_length = guess.in_the_output(places, shows or is_alone)
+        guess = self.padded_on_the_right(places) if is_one_run else self
+        real, ignores_length = guess.in_the_output(places, shows or is_alone)
         if leaks and not ignores_length:
             if is_filler_only:
                 return None
-            raise BadInput(
-                f"the output changes with the amount of padding, in spite of {self.name}; pass "
-                "samples of one length, without padding"
-            )
-        return guess.ready.with_arguments(real=real_outputs | guess.ready.arguments.real | real)
+            raise BadInput(f"in spite of {self.name}, the padding changes the output; {_ADVICE}")
+        real |= {name: along(guess.real, axis, len(shapes[name])) for name, axis in places}
+        known = guess.ready.arguments.real
+        return guess.ready.with_arguments(
+            real=known | {k: v & known.get(k, v) for k, v in real.items()}
+        )
 
-    def scramble(self, place: Place, real: Tensor, mask: Tensor | None = None) -> tuple[bool, bool]:
-        """Put other data where `real` is false. Does the output stay elsewhere, and everywhere?"""
+    def effect_of_padding(self, place: Place, is_heeded: bool) -> tuple[bool, bool] | None:
+        """Whether the padding at `place` moves real outputs, and any; None if it is no padding."""
+        values = self.tensors[place[0]].cpu().movedim(place[1], 1)
+        if not varies(values, along(self.real, 1, values.ndim)):
+            return None
+        real, mask, hidden = (
+            self.real[self.rows],
+            self.tensors[self.name][self.rows],
+            values[~self.real],
+        )
+        leaks, shows = self.scramble(place, real, mask)
+        is_filler = len(hidden) > 1 and (hidden == hidden[0]).all()
+        is_idle = not is_heeded and mask.ndim > 1 and _is_at_the_end(self.real)
+        if is_filler or not shows or (is_idle and not leaks):
+            return leaks, shows
+        # A causal model ignores later positions anyway. A true mask can hide other positions too.
+        others = [
+            (real.roll(1, 0), mask.roll(1, 0)),
+            (real.flip(1), mask.flip([*range(1, mask.ndim)])),
+        ]
+        for moved, moved_mask in () if leaks else others:
+            if self.scramble(place, moved, mask)[0] > self.scramble(place, moved, moved_mask)[0]:
+                return leaks, shows
+        return None
+
+    def scramble(self, place: Place, real: Tensor, mask: Tensor) -> tuple[bool, bool]:
+        """Put other data where `real` is false. Does the output move elsewhere, and anywhere?"""
         (name, axis), rows = place, self.rows
-        values = self.ready.arguments.tensors[name][rows].cpu().movedim(axis, 1)
+        values = self.tensors[name][rows].cpu().movedim(axis, 1)
         known = values[self.real[rows]]
         values[~real] = known[generator("padding").integers(len(known), size=int((~real).sum()))]
-        given = {} if mask is None else {self.name: mask}
-        before = self.ready.output(rows, given)
-        after = self.ready.output(rows, given | {name: values.movedim(1, axis)})
-        if before is None or after is None or before.shape != after.shape:
-            return False, False
-        axes = [each for each in range(1, before.ndim) if before.shape[each] == real.shape[1]]
-        axes = axes if len(before) == len(rows) else []
-        rests = (along(real, each, before.ndim).to(before.device) for each in axes)
-        all_stays = same(before, after)
-        return all_stays or any(same(before * r, after * r) for r in rests), all_stays
-
-    def is_cause(self, place: Place) -> bool:
-        """Whether another value of the argument hides other entries.
-
-        A causal model ignores later positions anyway, whatever the argument means.
-        """
-        real, mask = self.real[self.rows], self.ready.arguments.tensors[self.name][self.rows]
-        others = [(real.roll(1, 0), mask.roll(1, 0))]
-        if mask[0].numel() > 1:
-            others.append((real.flip(1), mask.flip(list(range(1, mask.ndim)))))
-        return any(
-            self.scramble(place, other, other_mask)[0] and not self.scramble(place, other)[0]
-            for other, other_mask in others
-        )
+        before = self.ready.output(rows, {self.name: mask})
+        after = self.ready.output(rows, {self.name: mask, name: values.movedim(1, axis)})
+        if (
+            before is None
+            or after is None
+            or before.shape != after.shape
+            or len(after) != len(rows)
+        ):
+            return (not same(before, after),) * 2
+        axes = [each for each in range(1, after.ndim) if after.shape[each] == self.size]
+        parts = [1, *(along(real, each, after.ndim).to(after.device) for each in axes)]
+        moves = [not same(before * part, after * part) for part in parts]
+        return all(moves), moves[0]
 
     def columns(self, places: list[Place], rows: Tensor, columns: Tensor) -> dict[str, Tensor]:
         """The tensors of `rows`, with only the positions in `columns`."""
-        tensors = {name: self.ready.arguments.tensors[name][rows] for name, _ in places}
+        tensors = {name: self.tensors[name][rows] for name, _ in places}
         for name, axis in places:
             chosen = tensors[name].movedim(axis, 1)[torch.arange(len(rows))[:, None], columns]
             tensors[name] = chosen.movedim(1, axis).contiguous()
         return tensors
 
-    def cut(self, places: list[Place], row: int, spare: float = 0) -> Tensor | None:
+    def cut(self, places: list[Place], row: Tensor, spare: float = 0) -> Tensor | None:
         """The output for one sample that keeps only a `spare` share of its padding."""
-        rows, hidden = torch.tensor([row, row]), ~self.real[row]
+        rows, hidden = row.repeat(2), ~self.real[row]
         kept = ~hidden | (hidden.cumsum(0) <= spare * hidden.sum())
         return self.ready.output(rows, self.columns(places, rows, kept.nonzero().T))
 
     def padded_on_the_right(self, places: list[Place]) -> "_Guess":
         """Most models count positions from column 0, so padding on the left moves to the right."""
-        size, everyone = self.real.shape[1], torch.arange(len(self.real))
-        columns = (torch.arange(size) + self.real.int().argmax(1, True)) % size
-        real = self.real.gather(1, columns)
-        if self.real[:, 0].all() or not _is_at_the_end(real):
+        if self.real[:, 0].all() or (alone := self.cut(places, self.shortest)) is None:
             return self
-        tensors = self.ready.arguments.tensors | self.columns(places, everyone, columns)
-        moved = replace(self, ready=self.ready.with_arguments(tensors=tensors), real=real)
-        alone = self.cut(places, self.shortest)
-        left, right = (
-            same(each.cut(places, self.shortest, 1), alone, 1e-4) for each in (self, moved)
-        )
-        # A model that takes one length only, or reads the last column, needs the padding there.
-        return self if alone is None or (left and not right) else moved
+        tensors = self.tensors | self.columns(places, torch.arange(len(self.real)), self.shifted)
+        ready, real = self.ready.with_arguments(tensors=tensors), self.real.gather(1, self.shifted)
+        sides = self, _Guess(ready, self.name, real)
+        left, right = (same(each.cut(places, self.shortest, 1), alone, 1e-4) for each in sides)
+        return self if left and not right else sides[1]  # a model may read the last column
 
     def in_the_output(self, places: list[Place], may_show: bool) -> tuple[dict[str, Tensor], bool]:
         """Which outputs are real, and whether those stay the same with less padding."""
-        usual, size = self.ready.output(self.rows), self.real.shape[1]
         whole, shorter = (self.cut(places, self.shortest, spare) for spare in (1, 0.5))
-        if usual is None or len(usual) != len(self.rows):
+        if (usual := self.ready.output(self.rows)) is None or len(usual) != len(self.rows):
             return {}, True
         if whole is None or shorter is None:  # the model takes one length only
-            has_tokens = may_show and usual.ndim > 2 and size in usual.shape[1:]
-            axis = usual.shape[1:].index(size) + 1 if has_tokens else 0
-            return {OUTPUT: along(self.real, axis, usual.ndim)} if axis else {}, False
+            axes = [a for a in range(1, usual.ndim) if may_show and usual.shape[a] == self.size]
+            return {
+                OUTPUT: along(self.real, a, usual.ndim) for a in axes[:1] if usual.ndim > 2
+            }, False
         tolerance = max(1e-4, 4 * torch.finfo(usual.dtype).eps)
-        axes = [each for each in range(1, usual.ndim) if usual.shape[each] != shorter.shape[each]]
-        if not axes:
+        if not (axes := [a for a in range(1, usual.ndim) if usual.shape[a] != shorter.shape[a]]):
             return {}, same(whole, shorter, tolerance)
 
         axis, real, lengths = axes[0], self.real, self.real.sum(1)
-        if usual.shape[axis] != size or len(axes) > 1:  # as for the frames of a sound
-            one_of_each = {int(length): row for row, length in enumerate(lengths)}
-            for row in one_of_each.values():
-                if len(axes) > 1 or (alone := self.cut(places, row)) is None:
-                    raise BadInput(
-                        f"it cannot be told which outputs {self.name} marks as padding; pass "
-                        "samples of one length, without padding"
-                    )
-                lengths[self.real.sum(1) == self.real[row].sum()] = alone.shape[axis]
+        if usual.shape[axis] != self.size or len(axes) > 1:  # as for the frames of a sound
+            for length in lengths.unique():
+                rows = self.real.sum(1) == length
+                if len(axes) > 1 or (alone := self.cut(places, rows.int().argmax())) is None:
+                    raise BadInput(f"it is unclear which outputs {self.name} hides; {_ADVICE}")
+                lengths[rows] = alone.shape[axis]
             real = torch.arange(usual.shape[axis]) < lengths[:, None]
         whole, shorter = (t.narrow(axis, 0, int(lengths[self.shortest])) for t in (whole, shorter))
         return {OUTPUT: along(real, axis, usual.ndim)}, same(whole, shorter, tolerance)

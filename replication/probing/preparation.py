@@ -1,7 +1,7 @@
 """Getting a user's model ready to be measured. Trials on a few samples settle each question."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice, product
@@ -12,9 +12,10 @@ from torch.nn.parameter import is_lazy
 
 from replication.errors import BadInput
 from replication.metrics.samples import as_samples
+from replication.numerics import Elementwise
 from replication.probing.arguments import LABELS, Inputs, read_inputs, readings
 from replication.probing.copies import copy_model, unwrapped
-from replication.probing.kernels import ReadOnly
+from replication.probing.kernels import WritesToWeights, read_only
 from replication.probing.models import ModelFailed, Prepared, call, first_to_differ, same
 from replication.probing.padding import varies, without_masks
 
@@ -28,49 +29,42 @@ def prepared(model: nn.Module, inputs: Inputs) -> Iterator[Prepared]:
     if not isinstance(model, nn.Module):
         raise BadInput(f"the model must be a torch.nn.Module, not {type(model).__name__}")
     with torch.inference_mode(False), _restoring_buffers(model):
-        model, inputs, guard = unwrapped(model), read_inputs(inputs), ReadOnly(model.parameters())
+        model, inputs = unwrapped(model), read_inputs(inputs)
         try:
-            ready = _as_a_function(model, inputs, Tensor.detach, guard)
-        except BadInput:
-            if not guard.tried:
-                raise
-        if guard.tried:  # as an embedding with `max_norm` does, so each pass gets its own weights
-            ready = _as_a_function(model, inputs, Tensor.clone, guard)
+            with read_only(model.parameters()):
+                ready = _as_a_function(model, inputs, Tensor.detach)
+        except WritesToWeights:  # as an embedding with `max_norm` does
+            ready = _as_a_function(model, inputs, Tensor.clone)
         yield ready if ready.is_ours else _with_signals(ready)
 
 
 @torch.no_grad()
-def _as_a_function(
-    model: nn.Module, inputs: Inputs, weights: Callable[[Tensor], Tensor], guard: ReadOnly
-) -> Prepared:
+def _as_a_function(model: nn.Module, inputs: Inputs, weights: Elementwise) -> Prepared:
     copy = copy_model(model, weights)
     in_training = {module for module in copy.modules() if getattr(module, "training", False)}
     for module in copy.modules():
         module.training = False  # not by `eval`, in which some models change their weights
-    with guard:
-        ready = _first_that_runs(copy, inputs, weights)
-        if ready.is_ours:
-            return ready
-        if any(map(is_lazy, chain(copy.parameters(), copy.buffers()))):
-            call(ready.model, ready.batch(ready.trial))
-        for module in _with_statistics(ready):
-            buffers = [each for each in module.buffers(False) if each.is_floating_point()]
-            is_untrained = all((each == 0).all() or (each == 1).all() for each in buffers)
-            module.training = is_untrained or module in in_training
+    ready = _first_that_runs(copy, inputs, weights)
+    if ready.is_ours:
+        return ready
+    if any(map(is_lazy, chain(copy.parameters(), copy.buffers()))):
+        call(ready.model, ready.batch(ready.trial))
+    for module in _with_statistics(ready):
+        buffers = [each for each in module.buffers(False) if each.is_floating_point()]
+        is_untrained = all((each == 0).all() or (each == 1).all() for each in buffers)
+        module.training = is_untrained or module in in_training
 
-        passes = [partial(ready.run, ready.batch(ready.trial), seed=n % 2) for n in range(4)]
-        tolerance = 0 if ready.device.type == "cpu" else 1e-3  # a GPU may add in any order
-        if not same(passes[0](), passes[1](), tolerance):
-            raise BadInput(
-                f"{first_to_differ([*passes[2:]], tolerance)} gives different outputs for the same "
-                "input, even in eval mode; turn its noise or its memory off in eval mode"
-            )
+    passes = [partial(ready.run, ready.batch(ready.trial), seed=n % 2) for n in range(4)]
+    tolerance = 0 if ready.device.type == "cpu" else 1e-3  # a GPU may add in any order
+    if not same(passes[0](), passes[1](), tolerance):
+        raise BadInput(
+            f"{first_to_differ([*passes[2:]], tolerance)} gives different outputs for the same "
+            "input, even in eval mode; turn its noise or its memory off in eval mode"
+        )
     return ready
 
 
-def _first_that_runs(
-    model: nn.Module, inputs: Inputs, weights: Callable[[Tensor], Tensor]
-) -> Prepared:
+def _first_that_runs(model: nn.Module, inputs: Inputs, weights: Elementwise) -> Prepared:
     """The first part of `model`, and reading of `inputs`, that give an output for each sample."""
     parts = {"": model}
     if hasattr(model, "vision_model") and hasattr(model, "text_model"):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 import pandas as pd
@@ -16,15 +16,14 @@ from replication.metrics.pooling import Convention, pool
 from replication.metrics.samples import check_batch_size
 from replication.numerics import batches
 from replication.probing.arguments import Inputs
-from replication.probing.capture import Call, ChannelAxis, Watcher
+from replication.probing.capture import ChannelAxis, Watcher
 from replication.probing.elementwise import Function, WeightsAveragedAway
-from replication.probing.layouts import Layout
+from replication.probing.layouts import NOT_THE_BATCH, Layout
 from replication.probing.models import Prepared
 from replication.probing.preparation import prepared
 
 FEW_SAMPLES = 16  # so few points are easy to match, and the score says little
 COLUMNS = ["layer", "activation", "affinity", "module", "block", "position", "channels", "flag"]
-NOT_THE_BATCH, GUESSED, PADDING = "first axis is not the batch", "channels guessed", "padding"
 
 
 def nonlinearity_signature(
@@ -103,15 +102,14 @@ def compare_signatures(
     if len({tuple(call.site for call in calls) for calls in passes}) > 1:
         raise BadInput(f"the model's activations vary by batch; pass batch_size={count}")
 
-    in_trial = {call.site: [call] for call in trial.calls}
+    in_trial = {call.site: call.measured for call in trial.calls}
     rows = []
     for name, convention in conventions.items():
         for layer, calls in enumerate(zip(*passes, strict=True), start=1):
             first, pairs = calls[0], [call.measured[convention] for call in calls]
-            if _ever_misses_the_batch([*calls, *in_trial.get(first.site, [])], convention):
-                measured: dict[str, object] = {"flag": NOT_THE_BATCH}
-            else:
-                measured = _score(pairs, with_criteria.get(name, False))
+            if in_trial.get(first.site, first.measured)[convention].flag == NOT_THE_BATCH:
+                pairs = [_Pooled(pairs[0].channels, NOT_THE_BATCH)]
+            measured = _score(pairs, with_criteria.get(name, False))
             place = {"layer": layer, "channels": pairs[0].channels, "gate": first.gate}
             rows.append({"convention": name, **place, **asdict(first.site), **measured})
     rivals = CRITERIA if any(with_criteria.values()) else ()
@@ -119,24 +117,18 @@ def compare_signatures(
 
 
 @dataclass
-class _Pair:
-    """One call's pooled input and output on one batch, under one convention."""
+class _Pooled:
+    """One tensor `x` of one batch, pooled. For an activation's input, `y` is the output."""
 
     channels: int
     flag: str = ""
+    entries: int = 0
+    zeros: int = 0  # with `y`, how many the activation added
     x: Tensor | None = None
     y: Tensor | None = None
-    entries: int = 0
-    zeros_gained: int = 0
 
 
-@dataclass
-class _Pooled:
-    """One tensor, under each convention. Conventions that average the same axes share a mean."""
-
-    pairs: dict[Convention, _Pair] = field(default_factory=dict)
-    entries: int = 0
-    zeros: int = 0
+_Note = dict[Convention, _Pooled]
 
 
 @dataclass(frozen=True)
@@ -154,45 +146,41 @@ class _Pooling:
             ready.run(batch, lambda model, _: watcher.watching(model, ready.name, scripts))
         return watcher
 
-    def note(self, count: int, signal: Tensor, layout: Layout, is_output: bool) -> _Pooled:
-        signal, pooled = layout.unfold(torch.atleast_1d(signal.detach())), _Pooled()
+    def note(self, count: int, signal: Tensor, layout: Layout, is_output: bool) -> _Note:
+        signal, note = layout.unfold(torch.atleast_1d(signal.detach())), {}
         is_batch = len(signal) == count and signal.numel() > 0
         real = layout.real_entries(signal) if is_batch else None
         channel_axis = layout.channel_axis or (1 if signal.ndim > 3 else -1)
-        means: dict[tuple[int, ...], Tensor] = {}
+        entries = zeros = 0
+        if self.counts_zeros:
+            counted = signal if real is None else signal.masked_select(real)
+            entries, zeros = counted.numel(), int(near_zeros(counted).count_nonzero())
+        means: dict[tuple[int, ...], Tensor] = {}  # some conventions average the same axes
         for each in self.conventions:
             axes = each.averaged_axes(signal.ndim, channel_axis)
             kept = [size for axis, size in enumerate(signal.shape) if axis and axis not in axes]
-            pair = pooled.pairs[each] = _Pair(math.prod(kept))
+            pooled = note[each] = _Pooled(math.prod(kept), "", entries, zeros)
             if not is_batch:
-                pair.flag = NOT_THE_BATCH
+                pooled.flag = NOT_THE_BATCH
             elif layout.hides_padding(signal) or layout.token_axis(signal) not in (None, *axes):
-                pair.flag = PADDING
+                pooled.flag = "padding"
             elif not is_output or each.order == "activate first":
-                pair.x = means[axes] = means[axes] if axes in means else pool(signal, axes, real)
+                pooled.x = means[axes] = means[axes] if axes in means else pool(signal, axes, real)
                 if layout.channel_axis is None and axes and each.axis != "trailing":
-                    pair.flag = GUESSED
-        if self.counts_zeros:
-            entries = signal if real is None else signal.masked_select(real)
-            pooled.entries, pooled.zeros = entries.numel(), int(near_zeros(entries).count_nonzero())
-        return pooled
+                    pooled.flag = "channels guessed"
+        return note
 
-    def pair(self, function: Function, before: _Pooled, after: _Pooled) -> dict[Convention, _Pair]:
+    def pair(self, function: Function, before: _Note, after: _Note) -> _Note:
         pairs = {}
-        for each, given in before.pairs.items():
-            x, y, flag = given.x, after.pairs[each].x, given.flag
-            if x is not None and each.order == "pool first":
+        for each, given in before.items():
+            pair = pairs[each] = replace(
+                given, y=after[each].x, zeros=after[each].zeros - given.zeros
+            )
+            if pair.x is not None and each.order == "pool first":
                 try:
-                    y = function(x)
+                    pair.y = function(pair.x)
                 except WeightsAveragedAway:
-                    if function.bends == ["prelu"]:
-                        advice = "use order='activate first'"
-                        raise BadInput(
-                            f"this pooling averages PReLU's slopes away; {advice}"
-                        ) from None
-                    y, flag = None, "weights averaged away"
-            gained = after.zeros - before.zeros
-            pairs[each] = _Pair(given.channels, flag, x, y, before.entries, gained)
+                    pair.y, pair.flag = None, "weights averaged away"
         return pairs
 
 
@@ -206,11 +194,7 @@ def _check_channel_axis(ready: Prepared, channel_axis: ChannelAxis) -> None:
             raise BadInput(f"channel_axis must be an axis after the batch's, not {axis!r}")
 
 
-def _ever_misses_the_batch(calls: list[Call], convention: Convention) -> bool:
-    return any(call.measured[convention].flag == NOT_THE_BATCH for call in calls)
-
-
-def _score(pairs: list[_Pair], criteria: bool | str) -> dict[str, object]:
+def _score(pairs: list[_Pooled], criteria: bool | str) -> dict[str, object]:
     inputs = [pair.x for pair in pairs if pair.x is not None]
     outputs = [pair.y for pair in pairs if pair.y is not None]
     if len(outputs) < len(pairs):
@@ -225,7 +209,6 @@ def _score(pairs: list[_Pair], criteria: bool | str) -> dict[str, object]:
     formulas = AUTHORS_CRITERIA if criteria == "authors" else CRITERIA
     rivals = {name: measure(x, y) for name, measure in formulas.items() if criteria}
     if criteria == "authors":
-        gained = sum(pair.zeros_gained for pair in pairs)
-        rivals["sparsity"] = abs(gained) / sum(pair.entries for pair in pairs)
+        rivals["sparsity"] = abs(sum(p.zeros for p in pairs)) / sum(p.entries for p in pairs)
     flag = pairs[0].flag or ("few samples" if len(x) < FEW_SAMPLES else "")
     return {"affinity": affinity, "flag": flag, **rivals}
