@@ -1,14 +1,13 @@
 """The affinity score of Bouniot et al."""
 
 import math
-import warnings
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from replication.errors import BadInput
-from replication.metrics.samples import Samples, as_samples
+from replication.metrics.samples import Samples, as_samples, warn
 from replication.metrics.transport import covariance, gaussian_transport, wasserstein
 from replication.numerics import float64_device
 
@@ -17,21 +16,27 @@ MOST_SAMPLES = 16_384
 
 
 def affinity_score(x: Samples, y: Samples, shrinkage: bool = True) -> float:
-    """How near `y` is to a positive semi-definite affine image of `x`: 1 if it is one.
+    """Score how near `y` is to a positive semi-definite affine image of `x`.
 
-        ρ(X, Y) = 1 − W₂(T X, Y) / √(2 tr Σ(Y))
+    Parameters
+    ----------
+    x, y : tensor or array, (n, d) or (n,)
+    shrinkage : bool
+        Estimate both covariances by Ledoit and Wolf's method.
 
-    T is the optimal transport map between the Gaussian approximations of X and Y, and W₂ is
-    exact. `x` and `y` are (n, d) or (n,), tensors or arrays. `shrinkage` estimates both
-    covariances by Ledoit and Wolf's method.
+    Returns
+    -------
+    float
+        1 − W₂(T X, Y) / √(2 tr Σ(Y)), where T is the optimal map between the Gaussians that fit X
+        and Y. It is NaN, with a warning, if `x` or `y` is constant.
 
-    If `x` or `y` is constant, up to the rounding of its dtype, the score is undefined: the
-    result is NaN, with a warning.
+    Examples
+    --------
+    >>> round(affinity_score([1, 2, 4], [5, 7, 11]), 3)
+    1.0
     """
-    score = measure_affinity(x, y, shrinkage)
-    if math.isnan(score):
-        message = "x or y is constant, so the affinity score is undefined (NaN)"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    if math.isnan(score := measure_affinity(x, y, shrinkage)):
+        warn("x or y is constant, so the affinity score is undefined (NaN)")
     return score
 
 
@@ -52,9 +57,8 @@ def measure_affinity(x: Samples, y: Samples, shrinkage: bool = True) -> float:
         distance = float(np.linalg.norm(np.sort(source, 0) - np.sort(target, 0))) / math.sqrt(count)
     else:
         device = float64_device(x.device)
-        distance = _residual(
-            torch.tensor(source, device=device), torch.tensor(target, device=device), shrinkage
-        )
+        x, y = (torch.tensor(each, device=device) for each in (source, target))
+        distance = _residual(x, y, shrinkage)
     return 1 - distance / math.sqrt(2)
 
 
@@ -74,10 +78,7 @@ def affinity_flops(n: int, d: int) -> int:
 
 def check_sample_count(count: int) -> None:
     if count > MOST_SAMPLES:
-        raise BadInput(
-            f"exact transport needs n² memory, so n = {count:,} is refused; score batches of at "
-            f"most {MOST_SAMPLES:,} samples and average them"
-        )
+        raise BadInput(f"exact transport needs n² memory; pass at most {MOST_SAMPLES:,} samples")
 
 
 def _standardise(samples: Tensor) -> np.ndarray | None:

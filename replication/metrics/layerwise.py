@@ -40,21 +40,12 @@ def layerwise_metrics(
         for batch, batch_probe in zip(signals, batches(probe, batch_size), strict=True)
     ]
 
-    rows = []
+    rows, probe_squares = [], float(probe.square().sum())
     for step, name in enumerate(names):
         f = torch.cat([batch[step] for batch in signals]).detach()
         g = torch.cat([batch[step] for batch in gradients])
         here = Moments.of(f)
-        rows.append(
-            {
-                "step": step,
-                "operation": name,
-                "width": f.shape[1],
-                "nlc": partial_nlc(
-                    here, last, float(g.square().sum()), float(probe.square().sum())
-                ),
-                "gvcs": float(quadratic_mean(g)),
-                "correlation": float(1 - (here.spread / here.size) ** 2),
-            }
-        )
-    return pd.DataFrame(rows)
+        nlc = partial_nlc(here, last, float(g.square().sum()), probe_squares)
+        correlation = float(1 - (here.spread / here.size) ** 2)
+        rows.append((step, name, f.shape[1], nlc, float(quadratic_mean(g)), correlation))
+    return pd.DataFrame(rows, columns=["step", "operation", "width", "nlc", "gvcs", "correlation"])

@@ -2,6 +2,10 @@
 
 Q is the quadratic mean and S the standard deviation over the data. f₀ is the input and f_L the
 output; g_L is a gradient at the output and g₀ = Jᵀg_L is the same gradient at the input.
+
+    GSC = (Q‖g₀‖ / Q‖g_L‖) · Q f₀ / Q f_L
+    DBC = Q f_L / Q S f_L
+    NLC = (Q‖g₀‖ / Q‖g_L‖) · Q S f₀ / Q S f_L
 """
 
 import math
@@ -9,7 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, dtype
 from torch.nn import functional as F
 
 from replication.errors import BadInput
@@ -53,22 +57,9 @@ class Nonlinearity:
 
     @classmethod
     def of(
-        cls,
-        first: Squares,
-        last: Squares,
-        along_the_data: Tensor | None,
-        batch_statistics: int,
-        dtype: torch.dtype,
+        cls, first: Squares, last: Squares, along_the_data: Tensor | None, batch: int, kind: dtype
     ) -> Self:
-        """From the squares at the input and at the output.
-
-            GSC = (Q‖g₀‖ / Q‖g_L‖) · Q f₀ / Q f_L
-            DBC = Q f_L / Q S f_L
-            NLC = (Q‖g₀‖ / Q‖g_L‖) · Q S f₀ / Q S f_L
-
-        `along_the_data` is ‖J u‖² for directions u that have the inputs' covariance. If it is
-        given, the NLC is the covariance-weighted one, √(E tr(J Cov_x Jᵀ) / tr Cov_f).
-        """
+        """With ‖J u‖² for directions u `along_the_data`, the NLC is covariance-weighted."""
         g_first = first.gradient * last.entries / first.entries  # Q f is a mean over components
         gsc, gsc_error = _root_ratio([g_first, first.size], [last.gradient, last.size])
         dbc, dbc_error = _root_ratio([last.size], [last.spread])
@@ -76,13 +67,13 @@ class Nonlinearity:
             nlc, nlc_error = _root_ratio([g_first, first.spread], [last.gradient, last.spread])
         else:
             nlc, nlc_error = _root_ratio([along_the_data], [last.spread])
-        resolved = math.isfinite(nlc) and dbc < largest_resolved_dbc(dtype)
-        errors, precision = (nlc_error, gsc_error, dbc_error), str(dtype).removeprefix("torch.")
-        return cls(nlc, gsc, dbc, resolved, *errors, batch_statistics, precision)
+        resolved = math.isfinite(nlc) and dbc < largest_resolved_dbc(kind)
+        errors, precision = (nlc_error, gsc_error, dbc_error), str(kind).removeprefix("torch.")
+        return cls(nlc, gsc, dbc, resolved, *errors, batch, precision)
 
 
-def largest_resolved_dbc(dtype: torch.dtype) -> float:
-    return LARGEST_RESOLVED_DBC * torch.finfo(torch.float64).eps / torch.finfo(dtype).eps
+def largest_resolved_dbc(kind: dtype) -> float:
+    return LARGEST_RESOLVED_DBC * torch.finfo(torch.float64).eps / torch.finfo(kind).eps
 
 
 def class_numbers(labels: Samples, count: int, classes: int) -> Tensor:
@@ -90,10 +81,7 @@ def class_numbers(labels: Samples, count: int, classes: int) -> Tensor:
     if y.shape not in ((count,), (count, 1)):
         raise BadLabels(f"{count} inputs need {count} labels, not shape {tuple(y.shape)}")
     if classes < 2 or (y != y.long()).any() or y.min() < 0 or y.max() >= classes:
-        raise BadLabels(
-            f"labels must be class numbers below the model's {classes} outputs (2 or more); "
-            "leave them out to use a random probe"
-        )
+        raise BadLabels(f"labels must be class numbers below {classes}, the number of outputs")
     return y.long().flatten()
 
 

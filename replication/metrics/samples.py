@@ -1,6 +1,7 @@
-"""Checks on the samples that users pass to a metric."""
+"""Checks on the samples that users pass to a metric, and warnings about them."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -52,3 +53,7 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
 def check_batch_size(batch_size: int) -> None:
     if batch_size < 1:
         raise BadInput(f"batch_size must be positive, not {batch_size}")
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, RuntimeWarning, stacklevel=3)

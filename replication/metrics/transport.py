@@ -1,10 +1,10 @@
 """Exact optimal transport: between two Gaussians, and between two samples of equal size."""
 
-import warnings
-
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
+
+from replication.metrics.samples import warn
 
 # Below this ratio of eigenvalues, Lᵀ Σx L has lost half its digits and the careful route is taken.
 WELL_CONDITIONED = 1e-8
@@ -62,11 +62,7 @@ def _ill_conditioned_transport(x: Tensor, source: Tensor, target: Tensor) -> Ten
     """The same map from an SVD, which does not square the condition number."""
     source_factor, factor = _factor(source), _factor(target)
     if min(source_factor.shape[1], factor.shape[1]) < len(source):
-        warnings.warn(
-            "a covariance is singular, so the affinity score uses its pseudo-inverse",
-            RuntimeWarning,
-            stacklevel=6,
-        )
+        warn("a covariance is singular, so the affinity score uses its pseudo-inverse")
     _, roots, vectors = torch.linalg.svd(source_factor.T @ factor, full_matrices=False)
     scale = source_factor.norm() * factor.norm()
     kept = roots > torch.finfo(x.dtype).eps * scale

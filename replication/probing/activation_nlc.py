@@ -1,9 +1,6 @@
 """The NLC layer by layer, for any model: from the output of each activation to the model's."""
 
 import math
-import warnings
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import partial
 
 import pandas as pd
@@ -12,13 +9,13 @@ from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 
 from replication.errors import BadInput
-from replication.metrics.moments import Moments, merged, partial_nlc, without_padding
+from replication.metrics.moments import Moments, merged, partial_nlc, row_squares
 from replication.metrics.nlc import largest_resolved_dbc
-from replication.metrics.samples import Samples
-from replication.probing.arguments import Arguments, Inputs
-from replication.probing.capture import Site, Watcher
+from replication.metrics.samples import Samples, warn
+from replication.probing.arguments import Inputs
+from replication.probing.capture import Call, Watcher
 from replication.probing.elementwise import Function
-from replication.probing.layouts import Layout
+from replication.probing.layouts import NOT_THE_BATCH, Layout
 from replication.probing.nlc import check_labels_match, choose_probe
 from replication.probing.passes import MEMORY, passes_through
 
@@ -52,119 +49,85 @@ def nlc_by_layer(
     [1.2]
     """
     check_labels_match(inputs, labels)
-    watchers: list[Watcher] = []
-
-    def watch(copy: nn.Module, batch: Arguments) -> AbstractContextManager[None]:
-        watchers[:] = [Watcher(batch, partial(_Signal, len(batch)), _Signal.link)]
-        return watchers[0].watching(copy, passes.model_map.ready.name)
-
-    layers: list[_Layer] = []
+    layers: list[Call] = []
     last, probe_squares = None, 0.0
     with passes_through(model, inputs, batch_size, memory, copies=2) as passes:
-        probe = choose_probe(passes, labels)
+        model_map, probe = passes.model_map, choose_probe(passes, labels)
         for rows in passes.rows:
-            output, squares, _ = passes.backward(rows, probe, watch)
-            calls = watchers[0].calls
-            if last is None:
-                layers = [_Layer(call.site) for call in calls]
-            if [call.site for call in calls] != [layer.site for layer in layers]:
+            watcher = Watcher(model_map.ready, partial(_Signal, len(rows)), _Signal.link)
+            output, squares, _ = passes.backward(rows, probe, watcher.watching)
+            if last and [call.site for call in watcher.calls] != [each.site for each in layers]:
                 raise BadInput("the model's activations vary by batch; pass one batch of inputs")
-            for layer, call in zip(layers, calls, strict=True):
-                layer.add(call.measured)
-            last = merged(last, Moments.of(output, passes.model_map.real_outputs(rows)))
+            for layer, call in zip(layers, watcher.calls, strict=False):
+                layer.measured.add(call.measured)
+            layers = layers or watcher.calls
+            last = merged(last, Moments.of(output, model_map.real_outputs(rows)))
             probe_squares += float(squares.sum())
-    watchers[0].warn_of_unseen()
+    watcher.warn_of_unseen()
     if passes.no_gradient:
-        warnings.warn(
-            f"the nlc column is empty: {passes.no_gradient}", RuntimeWarning, stacklevel=2
-        )
-
-    assert last is not None
-    most_bias = largest_resolved_dbc(passes.model_map.dtype)
-    table = [
-        {"layer": number, **vars(layer.site), **layer.summary(last, probe_squares, most_bias)}
-        for number, layer in enumerate(layers, start=1)
-    ]
-    return pd.DataFrame(table, columns=COLUMNS)
+        warn(f"the nlc column is empty, since {passes.no_gradient}")
+    ends = last, probe_squares, largest_resolved_dbc(model_map.dtype)
+    table = [vars(each.site) | each.measured.summary(*ends) for each in layers]
+    return pd.DataFrame(table, columns=COLUMNS).assign(layer=range(1, len(table) + 1))
 
 
 class _Signal:
-    """A tensor on one batch. If it is an activation's output, its gradient is measured too."""
+    """The sums of one tensor. An activation's output also gets those of its input and gradient."""
 
     def __init__(self, count: int, signal: Tensor, layout: Layout, is_output: bool):
         self.layout, self.flag = layout, ""
         self.values = None if is_output else signal.detach().clone()
-        self.before: Moments | None = None  # of the activation's input
-        self.squares, self.slope_squares, self.has_gradient = 0.0, 0.0, False
-
+        self.squares: float | None = None  # Σ g²
+        self.slope_squares = 0.0  # Σ τ′(s)²
         unfolded = layout.unfold(signal.detach())
         if unfolded.shape[:1] != (count,):
-            self.flag = "first axis is not the batch"
+            self.flag = NOT_THE_BATCH
         elif layout.hides_padding(unfolded):
             self.flag = "padding"
         else:
             self.real = layout.real_entries(unfolded)
-            self.moments = Moments.of(unfolded, self.real)
+            self.before = self.after = Moments.of(unfolded, self.real)
             if signal.requires_grad:
                 signal.register_hook(self._receive)
 
     @staticmethod
     def link(function: Function, before: "_Signal", after: "_Signal") -> "_Signal":
-        """Give an activation's output the moments of its input s, and Σ τ′(s)²."""
         after.flag = after.flag or before.flag
         if not after.flag and before.values is not None:
             # This runs inside the model's pass, perhaps under TorchScript or a checkpoint.
-            unhooked = saved_tensors_hooks(Tensor.detach, Tensor.detach)
             autograd = torch._C.DispatchKey.AutogradFunctionality
-            with (
-                torch._C._SetExcludeDispatchKeyGuard(autograd, False),
-                torch.enable_grad(),
-                unhooked,
-            ):
+            allowed = torch._C._SetExcludeDispatchKeyGuard(autograd, False)
+            with allowed, torch.enable_grad(), saved_tensors_hooks(Tensor.detach, Tensor.detach):
                 x = before.values.detach().requires_grad_()
                 if (y := function(x)).requires_grad:
                     after.slope_squares = after._squares(torch.autograd.grad(y.sum(), x)[0])
-            after.before = before.moments
+            after.before = before.after
         return after
 
-    def _receive(self, gradient: Tensor | None) -> None:
-        if self.before is not None and gradient is not None:
-            self.squares, self.has_gradient = self._squares(gradient), True
-
-    def _squares(self, values: Tensor) -> float:
-        return float(without_padding(self.layout.unfold(values), self.real).square().sum())
-
-
-@dataclass
-class _Layer:
-    """Sums over the batches so far."""
-
-    site: Site
-    before: Moments | None = None
-    after: Moments | None = None
-    squares: float = 0.0
-    slope_squares: float = 0.0
-    has_gradient: bool = True
-    flag: str = ""
-
-    def add(self, signal: _Signal) -> None:
-        self.flag = self.flag or signal.flag
-        if not self.flag and signal.before is not None:
-            self.before = merged(self.before, signal.before)
-            self.after = merged(self.after, signal.moments)
-            self.squares += signal.squares
-            self.slope_squares += signal.slope_squares
-            self.has_gradient &= signal.has_gradient
+    def add(self, other: "_Signal") -> None:
+        """Take in the sums of another batch."""
+        self.flag = self.flag or other.flag
+        if not self.flag:
+            self.before, self.after = self.before + other.before, self.after + other.after
+            self.slope_squares += other.slope_squares
+            both = [each.squares for each in (self, other) if each.squares is not None]
+            self.squares = sum(both) if len(both) == 2 else None
 
     def summary(self, last: Moments, probe_squares: float, most_bias: float) -> dict[str, object]:
-        if self.flag or self.before is None or self.after is None:
+        if self.flag:
             return {"flag": self.flag}
         dbc = float(self.after.size / self.after.spread)
         if self.after.spread == 0 or dbc > most_bias:
             return {"flag": "constant"}
         factor = partial_nlc(self.before, self.after, self.slope_squares, float(self.after.entries))
-        if not self.has_gradient:
+        if self.squares is None:
             return {"factor": factor, "dbc": dbc, "flag": "no gradient"}
         nlc = partial_nlc(self.after, last, self.squares, probe_squares)
         values = {"nlc": nlc, "factor": factor, "dbc": dbc, "flag": ""}
         return values if math.isfinite(nlc) else {"flag": "not finite"}
+
+    def _receive(self, gradient: Tensor | None) -> None:
+        self.squares = None if gradient is None else self._squares(gradient)
+
+    def _squares(self, values: Tensor) -> float:
+        return float(row_squares(self.layout.unfold(values), self.real).sum())

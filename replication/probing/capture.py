@@ -1,11 +1,9 @@
 """Watching every activation of a forward pass.
 
-Module hooks would miss functional activations, merge the calls of a reused module, and see inputs
-that an in-place activation has already overwritten. So this follows the tensors themselves, through
-every operation. `elementwise` says what counts as one activation, and `layouts` finds its channels.
+Module hooks would miss functional activations, and see inputs that were overwritten in place. So
+this follows the tensors through every operation. `elementwise` says what counts as one activation.
 """
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -18,12 +16,13 @@ import torch
 from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
-from replication.metrics.samples import tensors_in
+from replication.metrics.samples import tensors_in, warn
 from replication.probing import operations as kinds
 from replication.probing.arguments import Arguments
 from replication.probing.elementwise import Frame, Function, Value, functions_up_to
 from replication.probing.kernels import OnFunctions, OnKernels
 from replication.probing.layouts import Layout, layout_after, reduced_axes
+from replication.probing.models import Prepared
 from replication.probing.operations import Operation
 
 ChannelAxis = int | Mapping[str, int] | None
@@ -48,10 +47,7 @@ class Site:
 
 @dataclass
 class Call:
-    """One activation on one batch, with what `measure` returned for it.
-
-    It is a `gate` if its output's first use is to multiply another signal.
-    """
+    """One activation on one batch. It is a `gate` if its output first multiplies another signal."""
 
     site: Site
     measured: Any
@@ -61,48 +57,48 @@ class Call:
 
 
 class Watcher:
-    """Collects the activation calls of a model's pass over one `batch`.
+    """Collects the activation calls of one pass through `ready`, if `watching` is its `Watch`.
 
     As soon as a function is known to be whole, `measure(function, before, after)` is given the
-    notes of its input and its output. `name` is the model's own, if it is part of a larger one.
+    notes of its input and its output. `scripts` also looks inside TorchScript, which is slower.
     """
 
     def __init__(
         self,
-        batch: Arguments,
+        ready: Prepared,
         note: Note = lambda signal, layout, is_output: None,
         measure: Callable[[Function, Any, Any], Any] = lambda function, before, after: None,
         channel_axis: ChannelAxis = None,
+        scripts: bool = True,
     ):
         self.note, self.measure, self.channel_axis = note, measure, channel_axis
-        self.batch_size = len(batch)
+        self.name, self.scripts, self.met_script = ready.name, scripts, False
         self.calls: list[Call] = []
         self.called: set[str] = set()
         self.unseen: set[str] = set()  # modules whose activations are inside one kernel
-        self.met_script = False
 
         self._numbers, self._busy = count(1), False
         self._values = WeakIdKeyDictionary()
         self._unused: dict[int, Tensor] = {}  # kept alive, so that a dead end is reported too
         self._frames: tuple[Frame, ...] = (Frame(""),)
         self._found: list[tuple[int, Frame | None, Call]] = []
+
+    @contextmanager
+    def watching(self, model: nn.Module, batch: Arguments) -> Iterator[None]:
+        self.batch_size = len(batch)
         for name in batch.signals:
             tensor, real = batch.tensors[name], batch.real.get(name)
             is_rows = tensor.ndim == 2 and tensor.is_floating_point()
             mask = None if real is None else real.flatten(1)
             self._start(tensor, Layout(-1 if is_rows else None, mask))
-
-    @contextmanager
-    def watching(self, model: nn.Module, name: str = "", scripts: bool = True) -> Iterator[None]:
-        """Hook a copy of a model. `scripts` also looks inside TorchScript, which is slower."""
-        for path, module in model.named_modules(prefix=name):
-            enter = partial(self._enter, path, path != name and _is_block(module))
+        for path, module in model.named_modules(prefix=self.name):
+            enter = partial(self._enter, path, path != self.name and _is_block(module))
             # Through the base class, since scripted modules hide these methods.
             nn.Module.register_forward_pre_hook(module, enter)
             nn.Module.register_forward_hook(module, self._leave)
         # A kernel that no Python function announced was called by TorchScript.
-        kernels = OnKernels(partial(self.observe, in_script=True)) if scripts else nullcontext()
-        with OnFunctions(self.observe), kernels:
+        kernels = OnKernels(partial(self.observe, in_script=True))
+        with OnFunctions(self.observe), kernels if self.scripts else nullcontext():
             yield
         for tensor in list(self._unused.values()):
             self._finish(tensor, self._values[tensor])
@@ -116,8 +112,7 @@ class Watcher:
     def warn_of_unseen(self) -> None:
         if self.unseen:
             places = ", ".join(repr(name) if name else "the model" for name in sorted(self.unseen))
-            message = f"the activations inside the recurrent layers of {places} are unseen"
-            warnings.warn(f"{message}, and have no rows", RuntimeWarning, stacklevel=4)
+            warn(f"the activations inside the recurrent layers of {places} are unseen")
 
     def observe(self, operation: Operation, in_script: bool = False) -> Any:
         if self._busy:

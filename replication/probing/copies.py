@@ -5,7 +5,7 @@ always copies the weights. And a wrapped `forward` would go on calling the origi
 """
 
 import copy
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from functools import partial
 from types import CellType, FunctionType, MethodType, SimpleNamespace
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 from torch.utils.hooks import RemovableHandle
 
+_PLAIN = (bool, int, float, str, type(None))
 _CODE = (FunctionType, MethodType, partial)
 
 
@@ -29,13 +30,10 @@ def copy_model(model: nn.Module, weights: Callable[[Tensor], Tensor] = Tensor.cl
 
 
 def unwrapped(model: nn.Module) -> nn.Module:
-    while True:
-        if type(model) in (nn.DataParallel, nn.parallel.DistributedDataParallel):
-            model = model.get_submodule("module")
-        elif "_orig_mod" in model._modules:  # torch.compile
-            model = model.get_submodule("_orig_mod")
-        else:
-            return model
+    if type(model) in (nn.DataParallel, nn.parallel.DistributedDataParallel):
+        return unwrapped(model.get_submodule("module"))
+    is_compiled = "_orig_mod" in model._modules
+    return unwrapped(model.get_submodule("_orig_mod")) if is_compiled else model
 
 
 class _Copier:
@@ -44,6 +42,8 @@ class _Copier:
         self.copies: dict[int, Any] = {}
 
     def copy(self, value: Any) -> Any:
+        if isinstance(value, _PLAIN):
+            return value
         if id(value) not in self.copies:
             self.copies[id(value)] = self._new(value)
         return self.copies[id(value)]
@@ -64,7 +64,9 @@ class _Copier:
         if isinstance(value, nn.Module | SimpleNamespace):
             base = object if isinstance(value, nn.Module) else SimpleNamespace
             new = self.copies[id(value)] = base.__new__(type(value))
-            vars(new).update({name: self.copy(item) for name, item in vars(value).items()})
+            # Hooks come last, since they may refer to the other attributes.
+            names = sorted(vars(value), key=lambda name: name.startswith("_"))
+            vars(new).update({name: self.copy(vars(value)[name]) for name in names})
             vars(new).pop("_compiled_call_impl", None)
             return new
         if isinstance(value, _CODE):
@@ -76,12 +78,14 @@ class _Copier:
             return tuple(map(self.copy, value))
         if not isinstance(value, dict | list | set | deque):
             return value
-        new: Any = copy.copy(value)
+        new: Any = value.copy() if type(value) in (dict, OrderedDict) else copy.copy(value)
         self.copies[id(value)] = new
         if not isinstance(value, set):
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-                if self.copy(item) is not item:
-                    new[key] = self.copy(item)
+                if isinstance(key, nn.Module):
+                    new[self.copy(key)] = self.copy(new.pop(key))
+                elif (copied := self.copy(item)) is not item:
+                    new[key] = copied
         return new
 
     def _rebound(self, code: Any) -> Any:
@@ -95,17 +99,16 @@ class _Copier:
         self.copies[id(code)] = code  # in case it calls itself
         cells = tuple(map(self._cell, code.__closure__ or ()))
         defaults = tuple(map(self._reference, code.__defaults__ or ()))
-        named = {
-            k: v for k in code.__code__.co_names if _is_model_part(v := code.__globals__.get(k))
-        }
-        before = (*(code.__closure__ or ()), *(code.__defaults__ or ()))
-        if not named and all(
-            new is old for new, old in zip((*cells, *defaults), before, strict=True)
-        ):
+        used = {name: code.__globals__.get(name) for name in code.__code__.co_names}
+        named = {name: value for name, value in used.items() if _is_model_part(value)}
+        pairs = zip(
+            cells + defaults, (code.__closure__ or ()) + (code.__defaults__ or ()), strict=True
+        )
+        if not named and all(new is old for new, old in pairs):
             return code
-        scope = code.__globals__
-        if named:  # as in a notebook, where the wrapped method is a global variable
-            scope = scope | {name: self.copy(value) for name, value in named.items()}
+        # In a notebook, a wrapped method may be a global variable.
+        names = code.__globals__
+        scope = names | {k: self.copy(v) for k, v in named.items()} if named else names
         function = FunctionType(code.__code__, scope, code.__name__, defaults, cells)
         function.__kwdefaults__ = code.__kwdefaults__
         vars(function).update(vars(code))
@@ -120,9 +123,9 @@ class _Copier:
         return cell if new is content else CellType(new)
 
     def _reference(self, value: Any) -> Any:
-        """What code refers to is copied only if it may be part of the model. A list that a
-        user's hook fills, say, stays theirs."""
-        return self.copy(value) if isinstance(value, (nn.Module, nn.Parameter, *_CODE)) else value
+        """What code refers to is copied only if it is the model's. A hook's own list is not."""
+        is_part = isinstance(value, (nn.Module, nn.Parameter, *_CODE)) or id(value) in self.copies
+        return self.copy(value) if is_part else value
 
 
 def _is_model_part(value: Any) -> bool:

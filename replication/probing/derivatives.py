@@ -1,7 +1,6 @@
 """Trying a model's derivatives on a few samples, before any of them is trusted."""
 
 import math
-import warnings
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
@@ -12,7 +11,7 @@ from torch import Tensor
 
 from replication.errors import BadInput
 from replication.metrics.moments import without_padding
-from replication.metrics.samples import tensors_in
+from replication.metrics.samples import tensors_in, warn
 from replication.numerics import centre, gaussian_like, generator
 from replication.probing.kernels import OnKernels, storage_of
 from replication.probing.model_map import ModelMap
@@ -44,8 +43,7 @@ def try_out(ready: Prepared, memory_each: float) -> Trial:
     except ModelFailed as error:
         cause = str(error)
     trial = _tried(ModelMap(ready, torch.float32), memory_each)
-    message = f"the NLC is measured in float32, since in float64 {cause}"
-    warnings.warn(message, RuntimeWarning, stacklevel=2)
+    warn(f"the NLC is measured in float32, since in float64 {cause}")
     return trial
 
 

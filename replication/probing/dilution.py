@@ -1,7 +1,6 @@
 """Lowering a model's NLC by mixing its activations with a line (the NLC paper's section 5)."""
 
 import math
-import warnings
 from collections import defaultdict
 
 import torch
@@ -9,8 +8,8 @@ from scipy.optimize import brentq
 from torch import Tensor, nn
 
 from replication.errors import BadInput
-from replication.metrics.samples import Samples, check_batch_size
-from replication.networks.diluted import Diluted, dilute_calls
+from replication.metrics.samples import Samples, check_batch_size, warn
+from replication.networks.diluted import dilute_in_place
 from replication.numerics import batches
 from replication.probing.arguments import Inputs, read_inputs
 from replication.probing.capture import Call, Watcher
@@ -60,17 +59,14 @@ def dilute(
     check_labels_match(inputs, labels)
     check_batch_size(batch_size)
     inputs = read_inputs(inputs)
-    diluted, buffers = _with_lines(model, inputs, batch_size)
+    diluted, buffers = _with_lines(model, inputs, min(batch_size, WATCHED))
     tried: dict[float, float] = {}
-
-    def set_share(share: float) -> None:
-        for buffer in buffers:
-            buffer.fill_(share)
 
     def excess(share: float) -> float:
         """log(NLC / target), where an NLC that cannot be resolved counts as huge."""
         if share not in tried:
-            set_share(share)
+            for buffer in buffers:
+                buffer.fill_(share)
             options = (labels, batch_size, covariance_weighted, memory)
             found = measure_nonlinearity(diluted, inputs, *options)
             tried[share] = math.log(found.nlc / target) if found.resolved and found.nlc else HUGE
@@ -79,22 +75,18 @@ def dilute(
     enough = next((step for step, share in enumerate(SHARES) if excess(share) <= 0), None)
     if enough is None:
         share = min(SHARES, key=excess)
-        lowest = (
-            "unresolved" if excess(share) == HUGE else f"{target * math.exp(excess(share)):.3g}"
-        )
-        warnings.warn(
-            f"the target of {target:g} is out of reach: the lowest NLC is {lowest}, at a linear "
-            f"share of {share:g}. Dilution leaves what comes from normalisation, attention, gates, "
-            "pooling or correlated inputs",
-            RuntimeWarning,
-            stacklevel=2,
+        lowest = math.nan if excess(share) == HUGE else target * math.exp(excess(share))
+        warn(
+            f"the target of {target:g} is out of reach: the lowest NLC is {lowest:.3g}, at a linear "
+            f"share of {share:g}. The rest is from normalisation, attention, gates or the inputs"
         )
     elif enough == 0:
         share = 0.0
     else:
         brentq(excess, SHARES[enough - 1], SHARES[enough], xtol=TOLERANCE)
         share = min(each for each, found in tried.items() if found <= 0)
-    set_share(share)
+    for buffer in buffers:
+        buffer.fill_(share)
     return diluted
 
 
@@ -102,17 +94,14 @@ def _with_lines(model: nn.Module, inputs: Inputs, size: int) -> tuple[nn.Module,
     """A copy in which every activation that can be is diluted, and the buffers for the share."""
     by_module, called = defaultdict(list), set()
     with prepared(model, inputs) as ready, torch.no_grad():
-        for rows in batches(torch.arange(len(ready.arguments)), min(size, WATCHED)):
-            watcher = Watcher(batch := ready.batch(rows))
-            ready.run(batch, lambda copy, _: watcher.watching(copy, ready.name))  # noqa: B023
+        for rows in batches(torch.arange(len(ready.arguments)), size):
+            ready.run(ready.batch(rows), (watcher := Watcher(ready)).watching)
             called |= watcher.called
             for call in watcher.calls:
                 by_module[call.site.module].append(call)
     watcher.warn_of_unseen()
-    share, copy = torch.zeros((), dtype=ready.dtype, device=ready.device), copy_model(model)
-    earlier = set(copy.buffers())
 
-    wrapped, hooked, left = set(), {}, []
+    copy, wrapped, hooked, left = copy_model(model), set(), {}, []
     for name, calls in by_module.items():
         module, functions = copy.get_submodule(name), _functions_to_dilute(calls)
         if all(call.is_module and not call.gate for call in calls):
@@ -127,25 +116,12 @@ def _with_lines(model: nn.Module, inputs: Inputs, size: int) -> tuple[nn.Module,
     wrapped |= {v for k, v in copy.named_modules() if k not in called and roles[v] in usual}
     if left:
         places = ", ".join(dict.fromkeys(call.site.module or "the model" for call in left))
-        message = f"activations in {places} are left as they are; make each a module of its own"
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
-
-    for name in by_module:
-        if any(f"{name}.".startswith(f"{outer}.") or not outer for outer in hooked):
-            dilute_calls(copy.get_submodule(name), hooked.get(name, ()), share)
-    for parent in list(copy.modules()):
-        if isinstance(parent, nn.TransformerEncoderLayer):
-            parent.activation_relu_or_gelu = 0  # or its fast path would apply the plain function
-        for name, child in list(parent._modules.items()):
-            if child is not None and child in wrapped:
-                setattr(parent, name, Diluted(child, share))
-    copy = Diluted(copy, share) if copy in wrapped else copy
-    return copy, [buffer for buffer in copy.buffers() if buffer not in earlier]
+        warn(f"activations in {places} are left as they are; make each a module of its own")
+    share = torch.zeros((), dtype=ready.dtype, device=ready.device)
+    return dilute_in_place(copy, wrapped, {k: hooked.get(k, set()) for k in by_module}, share)
 
 
 def _functions_to_dilute(calls: list[Call]) -> set[str]:
-    """Those that one module calls, each time as a whole activation and never as a part or gate."""
-    parts = {
-        op for call in calls if call.gate or len(call.operations) > 1 for op in call.operations
-    }
+    """The functions that a module calls only as whole activations, never as parts or gates."""
+    parts = {op for c in calls if c.gate or len(c.operations) > 1 for op in c.operations}
     return {call.operations[0] for call in calls} & ACTIVATIONS - parts

@@ -24,21 +24,10 @@ from replication.probing.layouts import Layout
 from replication.probing.operations import Operation
 
 # Only for naming. A function that is none of these is found and scored all the same.
-FAMILIAR: dict[str, Elementwise] = {
-    "relu": F.relu,
-    "relu6": F.relu6,
+_BUILT_IN = "relu relu6 leaky_relu elu gelu silu mish hardswish hardsigmoid softplus sigmoid tanh"
+FAMILIAR: dict[str, Elementwise] = {name: getattr(F, name) for name in _BUILT_IN.split()} | {
     "squared_relu": lambda s: s.relu() ** 2,
-    "leaky_relu": F.leaky_relu,
-    "elu": F.elu,
-    "gelu": F.gelu,
     "quick_gelu": lambda s: s * (1.702 * s).sigmoid(),
-    "silu": F.silu,
-    "mish": F.mish,
-    "hardswish": F.hardswish,
-    "hardsigmoid": F.hardsigmoid,
-    "softplus": F.softplus,
-    "sigmoid": torch.sigmoid,
-    "tanh": torch.tanh,
 }
 ALIKE = 2e-4  # up to scale. GELU's tanh form is within half of this of the exact one
 

@@ -1,12 +1,12 @@
 """A model as a map from f₀ (n, d₀) to f_L (n, d_L), in one precision."""
 
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
 from replication.errors import BadInput
@@ -70,18 +70,12 @@ class ModelMap:
         self.whole_names = [k for k in self.arguments.signals if k not in self.real_names]
         self.shapes = [self.arguments.tensors[name].shape[1:] for name in self.real_names]
         self.masks = [self.arguments.real.get(name) for name in self.real_names]
-        self.batch_axes: list[int] = []
-
-        entered: set[str] = set()
-
-        def note(entry: Tensor, names: set[str]) -> None:
-            entered.update(names)
-            self._add_entry(entry, len(ready.trial), min(names))
-
+        self.batch_axes: list[int] = []  # of the entries
+        self._entered: set[str] = set()
         with torch.no_grad():
-            self.trial_output = self._call(self.ready.batch(ready.trial), note)
+            self.trial_output = self._call(self.ready.batch(ready.trial), self._add_entry)
         self.output_shape = self.trial_output.shape[1:]
-        if missing := [name for name in self.whole_names if name not in entered]:
+        if missing := [name for name in self.whole_names if name not in self._entered]:
             raise BadInput(
                 f"{missing[0]} holds whole numbers that move the output, but no embedding or cast "
                 "makes them real; pass their embeddings, or give all samples the same value"
@@ -108,10 +102,8 @@ class ModelMap:
         """f_L, with `signal` in place of the f₀ of `rows`."""
         flat = signal.split([shape.numel() for shape in self.shapes], 1)
         parts = (p.reshape(len(rows), *shape) for p, shape in zip(flat, self.shapes, strict=True))
-        # The model may overwrite its arguments.
-        given = {
-            k: next(parts).clone(memory_format=torch.contiguous_format) for k in self.real_names
-        }
+        layout = torch.contiguous_format  # and a copy, which the model may overwrite
+        given = {name: next(parts).clone(memory_format=layout) for name in self.real_names}
         batch, axes = self.ready.batch(rows).with_tensors(given), iter(self.batch_axes)
         output = self._call(batch, lambda e, _: e.copy_(next(parts).movedim(0, next(axes))), watch)
         if output.shape[1:] != self.output_shape:
@@ -120,15 +112,10 @@ class ModelMap:
 
     def gradient(self, output: Tensor, signal: Tensor, seed: Tensor, rows: Tensor) -> Tensor:
         """g₀ = Jᵀ·seed, as autograd has it."""
-        found = None
-        if output.requires_grad:
-            with self._in_precision(), naming_the_batch(self.ready.batch(rows)):
-                if not self.ready.is_ours and _has_reentrant_checkpoint(output):
-                    output.backward(seed)
-                    found = signal.grad
-                else:
-                    (found,) = torch.autograd.grad(output, signal, seed, allow_unused=True)
-        return torch.zeros_like(signal) if found is None else found
+        if not output.requires_grad:
+            return torch.zeros_like(signal)
+        with self._in_precision(), naming_the_batch(self.ready.batch(rows)):
+            return torch.autograd.grad(output, signal, seed, materialize_grads=True)[0]
 
     @torch.no_grad()
     def difference(self, signal: Tensor, rows: Tensor, directions: Tensor, step: float) -> Tensor:
@@ -138,10 +125,8 @@ class ModelMap:
 
     def real_inputs(self, rows: Tensor) -> Tensor | None:
         """Which entries (n, d₀) are not padding; None if nothing is padded."""
-        if all(mask is None for mask in self.masks):
-            return None
-        pairs = zip(self.masks, self.shapes, strict=True)
-        return torch.cat([self._spread(mask, shape, rows) for mask, shape in pairs], 1)
+        parts = (self._spread(*each, rows) for each in zip(self.masks, self.shapes, strict=True))
+        return None if all(mask is None for mask in self.masks) else torch.cat(list(parts), 1)
 
     def real_outputs(self, rows: Tensor) -> Tensor | None:
         """Which entries (n, d_L) are not padding; None if nothing is padded."""
@@ -155,38 +140,37 @@ class ModelMap:
         real = torch.tensor(True) if mask is None else mask[rows]
         return real.to(self.device).expand(len(rows), *shape).reshape(len(rows), -1)
 
-    def _add_entry(self, entry: Tensor, count: int, name: str) -> None:
-        mask, has_samples = self.arguments.real.get(name), count in entry.shape[:2]
-        shape = entry.movedim(entry.shape.index(count), 0).shape[1:] if has_samples else None
-        if shape is None or (mask is not None and len(shape) > 1 and mask[0].numel() != shape[0]):
-            raise BadInput(
-                f"the samples or positions of {name} cannot be found in its embeddings; pass the "
-                "embeddings to the rest of the model"
-            )
-        is_padded = mask is not None and shape[:1] == (mask[0].numel(),)
-        self.masks.append(along(mask, 1, entry.ndim) if mask is not None and is_padded else None)
+    def _add_entry(self, entry: Tensor, names: set[str]) -> None:
+        name, count = min(names), len(self.ready.trial)
+        if count not in entry.shape[:2]:
+            raise BadInput(f"the embeddings of {name} have no axis of samples; pass them instead")
+        shape, mask = (
+            entry.movedim(entry.shape.index(count), 0).shape[1:],
+            self.arguments.real.get(name),
+        )
+        fits = mask is not None and shape[:1] == (mask[0].numel(),)
+        if mask is not None and len(shape) > 1 and not fits:
+            raise BadInput(f"the embeddings of {name} do not fit its padding; pass them instead")
+        self.masks.append(along(mask, 1, entry.ndim) if mask is not None and fits else None)
+        self._entered |= names
         self.batch_axes.append(entry.shape.index(count))
         self.shapes.append(shape)
 
     def _call(self, batch: Arguments, visit: Visit, watch: Watch | None = None) -> Tensor:
-        entries = _finding_entries(batch, visit) if self.whole_names else nullcontext()
-        output = self.ready.run(batch, watch, within=[self._in_precision(), entries])
+        @contextmanager
+        def modes(model: nn.Module, batch: Arguments) -> Iterator[None]:
+            entries = _finding_entries(batch, visit) if self.whole_names else nullcontext()
+            with watch(model, batch) if watch else nullcontext(), self._in_precision(), entries:
+                yield
+
+        output = self.ready.run(batch, watch if self.ready.is_ours else modes)
         if output.shape[:1] != (len(batch),):
+            found = tuple(output.shape)
             raise BadInput(
-                f"the model must return a row of real numbers for each of {len(batch)} inputs, "
-                f"not shape {tuple(output.shape)}; put the samples on the first axis"
+                f"the model must return a row of reals for each input, not shape {found}"
             )
         if (mask := batch.real.get(OUTPUT)) is not None:  # it may end with its longest sample
             missing = [max(a - b, 0) for a, b in zip(mask.shape, output.shape, strict=True)]
             if any(missing):
                 output = torch.nn.functional.pad(output, [n for m in missing[::-1] for n in (0, m)])
         return output
-
-
-def _has_reentrant_checkpoint(output: Tensor) -> bool:
-    """Such a checkpoint does not work with `autograd.grad`."""
-    nodes, waiting = set(), {output.grad_fn}
-    while waiting:
-        nodes |= waiting
-        waiting = {each for node in waiting if node for each, _ in node.next_functions} - nodes
-    return any("CheckpointFunction" in node.name() for node in nodes if node)

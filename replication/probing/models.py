@@ -1,7 +1,7 @@
 """Running a private copy of a user's model, and comparing its outputs."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -67,26 +67,21 @@ class Prepared:
     def batch(self, rows: Tensor) -> Arguments:
         return self.arguments.take(rows, self.device)
 
-    def run(
-        self,
-        batch: Arguments,
-        watch: Watch | None = None,
-        seed: int = 0,
-        within: Iterable[Any] = (),
-    ) -> Tensor:
+    def run(self, batch: Arguments, watch: Watch | None = None, seed: int = 0) -> Tensor:
         """The main output. Each pass has a fresh copy, so no state can reach the next pass."""
         model = self.model if self.is_ours and not watch else copy_model(self.model, self.weights)
-        with watch(model, batch) if watch else nullcontext(), ExitStack() as modes:
-            for mode in within:
-                modes.enter_context(mode)
+        with watch(model, batch) if watch else nullcontext():
             return main_output(call(model, batch, seed))
 
     @torch.no_grad()
     def output(self, rows: Tensor, tensors: dict[str, Tensor] | None = None) -> Tensor | None:
         """The output for `rows` with other `tensors`, or None if the model fails on them."""
-        moved = {k: v.to(self.device, self.arguments.kinds[k]) for k, v in (tensors or {}).items()}
+        batch = self.batch(rows)
+        others = {
+            k: v.to(self.device, batch.kinds[k], copy=True) for k, v in (tensors or {}).items()
+        }
         try:
-            return self.run(self.batch(rows).with_tensors({k: v.clone() for k, v in moved.items()}))
+            return self.run(batch.with_tensors(others))
         except ModelFailed:
             return None
 

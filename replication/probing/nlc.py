@@ -1,11 +1,9 @@
 """The NLC of any model: the passes that gather what the formulas in `metrics/nlc.py` need."""
 
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
-from operator import add
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +12,7 @@ from torch.utils.data import DataLoader
 from replication.errors import BadInput
 from replication.metrics.moments import Moments, merged, row_squares, without_padding
 from replication.metrics.nlc import BadLabels, Nonlinearity, Squares, class_numbers, loss_gradient
-from replication.metrics.samples import Samples
+from replication.metrics.samples import Samples, warn
 from replication.numerics import gaussian_like, generator
 from replication.probing.arguments import OUTPUT, Inputs
 from replication.probing.passes import MEMORY, Passes, Probe, passes_through
@@ -63,12 +61,7 @@ def nonlinearity_coefficient(
     """
     result = measure_nonlinearity(model, inputs, labels, batch_size, covariance_weighted, memory)
     if not result.resolved:
-        warnings.warn(
-            f"the NLC is unresolved: the model's output is constant to within {result.precision} "
-            "rounding, or it or its gradient is not finite",
-            RuntimeWarning,
-            stacklevel=2,
-        )
+        warn(f"the NLC is unresolved: the output is constant in {result.precision}, or not finite")
         return replace(result, nlc=math.nan, nlc_error=math.nan)
     return result
 
@@ -92,7 +85,7 @@ def measure_nonlinearity(
             f = merged(f, Moments.of(output, model_map.real_outputs(rows)))
         assert f is not None
         signals = (Moments.of(model_map.signal(r), model_map.real_inputs(r)) for r in passes.rows)
-        x = reduce(add, signals)
+        x = reduce(merged, signals)
 
         g_last, g_first = torch.cat(gradients, 1)
         x_size, x_spread = _by_sample(passes, model_map.signal, model_map.real_inputs, x)
@@ -104,10 +97,7 @@ def measure_nonlinearity(
     statistics = len(passes.rows[0]) if passes.couples_samples else 0
     result = Nonlinearity.of(first, last, weighted, statistics, model_map.dtype)
     if result.resolved and not g_first.any() and not model_map.ready.is_ours:
-        raise BadInput(
-            "the model's output varies, but is flat at every input, so there is no finite NLC; "
-            "replace its steps, such as sign or argmax, by smooth functions"
-        )
+        raise BadInput("the output moves only in jumps, so there is no finite NLC; smooth them")
     return result
 
 
@@ -132,7 +122,7 @@ def choose_probe(passes: Passes, labels: Samples | None) -> Probe:
     if OUTPUT in model_map.arguments.real:
         raise BadLabels("leave the labels out, since the model has an output for each token")
     y = class_numbers(labels, len(model_map.arguments), model_map.output_shape.numel())
-    size = reduce(add, (Moments.of(passes.output(rows)) for rows in passes.rows)).size
+    size = reduce(merged, (Moments.of(passes.output(rows)) for rows in passes.rows)).size
     return lambda rows, output: loss_gradient(output / size, y[rows])
 
 

@@ -99,9 +99,9 @@ class _Guess:
         padded: dict[str, int] = {}
         leaks = shows = False
         for name, axis in places:
-            if name in ([self.name] if is_filler_only else data) and name not in padded:
-                if found := self.effect_of_padding((name, axis), is_heeded):
-                    padded[name], leaks, shows = axis, leaks or found[0], shows or found[1]
+            is_open = name in ([self.name] if is_filler_only else data) and name not in padded
+            if is_open and (found := self.effect_of_padding((name, axis), is_heeded)):
+                padded[name], leaks, shows = axis, leaks or found[0], shows or found[1]
         is_one_run = _is_at_the_end(self.real.gather(1, self.shifted))
         is_plain_data = is_filler_only and not leaks and self.tensors[self.name].is_floating_point()
         if not padded or is_plain_data or (leaks and not (is_heeded and is_one_run)):
@@ -200,10 +200,9 @@ class _Guess:
         if (usual := self.ready.output(self.rows)) is None or len(usual) != len(self.rows):
             return {}, True
         if whole is None or shorter is None:  # the model takes one length only
-            axes = [a for a in range(1, usual.ndim) if may_show and usual.shape[a] == self.size]
-            return {
-                OUTPUT: along(self.real, a, usual.ndim) for a in axes[:1] if usual.ndim > 2
-            }, False
+            if not may_show or usual.ndim < 3 or self.size not in usual.shape[1:]:
+                return {}, False
+            return {OUTPUT: along(self.real, usual.shape.index(self.size, 1), usual.ndim)}, False
         tolerance = max(1e-4, 4 * torch.finfo(usual.dtype).eps)
         if not (axes := [a for a in range(1, usual.ndim) if usual.shape[a] != shorter.shape[a]]):
             return {}, same(whole, shorter, tolerance)

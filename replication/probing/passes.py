@@ -30,17 +30,14 @@ Probe = Callable[[Tensor, Tensor], Tensor]  # g_L, from the rows and their f_L
 
 @dataclass(frozen=True)
 class Passes:
-    """A model and its inputs, in batches of `rows`.
-
-    `no_gradient` says why central differences of size `step` replace autograd, if they do.
-    """
+    """A model and its inputs, in batches of `rows`."""
 
     model_map: ModelMap
     rows: tuple[Tensor, ...]
     couples_samples: bool
     keeps_outputs: bool
-    no_gradient: str
-    step: float
+    no_gradient: str  # why central differences replace autograd, if they do
+    step: float | None  # for those differences
     _outputs: dict[int, Tensor] = field(default_factory=dict)
 
     @torch.no_grad()
@@ -58,10 +55,8 @@ class Passes:
             scale = float(quadratic_mean(centre(signal))) or 1.0
             noise = scale * gaussian_like(signal, generator("differences", int(rows[0])))
             slopes = self.derivative_along(rows, without_padding(noise, real)) / scale
-            return [
-                output,
-                *(row_squares(e, real_outputs) for e in (torch.ones_like(slopes), slopes)),
-            ]
+            slopes = without_padding(slopes, real_outputs)
+            return [output, row_squares(torch.ones_like(slopes), real_outputs), row_squares(slopes)]
         output = self.model_map(signal.requires_grad_(), rows, watch)
         seed = probe(rows, output.detach())
         gradient = self.model_map.gradient(output, signal, seed, rows)
@@ -83,10 +78,8 @@ class Passes:
                 if (tangent := forward_ad.unpack_dual(output).tangent) is not None:
                     return tangent.detach()
         if not self.step:
-            raise BadInput(
-                "the model's derivative is too steep or too noisy for differences, and "
-                + (self.no_gradient or "it has no forward mode; leave out covariance_weighted")
-            )
+            cause = self.no_gradient or "it has no forward mode; leave out covariance_weighted"
+            raise BadInput(f"the model is too steep or too noisy for differences, and {cause}")
         return self.model_map.difference(signal, rows, directions, self.step)
 
     def _kept(self, rows: Tensor, output: Tensor) -> Tensor:
@@ -114,9 +107,7 @@ def passes_through(
 
         fitting, no_gradient = max(int(memory / bytes_each / (1 if couples else copies)), 1), ""
         if not has_gradient:
-            no_gradient = (
-                "autograd misses part of the model; remove its no_grad, detach or backward"
-            )
+            no_gradient = "autograd misses a part; remove no_grad, detach or a custom backward"
         elif couples and fitting < wanted:
             no_gradient = (
                 f"a backward pass with batch statistics over {wanted} samples needs "
@@ -124,17 +115,13 @@ def passes_through(
             )
         rows = batches(everyone, fitting if fitting < wanted and not couples else batch_size)
         keeps = 8 * len(everyone) * model_map.output_shape.numel() <= SHARE_FOR_OUTPUTS * memory
-        yield Passes(model_map, rows, couples, keeps, no_gradient, step or 0.0)
+        yield Passes(model_map, rows, couples, keeps, no_gradient, step)
 
 
 @contextmanager
 def _forward_mode() -> Iterator[None]:
     """A process has one level of forward mode, and the fused attention kernels lack the mode."""
-    with (
-        GLOBAL_STATE,
-        forward_ad.dual_level(),
-        sdpa_kernel(SDPBackend.MATH),
-        warnings.catch_warnings(),
-    ):
+    with GLOBAL_STATE, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "`torch.jit.script`")  # from forward mode's own set-up
-        yield
+        with forward_ad.dual_level(), sdpa_kernel(SDPBackend.MATH):
+            yield

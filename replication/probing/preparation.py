@@ -1,6 +1,5 @@
 """Getting a user's model ready to be measured. Trials on a few samples settle each question."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from replication.errors import BadInput
-from replication.metrics.samples import as_samples
+from replication.metrics.samples import as_samples, warn
 from replication.numerics import Elementwise
 from replication.probing.arguments import LABELS, Inputs, read_inputs, readings
 from replication.probing.copies import copy_model, unwrapped
@@ -84,7 +83,7 @@ def _first_that_runs(model: nn.Module, inputs: Inputs, weights: Elementwise) -> 
                     running.append(_with_own_dtypes(ready))
                     if len(output) == len(ready.trial):
                         if name:
-                            _warn(f"the inputs fit only {name!r}, so that part is measured")
+                            warn(f"the inputs fit only {name!r}, so that part is measured")
                         return running[-1]
     if not running:
         tried[-1].run(tried[-1].batch(tried[-1].trial))  # to raise the model's own error
@@ -116,8 +115,9 @@ def _with_statistics(ready: Prepared) -> Iterator[nn.Module]:
     """Batchnorm, and every other module that updates its buffers in train mode only."""
     modules = dict(ready.model.named_modules())
     yield from (each for each in modules.values() if hasattr(each, "running_var"))
-    others = [k for k, v in modules.items() if list(v.buffers(False)) and not v.training]
-    others = [name for name in others if not hasattr(modules[name], "running_var")]
+    others = [
+        k for k, v in modules.items() if list(v.buffers(False)) and not hasattr(v, "running_var")
+    ]
     after = []
     for training in (False, True) if others else ():
         copied = dict(copy_model(ready.model, ready.weights).named_modules())
@@ -137,16 +137,15 @@ def _with_signals(ready: Prepared) -> Prepared:
     moving = [name for name in sent if len(sent) == 1 or _moves_the_output(ready, name)] or sent
     ready, masks = without_masks(ready, moving)
     arguments = ready.arguments
-    signals = [k for k in moving if k not in masks]
-    signals = [k for k in signals if varies(arguments.tensors[k], arguments.real.get(k))]
+    tensors, real = arguments.tensors, arguments.real
+    signals = [k for k in moving if k not in masks and varies(tensors[k], real.get(k))]
     if arguments.may_be_labels in signals:
         raise BadInput(
-            f"the loader's last entry may be labels or the argument {arguments.may_be_labels}; "
-            "let the loader yield dicts, or pass a tuple of the model's arguments"
+            f"the loader's last entry may be labels or {arguments.may_be_labels}; let it yield dicts"
         )
     expected = {*moving, *masks, *LABELS, f"entry {arguments.nesting.num_children}"}
     if unused := [k for k in dict.fromkeys([*varying, *arguments.unsent]) if k not in expected]:
-        _warn(f"the model does not use {', '.join(unused)}, so that is no part of its input")
+        warn(f"the model does not use {', '.join(unused)}, so that is no part of its input")
     for name in signals:
         as_samples(arguments.tensors[name], name)
         ready = _real_if_it_can_be(ready, name)
@@ -174,10 +173,6 @@ def _real_if_it_can_be(ready: Prepared, name: str) -> Prepared:
         return ready
     between = real.output(rows, {name: real.batch(rows).tensors[name] + 0.25})
     return ready if between is None or same(output, between, 0) else real
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 @contextmanager

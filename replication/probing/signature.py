@@ -140,10 +140,10 @@ class _Pooling:
     channel_axis: ChannelAxis
 
     def watch(self, ready: Prepared, rows: Tensor, scripts: bool = True) -> Watcher:
-        batch = ready.batch(rows)
-        watcher = Watcher(batch, partial(self.note, len(rows)), self.pair, self.channel_axis)
+        note = partial(self.note, len(rows))
+        watcher = Watcher(ready, note, self.pair, self.channel_axis, scripts)
         with torch.no_grad():
-            ready.run(batch, lambda model, _: watcher.watching(model, ready.name, scripts))
+            ready.run(ready.batch(rows), watcher.watching)
         return watcher
 
     def note(self, count: int, signal: Tensor, layout: Layout, is_output: bool) -> _Note:
