@@ -25,7 +25,7 @@ Size = Annotated[
     int | None, typer.Option(min=1, max=4096, help="Resize images to this many pixels a side.")
 ]
 TrainMode = Annotated[
-    bool, typer.Option("--train-mode", help="Batch statistics and dropout, as in training.")
+    bool, typer.Option("--train-mode", help="Trained batchnorm uses batch statistics.")
 ]
 
 
@@ -138,7 +138,7 @@ def nlc(
     from replication.metrics.nlc import BadLabels
     from replication.plots.tables import four_digits
     from replication.probing.activation_nlc import nlc_by_layer
-    from replication.probing.nlc import measure_nonlinearity
+    from replication.probing.nlc import nonlinearity_coefficient
     from replication.publishing.exhibits import save_table
 
     target = resolve_device(device)
@@ -156,14 +156,18 @@ def nlc(
     with progress_of(module, "NLC", passes * loaded.count):
         try:
             layers = nlc_by_layer(module, loaded.inputs, labels, batch_size, memory=limit)
-        except BadLabels:
+        except BadLabels as error:
             if label:
                 raise
-            unused = "the file's labels are not numbers of the model's outputs"
-            warnings.warn(f"{unused}, so a Gaussian probe is used instead", stacklevel=1)
+            warnings.warn(f"a Gaussian probe is used instead of the labels ({error})", stacklevel=1)
             layers = nlc_by_layer(module, loaded.inputs, labels := None, batch_size, memory=limit)
-        result = measure_nonlinearity(
-            module, loaded.inputs, labels, batch_size, covariance_weighted, limit
+        result = nonlinearity_coefficient(
+            module,
+            loaded.inputs,
+            labels,
+            batch_size,
+            covariance_weighted=covariance_weighted,
+            memory=limit,
         )
 
     method = [

@@ -10,8 +10,8 @@ import pandas as pd
 from torch import nn
 from tqdm import tqdm
 
-from replication.metrics.samples import tensors_in
 from replication.plots.tables import four_digits
+from replication.probing.models import main_output
 
 
 def plain_table(table: pd.DataFrame) -> str:
@@ -35,7 +35,7 @@ def progress_of(module: nn.Module, description: str, total: int) -> Iterator[Non
     with tqdm(total=total, desc=description, unit=" samples", leave=False, delay=1) as bar:
 
         def advance(_: nn.Module, __: object, output: object) -> None:
-            bar.update(min(len(next(tensors_in(output), ())), total - bar.n))
+            bar.update(min(len(main_output(output)), total - bar.n))
 
         with nn.Module.register_forward_hook(module, advance):  # a scripted module hides its own
             yield

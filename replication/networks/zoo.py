@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import torch
 from PIL.Image import Image
 from torch import Tensor, nn
 
@@ -38,7 +39,7 @@ class NamedModel:
         if not self.pretrained:
             return "untrained"
         digests = sorted(
-            hashlib.sha256(weights.detach().contiguous().numpy().data).digest()
+            hashlib.sha256(weights.detach().flatten().view(torch.uint8).numpy().data).digest()
             for weights in self.module.parameters()
         )
         return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
@@ -116,9 +117,9 @@ def _from_hub(repository: str, pretrained: bool) -> Loaded:
     classifies = any(name.endswith("ImageClassification") for name in config.architectures or [])
     kind = transformers.AutoModelForImageClassification if classifies else transformers.AutoModel
     if pretrained:
-        module = kind.from_pretrained(repository, use_safetensors=True)
+        module = kind.from_pretrained(repository, use_safetensors=True, dtype=torch.float32)
     else:
-        module = kind.from_config(config)
+        module = kind.from_config(config, dtype=torch.float32)
     processor = transformers.AutoImageProcessor.from_pretrained(repository)
     return module, partial(_pixels, processor), math.nan
 

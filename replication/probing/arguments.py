@@ -37,7 +37,7 @@ class Arguments:
 
     @classmethod
     def of(cls, named: dict[str, Any], positional: int, unsent: Sequence[str] = ()) -> "Arguments":
-        paths, nesting = tree_flatten_with_path(named)
+        paths, nesting = tree_flatten_with_path(_with_lists_as_tensors(named))
         leaves: dict[str, Any] = {}
         for (outer, *inner), value in paths:
             name = outer.key + keystr(tuple(inner))  # type: ignore[attr-defined]
@@ -67,11 +67,9 @@ class Arguments:
         return self.tensors[self.signals[0]]
 
     def give_to(self, model: nn.Module) -> Any:
-        """Call `model` with copies of the tensors that it shares with other batches."""
-        shared = {k: v for k, v in self.leaves.items() if k not in self.tensors}
-        for name, each in shared.items():
-            if isinstance(each, Tensor):
-                shared[name] = each.detach().to(self.first.device, copy=True)
+        """Call `model`. It gets copies of the tensors that all batches share."""
+        names = [k for k, v in self.leaves.items() if torch.is_tensor(v) and k not in self.tensors]
+        shared = {k: self.leaves[k].detach().to(self.first.device, copy=True) for k in names}
         named = tree_unflatten((self.leaves | shared | self.tensors).values(), self.nesting)
         sent = [(name, value) for name, value in named.items() if name not in self.unsent]
         unnamed = [value for _, value in sent[: self.positional]]
@@ -82,9 +80,8 @@ class Arguments:
 
     def take(self, rows: Tensor, device: torch.device) -> "Arguments":
         """Copies of `rows`, which a model may overwrite."""
-        tensors = {
-            k: v[rows.to(v.device)].to(device, self.kinds[k]) for k, v in self.tensors.items()
-        }
+        chosen = {name: each[rows.to(each.device)] for name, each in self.tensors.items()}
+        tensors = {name: each.to(device, self.kinds[name]) for name, each in chosen.items()}
         real = {name: each[rows].to(device) for name, each in self.real.items()}
         return replace(self, tensors=tensors, real=real)
 
@@ -116,10 +113,7 @@ def readings(model: nn.Module, inputs: Inputs, is_part: bool = False) -> Iterato
         named = dict(zip([*defaults, *numbered], inputs, strict=False))
         if isinstance(inputs, _LoaderEntries):
             for count in range(len(named), 0, -1):
-                names = [
-                    *list(named)[:count],
-                    *(f"entry {n + 1}" for n in range(count, len(named))),
-                ]
+                names = [k if n < count else f"entry {n + 1}" for n, k in enumerate(named)]
                 is_optional = count == len(named) > max(len(required), 1)
                 found = Arguments.of(dict(zip(names, inputs, strict=True)), count, names[count:])
                 yield replace(found, may_be_labels=names[-1] if is_optional else "")
@@ -134,24 +128,27 @@ def readings(model: nn.Module, inputs: Inputs, is_part: bool = False) -> Iterato
         yield Arguments.of({"inputs": as_tensor(inputs, "inputs")}, 1)
 
 
+def _with_lists_as_tensors(named: dict[str, Any]) -> dict[str, Any]:
+    """A list with numbers for each sample, such as lengths or a tokenizer's ids, is a tensor."""
+    sizes = [len(v) for v in named.values() if type(v) is list or getattr(v, "shape", None)]
+    lists = {k: v for k, v in named.items() if isinstance(v, list) and v and len(v) == sizes[0]}
+    numeric = (k for k, v in lists.items() if isinstance(v[0], list | int | float))
+    return named | {name: as_tensor(named[name], name) for name in numeric}
+
+
 def _parameters(model: nn.Module) -> tuple[dict[str, Any], bool]:
     """The default of each parameter of `forward`, and whether it has `*args` or `**kwargs`."""
     if schema := getattr(model.forward, "schema", None):  # TorchScript
         empty, given = inspect.Parameter.empty, schema.arguments[1:]
         return {a.name: a.default_value if a.has_default_value() else empty for a in given}, False
     parameters = inspect.signature(model.forward).parameters.values()
-    named = [
-        each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-    ]
+    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     return {each.name: each.default for each in named}, len(named) < len(parameters)
 
 
 def _by_name(
     batch: dict[str, Any], defaults: dict[str, Any], required: list[str], takes_more: bool
 ) -> Iterator[Arguments]:
-    for name, value in batch.items():  # a tokenizer gives lists, unless it is asked for tensors
-        if isinstance(value, list) and value and isinstance(value[0], list):
-            batch[name] = as_tensor(value, name)
     if "mask" in defaults and "mask" not in batch and "attention_mask" in batch.keys() - defaults:
         batch["mask"] = batch.pop("attention_mask")
     first, data = next(iter(defaults), ""), [name for name in batch if name not in LABELS]
@@ -162,10 +159,7 @@ def _by_name(
 
     free = [k for k, v in defaults.items() if v is None and k not in batch and k not in LABELS]
     if others and free and not takes_more:
-        raise BadInput(
-            f"the model has no argument {others[0]}; rename that entry, perhaps to {free[0]}, or "
-            "remove it"
-        )
+        raise BadInput(f"the model has no argument {others[0]}; remove it, or call it {free[0]}")
     unsent = [name for name in batch if name not in defaults and not takes_more]
     yield Arguments.of(batch, 0, unsent)
     if labels := [name for name in LABELS if name in batch and name not in required + unsent]:

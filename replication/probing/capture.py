@@ -189,8 +189,7 @@ class Watcher:
 
         recorded = _recorded(operation, {id(each): known for each, known in operands})
         result = operation.run() if cast is None else cast
-        output = next(tensors_in(result), None)
-        if output is not None:
+        if (output := next(tensors_in(result), None)) is not None:
             parents = [known for _, known in operands]
             self._overwritten(operation)
             made = Value(next(self._numbers), value.layout, recorded, self._frames, parents)
@@ -269,10 +268,8 @@ class Watcher:
 
 def _is_block(module: nn.Module) -> bool:
     """A block is a module, other than a bare `Sequential`, with two or more weight layers."""
-    if type(module) is nn.Sequential:
-        return False
     weights = (weight for name, weight in module.named_parameters() if name.endswith("weight"))
-    return sum(weight.ndim >= 2 for weight in weights) >= 2
+    return type(module) is not nn.Sequential and sum(weight.ndim >= 2 for weight in weights) >= 2
 
 
 def _are_one_variable(operation: Operation, operands: Tracked) -> bool:
@@ -287,9 +284,7 @@ def _are_one_variable(operation: Operation, operands: Tracked) -> bool:
     if operation.name == "where" and len(operation.data) != 3:  # which gives indices
         return False
     shapes = [each.shape for each in tensors_in(operation.data)]
-    sizes = (
-        pair for shape in shapes for pair in zip(shape[::-1], tensor.shape[::-1], strict=False)
-    )
+    sizes = (pair for s in shapes for pair in zip(s[::-1], tensor.shape[::-1], strict=False))
     return max(map(len, shapes)) <= tensor.ndim and all(size in (1, full) for size, full in sizes)
 
 

@@ -101,10 +101,8 @@ class _Copier:
         defaults = tuple(map(self._reference, code.__defaults__ or ()))
         used = {name: code.__globals__.get(name) for name in code.__code__.co_names}
         named = {name: value for name, value in used.items() if _is_model_part(value)}
-        pairs = zip(
-            cells + defaults, (code.__closure__ or ()) + (code.__defaults__ or ()), strict=True
-        )
-        if not named and all(new is old for new, old in pairs):
+        before = (code.__closure__ or ()) + (code.__defaults__ or ())
+        if not named and list(map(id, cells + defaults)) == list(map(id, before)):
             return code
         # In a notebook, a wrapped method may be a global variable.
         names = code.__globals__

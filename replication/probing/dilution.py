@@ -77,7 +77,7 @@ def dilute(
         share = min(SHARES, key=excess)
         lowest = math.nan if excess(share) == HUGE else target * math.exp(excess(share))
         warn(
-            f"the target of {target:g} is out of reach: the lowest NLC is {lowest:.3g}, at a linear "
+            f"the target of {target:g} is out of reach: the lowest NLC is {lowest:.3g}, with a "
             f"share of {share:g}. The rest is from normalisation, attention, gates or the inputs"
         )
     elif enough == 0:

@@ -64,7 +64,7 @@ class Value:
 
     @property
     def root(self) -> "Value":
-        return self.parents[0].root if self.parents else self
+        return self.history()[0]
 
     @property
     def name(self) -> str:

@@ -113,9 +113,8 @@ def _marked_axes(operation: Operation, operands: Sequence[Operand]) -> set[int]:
     markers = {id(t): torch.ones_like(t) for t, _ in operands if t.is_floating_point()}
     for tensor, layout in operands:
         if id(tensor) in markers and (axis := layout.channel_axis) and tensor.ndim >= -axis:
-            markers[id(tensor)].movedim(axis, -1).mul_(
-                torch.linspace(1, 2, tensor.shape[axis]).to(tensor)
-            )
+            numbers = torch.linspace(1, 2, tensor.shape[axis]).to(tensor)
+            markers[id(tensor)].movedim(axis, -1).copy_(numbers)
     args, kwargs = tree_map(lambda x: markers.get(id(x), x), (operation.args, operation.kwargs))
     marked = next(tensors_in(operation.func(*args, **kwargs)))
     axes = range(-marked.ndim, 0) if marked.numel() else ()

@@ -144,16 +144,14 @@ class ModelMap:
         name, count = min(names), len(self.ready.trial)
         if count not in entry.shape[:2]:
             raise BadInput(f"the embeddings of {name} have no axis of samples; pass them instead")
-        shape, mask = (
-            entry.movedim(entry.shape.index(count), 0).shape[1:],
-            self.arguments.real.get(name),
-        )
+        axis, mask = entry.shape.index(count), self.arguments.real.get(name)
+        shape = entry.movedim(axis, 0).shape[1:]
         fits = mask is not None and shape[:1] == (mask[0].numel(),)
         if mask is not None and len(shape) > 1 and not fits:
             raise BadInput(f"the embeddings of {name} do not fit its padding; pass them instead")
         self.masks.append(along(mask, 1, entry.ndim) if mask is not None and fits else None)
         self._entered |= names
-        self.batch_axes.append(entry.shape.index(count))
+        self.batch_axes.append(axis)
         self.shapes.append(shape)
 
     def _call(self, batch: Arguments, visit: Visit, watch: Watch | None = None) -> Tensor:
@@ -165,10 +163,7 @@ class ModelMap:
 
         output = self.ready.run(batch, watch if self.ready.is_ours else modes)
         if output.shape[:1] != (len(batch),):
-            found = tuple(output.shape)
-            raise BadInput(
-                f"the model must return a row of reals for each input, not shape {found}"
-            )
+            raise BadInput("the model must return real numbers, with the samples on the first axis")
         if (mask := batch.real.get(OUTPUT)) is not None:  # it may end with its longest sample
             missing = [max(a - b, 0) for a, b in zip(mask.shape, output.shape, strict=True)]
             if any(missing):

@@ -77,11 +77,10 @@ class Prepared:
     def output(self, rows: Tensor, tensors: dict[str, Tensor] | None = None) -> Tensor | None:
         """The output for `rows` with other `tensors`, or None if the model fails on them."""
         batch = self.batch(rows)
-        others = {
-            k: v.to(self.device, batch.kinds[k], copy=True) for k, v in (tensors or {}).items()
-        }
+        for name, each in (tensors or {}).items():
+            batch.tensors[name] = each.to(self.device, batch.kinds[name], copy=True)
         try:
-            return self.run(batch.with_tensors(others))
+            return self.run(batch)
         except ModelFailed:
             return None
 

@@ -1,7 +1,6 @@
 """The NLC of any model: the passes that gather what the formulas in `metrics/nlc.py` need."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 
@@ -78,22 +77,18 @@ def measure_nonlinearity(
     check_labels_match(inputs, labels)
     with passes_through(model, inputs, batch_size, memory) as passes:
         model_map, probe = passes.model_map, choose_probe(passes, labels)
-        gradients, f = [], None
+        gradients, x, f = [], None, None
         for rows in passes.rows:
             output, *squares = passes.backward(rows, probe)
             gradients.append(torch.stack(squares))
+            x = merged(x, Moments.of(model_map.signal(rows), model_map.real_inputs(rows)))
             f = merged(f, Moments.of(output, model_map.real_outputs(rows)))
+        assert x is not None
         assert f is not None
-        signals = (Moments.of(model_map.signal(r), model_map.real_inputs(r)) for r in passes.rows)
-        x = reduce(merged, signals)
-
         g_last, g_first = torch.cat(gradients, 1)
-        x_size, x_spread = _by_sample(passes, model_map.signal, model_map.real_inputs, x)
-        f_size, f_spread = _by_sample(passes, passes.output, model_map.real_outputs, f)
+        first, last = _squares(passes, g_first, x, True), _squares(passes, g_last, f, False)
         weighted = _along_the_data(passes, x) if covariance_weighted else None
 
-    first = Squares(g_first, x_size, x_spread, x.entries)
-    last = Squares(g_last, f_size, f_spread, f.entries)
     statistics = len(passes.rows[0]) if passes.couples_samples else 0
     result = Nonlinearity.of(first, last, weighted, statistics, model_map.dtype)
     if result.resolved and not g_first.any() and not model_map.ready.is_ours:
@@ -126,19 +121,15 @@ def choose_probe(passes: Passes, labels: Samples | None) -> Probe:
     return lambda rows, output: loss_gradient(output / size, y[rows])
 
 
-def _by_sample(
-    passes: Passes,
-    signal_of: Callable[[Tensor], Tensor],
-    real_of: Callable[[Tensor], Tensor | None],
-    moments: Moments,
-) -> Tensor:
-    """‖f‖² and ‖f − E f‖² of each sample, as (2, n)."""
-    parts = []
+def _squares(passes: Passes, gradient: Tensor, moments: Moments, at_input: bool) -> Squares:
+    """With ‖f‖² and ‖f − E f‖² of each sample, at the input or at the output."""
+    model_map, sizes, spreads = passes.model_map, [], []
     for rows in passes.rows:
-        signal, real = signal_of(rows), real_of(rows)
-        squares = (row_squares(each, real) for each in (signal, moments.centre(signal)))
-        parts.append(torch.stack(list(squares)))
-    return torch.cat(parts, 1)
+        signal = model_map.signal(rows) if at_input else passes.output(rows)
+        real = model_map.real_inputs(rows) if at_input else model_map.real_outputs(rows)
+        sizes.append(row_squares(signal, real))
+        spreads.append(row_squares(moments.centre(signal), real))
+    return Squares(gradient, torch.cat(sizes), torch.cat(spreads), moments.entries)
 
 
 def _along_the_data(passes: Passes, inputs: Moments) -> Tensor:
@@ -150,7 +141,7 @@ def _along_the_data(passes: Passes, inputs: Moments) -> Tensor:
     """
     model_map = passes.model_map
     shuffled = torch.from_numpy(generator("directions").permutation(len(model_map.arguments)))
-    order, longest = shuffled.clone(), -1
+    order, longest = shuffled.clone(), torch.tensor(-1)
     if (mask := next((each for each in model_map.masks if each is not None), None)) is not None:
         by_length = order[mask.flatten(1).sum(1)[order].argsort(stable=True)]
         order[by_length], longest = torch.cat([by_length[1:], by_length[-2:-1]]), by_length[-1]

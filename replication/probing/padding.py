@@ -36,7 +36,7 @@ def without_masks(ready: Prepared, moving: list[str]) -> tuple[Prepared, set[str
 
     `moving` names the tensors that move the output.
     """
-    tensors, masks = ready.arguments.tensors, set()
+    tensors, masks = ready.arguments.tensors, set[str]()
     data = [name for name in moving if tensors[name].ndim > 1 and not _as_masks(tensors[name])]
     for name in sorted(tensors, key=data.__contains__):
         for real in _possible_masks(ready, name, data):
@@ -92,9 +92,7 @@ class _Guess:
     def confirmed(self, data: list[str], is_heeded: bool) -> Prepared | None:
         """The model with this padding marked, or None if the guess is wrong."""
         shapes = {name: each.shape for name, each in self.tensors.items()}
-        places = [
-            (k, a) for k in shapes for a in range(1, len(shapes[k])) if shapes[k][a] == self.size
-        ]
+        places = [(k, a) for k in shapes for a, n in enumerate(shapes[k]) if a and n == self.size]
         is_filler_only = self.name in data
         padded: dict[str, int] = {}
         leaks = shows = False
@@ -121,30 +119,24 @@ class _Guess:
             raise BadInput(f"in spite of {self.name}, the padding changes the output; {_ADVICE}")
         real |= {name: along(guess.real, axis, len(shapes[name])) for name, axis in places}
         known = guess.ready.arguments.real
-        return guess.ready.with_arguments(
-            real=known | {k: v & known.get(k, v) for k, v in real.items()}
-        )
+        real = {name: each & known.get(name, each) for name, each in real.items()}
+        return guess.ready.with_arguments(real=known | real)
 
     def effect_of_padding(self, place: Place, is_heeded: bool) -> tuple[bool, bool] | None:
         """Whether the padding at `place` moves real outputs, and any; None if it is no padding."""
         values = self.tensors[place[0]].cpu().movedim(place[1], 1)
         if not varies(values, along(self.real, 1, values.ndim)):
             return None
-        real, mask, hidden = (
-            self.real[self.rows],
-            self.tensors[self.name][self.rows],
-            values[~self.real],
-        )
+        real, mask = self.real[self.rows], self.tensors[self.name][self.rows]
         leaks, shows = self.scramble(place, real, mask)
-        is_filler = len(hidden) > 1 and (hidden == hidden[0]).all()
-        is_idle = not is_heeded and mask.ndim > 1 and _is_at_the_end(self.real)
-        if is_filler or not shows or (is_idle and not leaks):
+        is_filler = len(hidden := values[~self.real]) > 1 and (hidden == hidden[0]).all()
+        is_hidden = is_heeded and not shows and self.scramble(place, real & False, mask)[1]
+        is_idle = not is_heeded and not leaks and mask.ndim > 1 and _is_at_the_end(self.real)
+        if is_filler or is_hidden or is_idle:
             return leaks, shows
         # A causal model ignores later positions anyway. A true mask can hide other positions too.
-        others = [
-            (real.roll(1, 0), mask.roll(1, 0)),
-            (real.flip(1), mask.flip([*range(1, mask.ndim)])),
-        ]
+        flipped = mask.flip([*range(1, mask.ndim)])
+        others = (real.roll(1, 0), mask.roll(1, 0)), (real.flip(1), flipped)
         for moved, moved_mask in () if leaks else others:
             if self.scramble(place, moved, mask)[0] > self.scramble(place, moved, moved_mask)[0]:
                 return leaks, shows
@@ -166,7 +158,10 @@ class _Guess:
         ):
             return (not same(before, after),) * 2
         axes = [each for each in range(1, after.ndim) if after.shape[each] == self.size]
-        parts = [1, *(along(real, each, after.ndim).to(after.device) for each in axes)]
+        parts: list[Tensor | int] = [
+            1,
+            *(along(real, each, after.ndim).to(after.device) for each in axes),
+        ]
         moves = [not same(before * part, after * part) for part in parts]
         return all(moves), moves[0]
 

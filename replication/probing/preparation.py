@@ -111,13 +111,11 @@ def _with_own_dtypes(ready: Prepared) -> Prepared:
     return ready
 
 
-def _with_statistics(ready: Prepared) -> Iterator[nn.Module]:
+def _with_statistics(ready: Prepared) -> list[nn.Module]:
     """Batchnorm, and every other module that updates its buffers in train mode only."""
     modules = dict(ready.model.named_modules())
-    yield from (each for each in modules.values() if hasattr(each, "running_var"))
-    others = [
-        k for k, v in modules.items() if list(v.buffers(False)) and not hasattr(v, "running_var")
-    ]
+    usual = [name for name, each in modules.items() if hasattr(each, "running_var")]
+    others = [k for k, v in modules.items() if list(v.buffers(False)) and k not in usual]
     after = []
     for training in (False, True) if others else ():
         copied = dict(copy_model(ready.model, ready.weights).named_modules())
@@ -126,8 +124,8 @@ def _with_statistics(ready: Prepared) -> Iterator[nn.Module]:
         with suppress(ModelFailed):  # some models need labels in train mode
             call(copied[""], ready.batch(ready.trial))
             after.append({k: [b.to_dense() for b in copied[k].buffers(False)] for k in others})
-    if len(after) == 2:
-        yield from (modules[k] for k in others if not all(map(same, after[0][k], after[1][k])))
+    changed = [k for k in others if after[1:] and not all(map(same, after[0][k], after[1][k]))]
+    return [modules[name] for name in usual + changed]
 
 
 def _with_signals(ready: Prepared) -> Prepared:
@@ -139,11 +137,9 @@ def _with_signals(ready: Prepared) -> Prepared:
     arguments = ready.arguments
     tensors, real = arguments.tensors, arguments.real
     signals = [k for k in moving if k not in masks and varies(tensors[k], real.get(k))]
-    if arguments.may_be_labels in signals:
-        raise BadInput(
-            f"the loader's last entry may be labels or {arguments.may_be_labels}; let it yield dicts"
-        )
-    expected = {*moving, *masks, *LABELS, f"entry {arguments.nesting.num_children}"}
+    if (last := arguments.may_be_labels) in signals:
+        raise BadInput(f"the loader's last entry may be labels or {last}; let it yield dicts")
+    expected = {*moving, *masks, *LABELS, last, f"entry {arguments.nesting.num_children}"}
     if unused := [k for k in dict.fromkeys([*varying, *arguments.unsent]) if k not in expected]:
         warn(f"the model does not use {', '.join(unused)}, so that is no part of its input")
     for name in signals:

@@ -173,9 +173,8 @@ class _Pooling:
     def pair(self, function: Function, before: _Note, after: _Note) -> _Note:
         pairs = {}
         for each, given in before.items():
-            pair = pairs[each] = replace(
-                given, y=after[each].x, zeros=after[each].zeros - given.zeros
-            )
+            zeros = after[each].zeros - given.zeros
+            pair = pairs[each] = replace(given, y=after[each].x, zeros=zeros)
             if pair.x is not None and each.order == "pool first":
                 try:
                     pair.y = function(pair.x)

@@ -37,6 +37,19 @@ def test_a_transformers_model_loads_with_its_weights_and_processor(tmp_path):
     torch.testing.assert_close(model.module(pixels).logits, saved(pixels).logits)
 
 
+@pytest.mark.parametrize("pretrained", [True, False])
+def test_a_model_that_is_stored_in_bfloat16_loads_in_float32(tmp_path, pretrained):
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 32}
+    saved = transformers.ViTModel(transformers.ViTConfig(**sizes)).bfloat16()
+    saved.save_pretrained(tmp_path)
+    transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(tmp_path)
+
+    model = load_model(f"hf:{tmp_path}", pretrained)
+    assert model.module(model.preprocess(WHITE)[None])[0].dtype == torch.float32
+    narrow = zoo.ImageModel("narrow", saved, model.preprocess, pretrained=True)
+    assert len({narrow.fingerprint, model.fingerprint}) == 2
+
+
 def test_untrained_weights_follow_the_seed_and_spare_the_global_one():
     before = torch.get_rng_state()
     a, b, c = (load_model("timm:test_vit", False, seed).module.head.weight for seed in (1, 1, 2))

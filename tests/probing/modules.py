@@ -1,6 +1,12 @@
-"""A module that is written in one line."""
+"""Small models, and short ways to measure them."""
 
+from contextlib import contextmanager
+
+import pytest
 from torch import nn
+
+from replication import nonlinearity_coefficient, nonlinearity_signature
+from replication.errors import BadInput
 
 
 class Custom(nn.Module):
@@ -18,3 +24,36 @@ class Custom(nn.Module):
 
 def function(f):
     return Custom(lambda _, x: f(x))
+
+
+class Several(Custom):
+    """A `Custom` whose forward pass is `steps(self, *args, **kwargs)`."""
+
+    def forward(self, *args, **kwargs):
+        return self.steps(self, *args, **kwargs)
+
+
+def bent(inputs, outputs):
+    """A small network whose NLC is well above 1."""
+    model = nn.Sequential(nn.Linear(inputs, 24), nn.Tanh(), nn.Linear(24, outputs))
+    nn.init.normal_(model[0].weight, std=3 / inputs**0.5)
+    return model
+
+
+def nlc(model, inputs, weighted=False, **options):
+    return nonlinearity_coefficient(model, inputs, covariance_weighted=weighted, **options).nlc
+
+
+def scores(model, inputs, **options):
+    return nonlinearity_signature(model, inputs, **options).affinity.tolist()
+
+
+def numbers(model, inputs):
+    return [nlc(model, inputs), nlc(model, inputs, weighted=True), *scores(model, inputs)]
+
+
+@contextmanager
+def refusal(words):
+    with pytest.raises(BadInput, match=words) as error:
+        yield
+    assert "\n" not in str(error.value)

@@ -8,9 +8,7 @@ from torch import nn
 
 from replication import affinity_score, nonlinearity_signature
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:the model's batchnorm", "ignore:there are no decoder"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:the inputs fit only")
 
 # Each with its arguments, and the channel axis of its activations' inputs.
 TIMM = {

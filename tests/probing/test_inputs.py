@@ -88,12 +88,9 @@ def test_half_precision(measure, dtype):
 
 
 @METRICS
-def test_dropout_repeats_and_train_mode_uses_batch_statistics(measure):
+def test_trained_batchnorm_follows_the_mode(measure):
     model, x = classifier(), 10 * torch.randn(32, 5)
-    first = measure(model, x)
-    torch.manual_seed(1)
-    assert measure(model, x) == first
-    model[4].eval()
+    model(x.clone())
     assert measure(model, x) == pytest.approx(measure(model, 3 * x), rel=1e-3)  # only batchnorm can
     assert measure(model, x) != pytest.approx(measure(model.eval(), x), rel=1e-3)
 

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -86,7 +87,9 @@ def test_a_float32_model_with_a_huge_bias_is_still_resolved():
 @pytest.mark.parametrize("model", [Affine(1, 1e15), Affine(0, 1), Affine(math.nan, 0)])
 def test_what_float64_cannot_resolve_is_flagged(model):
     with pytest.warns(RuntimeWarning, match="unresolved"):
-        assert not nonlinearity_coefficient(model, noise(50, 3)).resolved
+        result = nonlinearity_coefficient(model, noise(50, 3))
+    assert not result.resolved
+    assert math.isnan(result.nlc)
 
 
 def test_layerwise_starts_at_the_nlc_and_ends_at_one():
@@ -188,11 +191,23 @@ def test_a_tight_memory_bound_splits_batches_and_changes_nothing(labels):
     assert (found.nlc, found.batch_statistics) == (pytest.approx(expected.nlc, rel=1e-12), 0)
 
 
-def test_splitting_a_batch_that_has_statistics_warns():
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_batch_that_has_statistics_is_never_split(weighted):
+    model, x = network("batch"), noise(2000, 6)
+    measure = partial(nonlinearity_coefficient, model, x, batch_size=100)
+    expected, found = (measure(covariance_weighted=weighted, memory=each) for each in (1e9, 2e4))
+    assert found.batch_statistics == expected.batch_statistics == 100
+    assert found.nlc == pytest.approx(expected.nlc, rel=1e-5 if weighted else 0.05)
+
+
+def test_what_needs_a_backward_pass_that_does_not_fit_says_so():
     model, x = network("batch"), noise(100, 6)
-    assert nonlinearity_coefficient(model, x).batch_statistics == 100
-    with pytest.warns(RuntimeWarning, match="batch statistics"):
-        assert nonlinearity_coefficient(model, x, memory=2e4).batch_statistics < 50
+    with pytest.raises(BadInput, match="raise `memory`"):
+        nonlinearity_coefficient(model, x, torch.randint(4, (100,)), memory=2e4)
+    with pytest.warns(RuntimeWarning, match="nlc column is empty"):
+        table = nlc_by_layer(model, x, memory=2e4)
+    assert table.nlc.isna().all()
+    assert table.factor.tolist() == pytest.approx(nlc_by_layer(model, x).factor.tolist())
 
 
 def test_the_nlc_by_layer_matches_whole_tensors():

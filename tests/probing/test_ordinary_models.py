@@ -11,7 +11,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader, TensorDataset
 
-from replication import nlc_by_layer, nonlinearity_coefficient, nonlinearity_signature
+from replication import nonlinearity_coefficient, nonlinearity_signature
 from replication.errors import BadInput
 from tests.probing.modules import Custom, function
 
@@ -52,6 +52,14 @@ def keeps_things(model):
     return keeper
 
 
+def read_by_hooks(model):
+    outputs = {}
+    model[3].register_forward_hook(lambda module, _, output: outputs.update({module: output}))
+    reader = Custom(lambda m, x: (m.body(x), m.seen[m.body[3]])[1], body=model, seen=outputs)
+    reader(torch.randn(48, 5))
+    return reader
+
+
 ELSEWHERE = {}
 
 
@@ -70,14 +78,13 @@ FORMS = {
     "global": named_globally,
     "keeps things": keeps_things,
     "checkpoint": lambda m: Custom(lambda c, x: checkpoint(c.m, x, use_reentrant=False), m=m),
-    "reentrant": lambda m: Custom(lambda c, x: checkpoint(c.m, x, use_reentrant=True), m=m),
+    "hooks": read_by_hooks,
     "scripted": torch.jit.script,
     "fx": torch.fx.symbolic_trace,
     "parallel": nn.DataParallel,
 }
 
 
-@pytest.mark.filterwarnings("ignore:the model has no forward-mode")
 @pytest.mark.parametrize("form", FORMS)
 def test_a_form_changes_no_number_and_is_not_changed(form):
     model, x = FORMS[form](plain()), torch.randn(48, 5)
@@ -168,30 +175,13 @@ def test_several_inputs_are_the_models_arguments():
     assert numbers(plain(), DataLoader([{"image": row, "label": 1} for row in x], 7)) == expected
     with pytest.raises(BadInput, match="this has 2 and the model takes 1"):
         nonlinearity_signature(plain(), (x, x))
-    with pytest.raises(BadInput, match="left has 48, right has 9"):
+    with pytest.raises(BadInput, match=r"right of shape \(9, 3\) \(not one row for each sample"):
         nonlinearity_signature(TwoInputs(), (left, right[:9]))
 
 
-@pytest.mark.parametrize(
-    "measure", [nonlinearity_coefficient, nonlinearity_signature, nlc_by_layer]
-)
-def test_only_untrained_batchnorm_in_eval_mode_is_warned_of(measure, recwarn):
-    model, x = plain(), torch.randn(40, 5)
-    with pytest.warns(RuntimeWarning, match=r"model\.train\(\)"):
-        measure(model.eval(), x)
-    measure(model.train(), x)
-    model(x)
-    measure(model.eval(), x)
-    assert not recwarn
-
-
-@pytest.mark.parametrize(
-    ("steps", "cause"),
-    [(lambda x: x.missing, "no attribute 'missing'"), (lambda x: x.detach(), "no gradient")],
-)
-def test_what_cannot_be_measured_gets_one_line(steps, cause):
-    with pytest.raises(BadInput, match=cause) as error:
-        nonlinearity_coefficient(function(steps), torch.randn(9, 2))
+def test_the_models_own_error_gets_one_line():
+    with pytest.raises(BadInput, match="no attribute 'missing'") as error:
+        nonlinearity_coefficient(function(lambda x: x.missing), torch.randn(9, 2))
     assert "\n" not in str(error.value)
 
 

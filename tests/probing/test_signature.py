@@ -57,11 +57,10 @@ def test_each_order_and_axis(layer, shape, axis, averaged, order):
     assert table.channels[0] == before.shape[1]
 
 
-def test_a_convention_that_cannot_be_followed_is_refused():
+def test_a_convention_that_cannot_be_followed_gives_no_score():
     prelu, x = nn.PReLU(4), torch.randn(20, 4, 2, 2)  # as many positions as slopes
     prelu.weight.data = torch.rand(4)
-    with pytest.raises(BadInput, match="PReLU's slopes"):
-        nonlinearity_signature(prelu, x, axis="channels")
+    assert nonlinearity_signature(prelu, x, axis="channels").flag[0] == "weights averaged away"
     with pytest.raises(BadInput, match="positions, channels, trailing"):
         nonlinearity_signature(prelu, x, axis="height")
     assert nonlinearity_signature(nn.PReLU(), x, axis="channels").flag[0] == ""

@@ -60,7 +60,6 @@ def test_more_padding_on_either_side_changes_nothing(kind):
         assert numbers(model, DataLoader(rows, 5, collate_fn=padded)) == expected
 
 
-@pytest.mark.filterwarnings("ignore:the model takes no attention_mask")
 def test_the_padded_nlc_is_the_formula_over_real_tokens():
     embedding, batch = nn.Embedding(30, 40).double(), padded(texts(600))
     x, real = embedding(batch["input_ids"]).detach(), batch["attention_mask"].bool()
@@ -100,9 +99,10 @@ def test_a_pooling_that_keeps_the_tokens_cannot_leave_the_padding_out():
     table = nonlinearity_signature(model, padded(texts()), axis="trailing")
     assert table.flag.tolist() == ["padding", ""]
     with pytest.raises(BadInput, match="row 1 of attention_mask is all padding"):
-        nonlinearity_signature(model, padded([torch.ones(2).long(), torch.zeros(2).long()]))
+        nonlinearity_signature(model, padded([*texts(1), torch.zeros(2).long(), *texts()]))
 
 
+@pytest.mark.filterwarnings("ignore:the inputs fit only")
 def test_of_two_towers_the_one_that_fits_is_measured():
     vision = SIZES | {"image_size": 8, "patch_size": 4}
     config = transformers.CLIPConfig(text_config=SIZES | COMMON, vision_config=vision)
@@ -115,7 +115,7 @@ def test_of_two_towers_the_one_that_fits_is_measured():
 def test_without_decoder_inputs_the_encoder_is_measured_and_that_is_said():
     config = transformers.T5Config(d_model=8, d_ff=12, d_kv=4, num_layers=1, num_heads=2, **COMMON)
     model, batch = transformers.T5Model(config).eval(), padded(texts())
-    with pytest.warns(RuntimeWarning, match="only the encoder"):
+    with pytest.warns(RuntimeWarning, match="fit only 'encoder'"):
         assert len(nonlinearity_signature(model, DataLoader(texts(), 5, collate_fn=padded))) == 1
     both = batch | {f"decoder_{name}": value for name, value in padded(texts()).items()}
     assert nonlinearity_signature(model, both).flag.tolist() == ["", ""]
