@@ -3,8 +3,9 @@
 import math
 import resource
 import sys
-import warnings
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import loky
@@ -15,6 +16,9 @@ from benchmarks.baselines import dense_affinity
 from benchmarks.harness import Outcome, require_agreement, timed
 from replication import affinity_score, nonlinearity_coefficient, nonlinearity_signature
 from replication.networks.zoo import load_model
+from replication.probing.passes import passes_through
+from replication.probing.preparation import prepared
+from replication.training.images import calibrate_batchnorm
 
 MODELS = {"ResNet-50": "torchvision:resnet50", "ViT-B/16": "timm:vit_base_patch16_224"}
 IMAGES, BATCH, MEMORY_LIMIT = 256, 32, 3e9
@@ -27,7 +31,6 @@ def in_new_process(function: Callable[..., Any], *arguments: object) -> tuple[An
 
 
 def _with_peak(function: Callable[..., Any], *arguments: object) -> tuple[Any, float]:
-    warnings.filterwarnings("ignore", "the model's batchnorm is untrained")  # it costs the same
     result = function(*arguments)
     if sys.platform == "linux":  # where ru_maxrss would include the peak of the parent
         with open("/proc/self/status") as status:  # noqa: PTH123
@@ -35,8 +38,15 @@ def _with_peak(function: Callable[..., Any], *arguments: object) -> tuple[Any, f
     return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
+def _as_if_trained(name: str) -> nn.Module:
+    """With running statistics, since batchnorm without them uses those of each batch."""
+    model = load_model(name, pretrained=False).module
+    calibrate_batchnorm(model, torch.randn(4, 3, 224, 224))
+    return model
+
+
 def time_signature(name: str, count: int, with_baseline: bool = False) -> tuple[float, float]:
-    model, images = load_model(name, pretrained=False).module, torch.randn(count, 3, 224, 224)
+    model, images = _as_if_trained(name), torch.randn(count, 3, 224, 224)
     ours, signature = timed(lambda: nonlinearity_signature(model, images, BATCH))
     require_agreement(f"{name}, scores that are missing", signature.affinity.isna().sum(), 0)
     if not with_baseline:
@@ -80,12 +90,29 @@ def whole_signatures() -> Iterator[Outcome]:
 
 
 def _measure_nlc(name: str) -> float:
-    model = load_model(name, pretrained=False).module
-    return nonlinearity_coefficient(model, torch.randn(50, 3, 224, 224)).nlc
+    return nonlinearity_coefficient(_as_if_trained(name), torch.randn(50, 3, 224, 224)).nlc
+
+
+def cost_of_the_checks(count: int = 250) -> Iterator[Outcome]:
+    """A whole measurement of ResNet-50, against all that it does before its first batch."""
+    model, images = _as_if_trained(MODELS["ResNet-50"]), torch.randn(count, 3, 224, 224)
+
+    def check(checks: AbstractContextManager[Any]) -> None:
+        with checks:
+            pass
+
+    cases = (
+        ("signature", nonlinearity_signature, prepared(model, images)),
+        ("NLC", nonlinearity_coefficient, passes_through(model, images, count)),
+    )
+    for title, measure, checks in cases:
+        whole, alone = timed(partial(measure, model, images))[0], timed(partial(check, checks))[0]
+        detail = f"{alone:.1f} s of {whole:.1f} s"
+        yield Outcome(f"{title} of ResNet-50, against its checks", whole / alone, 10, detail)
 
 
 def nlc_memory() -> Iterator[Outcome]:
-    """At the default batch size. More images add only their own pixels, and minutes."""
+    """The memory at the default batch size, and then the cost of the checks."""
     for title, name in MODELS.items():
         nlc, peak = in_new_process(_measure_nlc, name)
         if not 0 < nlc < math.inf:
@@ -93,3 +120,4 @@ def nlc_memory() -> Iterator[Outcome]:
         yield Outcome(
             f"NLC of {title}, memory", 4e9 / peak, 1, f"{peak / 1e9:.2f} GB of the 4 allowed"
         )
+    yield from cost_of_the_checks()
