@@ -78,7 +78,9 @@ def affinity_flops(n: int, d: int) -> int:
 
 def check_sample_count(count: int) -> None:
     if count > MOST_SAMPLES:
-        raise BadInput(f"exact transport needs n² memory; pass at most {MOST_SAMPLES:,} samples")
+        raise BadInput(
+            f"exact transport needs n² memory; score batches of at most {MOST_SAMPLES:,}"
+        )
 
 
 def _standardise(samples: Tensor) -> np.ndarray | None:

@@ -120,8 +120,9 @@ class _Signal:
         if self.after.spread == 0 or dbc > most_bias:
             return {"flag": "constant"}
         factor = partial_nlc(self.before, self.after, self.slope_squares, float(self.after.entries))
-        if self.squares is None:
-            return {"factor": factor, "dbc": dbc, "flag": "no gradient"}
+        if self.squares is None or last.size >= most_bias * last.spread:
+            flag = "no gradient" if self.squares is None else "unresolved"
+            return {"factor": factor, "dbc": dbc, "flag": flag}
         nlc = partial_nlc(self.after, last, self.squares, probe_squares)
         values = {"nlc": nlc, "factor": factor, "dbc": dbc, "flag": ""}
         return values if math.isfinite(nlc) else {"flag": "not finite"}

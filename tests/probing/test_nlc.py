@@ -223,3 +223,5 @@ def test_the_nlc_by_layer_survives_in_place_calls_and_flags_a_dead_layer():
     tables = [nlc_by_layer(nn.Sequential(first, nn.SiLU(each), last), x) for each in (False, True)]
     assert tables[0].nlc[0] == tables[1].nlc[0] > 0
     assert nlc_by_layer(nn.ReLU(), -x.abs()).flag.tolist() == ["constant"]
+    swamped = nlc_by_layer(nn.Sequential(nn.Tanh(), Affine(1, 1e15)), x)
+    assert (swamped.flag[0], swamped.nlc.isna()[0], swamped.factor[0] > 1) == ("unresolved", 1, 1)
