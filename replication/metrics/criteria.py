@@ -15,7 +15,7 @@ from replication.numerics import centre, generator, quadratic_mean
 
 NEGLIGIBLE = 0.01  # of X's size; GELU's outputs are tiny, but never 0
 BINS = 100
-NEAR_ZERO = 1e-3  # the authors' bound, whatever the size of X
+NEAR_ZERO = 1e-3  # the authors' sparsity counts the unpooled entries up to this size
 
 
 def linear_cka(x: Tensor, y: Tensor) -> float:
@@ -72,11 +72,6 @@ def sample_entropy_change(x: Tensor, y: Tensor) -> float:
         return float(torch.special.entr(counts / d).sum(1).mean())
 
     return abs(entropy(y) - entropy(x))
-
-
-def near_zeros(signal: Tensor) -> Tensor:
-    """The entries of an unpooled signal that the authors' sparsity counts."""
-    return signal.abs() <= NEAR_ZERO
 
 
 def independent_floor(x: Tensor, y: Tensor) -> float:

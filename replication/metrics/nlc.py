@@ -19,9 +19,6 @@ from torch.nn import functional as F
 from replication.errors import BadInput
 from replication.metrics.samples import Samples, as_samples
 
-# Past this DBC, fewer than four of float64's sixteen digits describe how the output varies.
-LARGEST_RESOLVED_DBC = 1e12
-
 
 class BadLabels(BadInput):
     """Labels that are not the numbers of the model's outputs."""
@@ -73,7 +70,8 @@ class Nonlinearity:
 
 
 def largest_resolved_dbc(kind: dtype) -> float:
-    return LARGEST_RESOLVED_DBC * torch.finfo(torch.float64).eps / torch.finfo(kind).eps
+    """Past 10¹², fewer than four of float64's sixteen digits describe how the output varies."""
+    return 1e12 * torch.finfo(torch.float64).eps / torch.finfo(kind).eps
 
 
 def class_numbers(labels: Samples, count: int, classes: int) -> Tensor:

@@ -8,9 +8,6 @@ from torch import Tensor
 from replication.errors import require_one_of
 from replication.numerics import float64_device
 
-ORDERS = ("pool first", "activate first")
-AXES = ("positions", "channels", "trailing")
-
 
 @dataclass(frozen=True)
 class Convention:
@@ -24,11 +21,11 @@ class Convention:
     axis: str = "positions"
 
     def __post_init__(self) -> None:
-        require_one_of("order", self.order, ORDERS)
-        require_one_of("axis", self.axis, AXES)
+        require_one_of("order", self.order, ("pool first", "activate first"))
+        require_one_of("axis", self.axis, ("positions", "channels", "trailing"))
 
     def averaged_axes(self, ndim: int, channel_axis: int) -> tuple[int, ...]:
-        """None of a signal (n, C), which is a vector for each sample already."""
+        """The axes that r averages. A signal (n, C) is one vector for each sample, so has none."""
         if ndim < 3:
             return ()
         channels = channel_axis % ndim

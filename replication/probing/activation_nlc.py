@@ -15,7 +15,7 @@ from replication.metrics.samples import Samples, warn
 from replication.probing.arguments import Inputs
 from replication.probing.capture import Call, Watcher
 from replication.probing.elementwise import Function
-from replication.probing.layouts import NOT_THE_BATCH, Layout
+from replication.probing.layouts import Layout
 from replication.probing.nlc import check_labels_match, choose_probe
 from replication.probing.passes import MEMORY, passes_through
 
@@ -63,7 +63,6 @@ def nlc_by_layer(
             layers = layers or watcher.calls
             last = merged(last, Moments.of(output, model_map.real_outputs(rows)))
             probe_squares += float(squares.sum())
-    watcher.warn_of_unseen()
     if passes.no_gradient:
         warn(f"the nlc column is empty, since {passes.no_gradient}")
     ends = last, probe_squares, largest_resolved_dbc(model_map.dtype)
@@ -75,16 +74,12 @@ class _Signal:
     """The sums of one tensor. An activation's output also gets those of its input and gradient."""
 
     def __init__(self, count: int, signal: Tensor, layout: Layout, is_output: bool):
-        self.layout, self.flag = layout, ""
+        unfolded = layout.unfold(signal.detach())
+        self.layout, self.flag = layout, layout.fault(unfolded, count)
         self.values = None if is_output else signal.detach().clone()
         self.squares: float | None = None  # Σ g²
         self.slope_squares = 0.0  # Σ τ′(s)²
-        unfolded = layout.unfold(signal.detach())
-        if unfolded.shape[:1] != (count,):
-            self.flag = NOT_THE_BATCH
-        elif layout.hides_padding(unfolded):
-            self.flag = "padding"
-        else:
+        if not self.flag:
             self.real = layout.real_entries(unfolded)
             self.before = self.after = Moments.of(unfolded, self.real)
             if signal.requires_grad:

@@ -75,9 +75,6 @@ class Arguments:
         unnamed = [value for _, value in sent[: self.positional]]
         return model(*unnamed, **dict(sent[self.positional :]))
 
-    def with_tensors(self, tensors: Mapping[str, Tensor]) -> "Arguments":
-        return replace(self, tensors=self.tensors | dict(tensors))
-
     def take(self, rows: Tensor, device: torch.device) -> "Arguments":
         """Copies of `rows`, which a model may overwrite."""
         chosen = {name: each[rows.to(each.device)] for name, each in self.tensors.items()}

@@ -20,10 +20,9 @@ from replication.metrics.samples import tensors_in, warn
 from replication.probing import operations as kinds
 from replication.probing.arguments import Arguments
 from replication.probing.elementwise import Frame, Function, Value, functions_up_to
-from replication.probing.kernels import OnFunctions, OnKernels
 from replication.probing.layouts import Layout, layout_after, reduced_axes
 from replication.probing.models import Prepared
-from replication.probing.operations import Operation
+from replication.probing.operations import OnFunctions, OnKernels, Operation
 
 ChannelAxis = int | Mapping[str, int] | None
 # What to keep of a tensor that may be an activation's input or output, before it is overwritten.
@@ -108,10 +107,7 @@ class Watcher:
             seen[block] += 1
             call.site = replace(call.site, position=seen[block] if block else 0)
             self.calls.append(call)
-
-    def warn_of_unseen(self) -> None:
-        if self.unseen:
-            places = ", ".join(repr(name) if name else "the model" for name in sorted(self.unseen))
+        if places := ", ".join(repr(name) if name else "the model" for name in sorted(self.unseen)):
             warn(f"the activations inside the recurrent layers of {places} are unseen")
 
     def observe(self, operation: Operation, in_script: bool = False) -> Any:

@@ -1,7 +1,8 @@
 """Copying a model, so that nothing that a forward pass does can reach the original.
 
 `copy.deepcopy` will not do. It refuses tensors that are kept from an earlier pass, and locks. It
-always copies the weights. And a wrapped `forward` would go on calling the original's.
+always copies the weights. And a wrapped `forward` would go on calling the original's. So modules,
+tensors, containers and code are copied here. Other attributes are shared.
 """
 
 import copy
@@ -21,10 +22,7 @@ _CODE = (FunctionType, MethodType, partial)
 
 
 def copy_model(model: nn.Module, weights: Callable[[Tensor], Tensor] = Tensor.clone) -> nn.Module:
-    """A copy without parallel or compiled wrappers, whose parameters are `weights(original)`.
-
-    Modules, tensors and their containers are copied. Other attributes are shared.
-    """
+    """A copy without parallel or compiled wrappers, whose parameters are `weights(original)`."""
     with torch.inference_mode(False), torch.no_grad():
         return _Copier(weights).copy(model)
 

@@ -13,15 +13,15 @@ from replication.errors import BadInput
 from replication.metrics.moments import without_padding
 from replication.metrics.samples import tensors_in, warn
 from replication.numerics import centre, gaussian_like, generator
-from replication.probing.kernels import OnKernels, storage_of
 from replication.probing.model_map import ModelMap
 from replication.probing.models import ModelFailed, Prepared, first_to_differ, same
-from replication.probing.operations import JUMPS, Operation
+from replication.probing.operations import JUMPS, OnKernels, Operation, storage_of
 
 WORKING_COPIES = 8  # of a batch's input and output: probes, gradients and centred values
 # Steps for differences, as powers of the rounding error. The first suits almost every model.
 STEPS = (0.55, 0.83, 0.76, 0.69, 0.62, 0.48, 0.41, 0.34, 0.27, 0.2)
 AGREEMENT = 3e-3  # between a gradient and a difference
+OTHER_FUNCTION = 0.02  # between the outputs in two precisions
 FLAT = 0.1  # slopes that explain less than this share of the output's spread suggest jumps
 
 
@@ -36,31 +36,28 @@ class Trial(NamedTuple):
 def try_out(ready: Prepared, memory_each: float) -> Trial:
     """The model in float64, or in float32 if it fails or is another function in float64."""
     try:
-        model_map = ModelMap(ready, torch.float64)
-        if ready.is_ours or not _depends_on_its_dtype(ready, model_map):
-            return _tried(model_map, memory_each)
+        wide = ModelMap(ready, torch.float64)
+        narrow = None if ready.is_ours else _if_float32_differs(ready, wide.trial_output)
+        if narrow is None:
+            return _tried(wide, memory_each)
         cause = "the model computes another function"
     except ModelFailed as error:
-        cause = str(error)
-    trial = _tried(ModelMap(ready, torch.float32), memory_each)
+        narrow, cause = _tried(ModelMap(ready, torch.float32)), str(error)
     warn(f"the NLC is measured in float32, since in float64 {cause}")
-    return trial
+    return narrow
 
 
-@torch.no_grad()
-def _depends_on_its_dtype(ready: Prepared, wide: ModelMap) -> bool:
-    """Whether float64 moves the output far more than float32's own rounding can."""
-    rows, output = ready.trial, wide.trial_output.flatten(1).cpu()
-    if same(wide.trial_output, ready.output(rows), 0.02):
-        return False
-    narrow = ModelMap(ready, torch.float32)
-    signal = narrow.signal(rows)
-    noise = 1e-6 * gaussian_like(signal, generator("rounding"))
-    plain, shaken = (narrow(each, rows).cpu() for each in (signal, signal * (1 + noise)))
-    return bool((output - plain).norm() > 0.02 * output.norm() + 10 * (shaken - plain).norm())
+def _if_float32_differs(ready: Prepared, output: Tensor) -> Trial | None:
+    """The trial in float32, if that gives another `output`, and is too smooth to blame rounding."""
+    if not same(output, ready.output(ready.trial), OTHER_FUNCTION):
+        with suppress(BadInput):  # which would be a fault of float32 alone
+            narrow = ModelMap(ready, torch.float32)
+            if not same(output, narrow.trial_output, OTHER_FUNCTION):
+                return trial if (trial := _tried(narrow)).step else None
+    return None
 
 
-def _tried(model_map: ModelMap, memory_each: float) -> Trial:
+def _tried(model_map: ModelMap, memory_each: float = 0) -> Trial:
     rows, stream = model_map.ready.trial, generator("trial")
     real, data = model_map.real_inputs(rows), model_map.signal(rows)
     spread = data.std(0)
@@ -110,6 +107,8 @@ def _tried(model_map: ModelMap, memory_each: float) -> Trial:
     couples = couples or bool(found[-1].norm() > 1e-3 * found.norm())
     if any(stepping) or not has_gradient or found.norm() < FLAT * centre(output).norm():
         _refuse_jumps(model_map, start + 0.05 * way, start + 0.95 * way)
+        if (output - model_map.trial_output.reshape_as(output)).norm() > 0.01 * found.norm():
+            _refuse_jumps(model_map, data, start)  # as where a signal is compared with `==`
     return Trial(model_map, couples, bytes_each, has_gradient, step)
 
 

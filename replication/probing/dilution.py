@@ -1,6 +1,7 @@
 """Lowering a model's NLC by mixing its activations with a line (the NLC paper's section 5)."""
 
 import math
+import re
 from collections import defaultdict
 
 import torch
@@ -99,9 +100,12 @@ def _with_lines(model: nn.Module, inputs: Inputs, size: int) -> tuple[nn.Module,
             called |= watcher.called
             for call in watcher.calls:
                 by_module[call.site.module].append(call)
-    watcher.warn_of_unseen()
 
     copy, wrapped, hooked, left = copy_model(model), set(), {}, []
+    # An expert that no input reached is diluted like one that differs only in its number.
+    roles = {k: (type(v), re.sub(r"\d+", "", k)) for k, v in copy.named_modules()}
+    usual = {roles[name]: calls for name, calls in by_module.items()}
+    by_module |= {k: usual[role] for k, role in roles.items() if k not in called and role in usual}
     for name, calls in by_module.items():
         module, functions = copy.get_submodule(name), _functions_to_dilute(calls)
         if all(call.is_module and not call.gate for call in calls):
@@ -110,10 +114,6 @@ def _with_lines(model: nn.Module, inputs: Inputs, size: int) -> tuple[nn.Module,
             hooked[name] = functions
         if module not in wrapped:
             left += [c for c in calls if not c.gate and c.operations[0] not in hooked.get(name, ())]
-    # An expert that no input reached is diluted like the others.
-    roles = {v: (type(v), k.rpartition(".")[2]) for k, v in copy.named_modules()}
-    usual = {roles[each] for each in wrapped}
-    wrapped |= {v for k, v in copy.named_modules() if k not in called and roles[v] in usual}
     if left:
         places = ", ".join(dict.fromkeys(call.site.module or "the model" for call in left))
         warn(f"activations in {places} are left as they are; make each a module of its own")

@@ -93,7 +93,7 @@ class Value:
 
 @dataclass(frozen=True)
 class Function:
-    """The `steps` from `start`. It `is_module` if it is all that the innermost of `frames` did."""
+    """One activation function. `is_module` says that the innermost of `frames` did nothing else."""
 
     start: Value
     steps: list[Value]
@@ -105,7 +105,7 @@ class Function:
         return [step.name for step in self.steps if step.bends]
 
     def __call__(self, x: Tensor) -> Tensor:
-        """Repeat it on other input, whose axes may have been averaged down to size 1."""
+        """The function on other input, whose axes may have been averaged down to size 1."""
         known = {self.start: x}
 
         def filled(argument: Any) -> Any:
@@ -122,7 +122,7 @@ class Function:
         return known[self.steps[-1]]
 
     def describe(self, ndim: int) -> str:
-        """PyTorch's name for it; or that of a familiar function with its values; or its parts."""
+        """PyTorch's name for the function, a familiar function's name, or a list of its parts."""
         bends = self.bends
         is_chain = all(len(step.parents) == 1 for step in self.steps)
         if len(bends) == 1 and is_chain and bends[0] in kinds.ACTIVATIONS:
@@ -150,7 +150,7 @@ def functions_up_to(end: Value, summed_over_channels: bool = False) -> Iterator[
     places = {history[index].number: index for index in cuts}
 
     def caller(first: int, last: int) -> tuple[tuple[Frame, ...], tuple[int, int] | None]:
-        """The modules around these steps, and the innermost's ends if they are cuts."""
+        """The modules around these steps, and the cuts where the innermost one starts and ends."""
         stacks = (step.frames for step in history[first + 1 : last + 1])
         frames = tuple(each[0] for each in zip(*stacks, strict=False) if len(set(each)) == 1)
         ends = frames[-1].given or 0, frames[-1].returned or 0

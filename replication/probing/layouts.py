@@ -48,11 +48,13 @@ class Layout(NamedTuple):
             return None
         return along(self.mask.to(signal.device), axis, signal.ndim)
 
-    def hides_padding(self, signal: Tensor) -> bool:
-        """Whether `signal` has positions, and it is not known which of them are padding."""
+    def fault(self, signal: Tensor, count: int) -> str:
+        """Why an unfolded `signal` cannot be measured on a batch of `count` samples; or ""."""
+        if signal.shape[:1] != (count,) or not signal.numel():
+            return NOT_THE_BATCH
         if self.mask is None or signal.ndim < 3 or self.token_axis(signal) is not None:
-            return False
-        return signal[0].numel() > signal.shape[self.channel_axis or -1]
+            return ""
+        return "padding" if signal[0].numel() > signal.shape[self.channel_axis or -1] else ""
 
 
 Operand = tuple[Tensor, Layout]

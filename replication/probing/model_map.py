@@ -14,9 +14,8 @@ from replication.metrics.samples import tensors_in
 from replication.numerics import float64_device
 from replication.probing.arguments import OUTPUT, Arguments
 from replication.probing.copies import copy_model
-from replication.probing.kernels import OnFunctions, OnKernels, Precision
 from replication.probing.models import Prepared, Watch, naming_the_batch
-from replication.probing.operations import TEMPLATES, Operation
+from replication.probing.operations import TEMPLATES, OnFunctions, OnKernels, Operation, Precision
 from replication.probing.padding import along
 
 # Called with an entry, and the names of the whole numbers that it was made from.
@@ -102,9 +101,9 @@ class ModelMap:
         """f_L, with `signal` in place of the f₀ of `rows`."""
         flat = signal.split([shape.numel() for shape in self.shapes], 1)
         parts = (p.reshape(len(rows), *shape) for p, shape in zip(flat, self.shapes, strict=True))
-        layout = torch.contiguous_format  # and a copy, which the model may overwrite
-        given = {name: next(parts).clone(memory_format=layout) for name in self.real_names}
-        batch, axes = self.ready.batch(rows).with_tensors(given), iter(self.batch_axes)
+        batch, axes = self.ready.batch(rows), iter(self.batch_axes)
+        for name in self.real_names:  # copies, which the model may overwrite
+            batch.tensors[name] = next(parts).clone(memory_format=torch.contiguous_format)
         output = self._call(batch, lambda e, _: e.copy_(next(parts).movedim(0, next(axes))), watch)
         if output.shape[1:] != self.output_shape:
             raise BadInput("the shape of the model's output varies by batch; pad it to one shape")

@@ -1,6 +1,6 @@
 """Running a private copy of a user's model, and comparing its outputs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -58,8 +58,9 @@ class Prepared:
     @property
     def trial(self) -> Tensor:
         """The rows that the checks use. They are far apart, since the inputs may be sorted."""
-        count = len(self.arguments)
-        return torch.linspace(0, count - 1, min(count, TRIAL_SIZE)).long()
+        first = self.arguments.first  # with as many tokens as samples, the axes would be confused
+        size = TRIAL_SIZE + (first.shape[1:2] == (TRIAL_SIZE,) and not first.is_floating_point())
+        return torch.linspace(0, len(first) - 1, min(len(first), size)).long()
 
     def with_arguments(self, **changes: Any) -> "Prepared":
         return replace(self, arguments=replace(self.arguments, **changes))
@@ -126,20 +127,20 @@ def same(first: Tensor | None, second: Tensor | None, tolerance: float = 1e-5) -
     return bool((first - second).norm() <= tolerance * first.norm())
 
 
-def first_to_differ(passes: list[Callable[[Watch], object]], tolerance: float) -> str:
+def first_to_differ(passes: Sequence[Callable[[Watch], object]], tolerance: float) -> str:
     """The first module, in words, whose output is not the same in two `passes`."""
+    records: list[list[tuple[str, Tensor]]] = []
 
-    def keep(kept: list[tuple[str, Tensor]], name: str, *hooked: Any) -> None:
-        kept.append((name, main_output(hooked[-1]).detach().clone()))
+    def keep(name: str, _: nn.Module, __: Any, output: Any) -> None:
+        records[-1].append((name, main_output(output).detach().clone()))
 
-    def watch(kept: list[Any], model: nn.Module, _: Arguments) -> AbstractContextManager[None]:
+    def watch(model: nn.Module, _: Arguments) -> AbstractContextManager[None]:
+        records.append([])
         for name, module in model.named_modules():
-            nn.Module.register_forward_hook(module, partial(keep, kept, name))
+            nn.Module.register_forward_hook(module, partial(keep, name))
         return torch.no_grad()
 
-    records: list[list[tuple[str, Tensor]]] = [[], []]
-    for one_pass, kept in zip(passes, records, strict=True):
-        one_pass(partial(watch, kept))
-    pairs = zip(*records, strict=False)
-    name = next((name for (name, a), (_, b) in pairs if not same(a, b, tolerance)), "")
-    return f"the module {name!r}" if name else "the model"
+    for one_pass in passes:
+        one_pass(watch)
+    differing = (k for (k, a), (_, b) in zip(*records, strict=False) if not same(a, b, tolerance))
+    return f"the module {name!r}" if (name := next(differing, "")) else "the model"

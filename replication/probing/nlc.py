@@ -77,19 +77,18 @@ def measure_nonlinearity(
     check_labels_match(inputs, labels)
     with passes_through(model, inputs, batch_size, memory) as passes:
         model_map, probe = passes.model_map, choose_probe(passes, labels)
-        gradients, x, f = [], None, None
+        signals = (Moments.of(model_map.signal(r), model_map.real_inputs(r)) for r in passes.rows)
+        gradients, x, f = [], reduce(merged, signals), None
         for rows in passes.rows:
             output, *squares = passes.backward(rows, probe)
             gradients.append(torch.stack(squares))
-            x = merged(x, Moments.of(model_map.signal(rows), model_map.real_inputs(rows)))
             f = merged(f, Moments.of(output, model_map.real_outputs(rows)))
-        assert x is not None
         assert f is not None
         g_last, g_first = torch.cat(gradients, 1)
         first, last = _squares(passes, g_first, x, True), _squares(passes, g_last, f, False)
         weighted = _along_the_data(passes, x) if covariance_weighted else None
 
-    statistics = len(passes.rows[0]) if passes.couples_samples else 0
+    statistics = len(passes.rows[0]) if passes.trial.couples_samples else 0
     result = Nonlinearity.of(first, last, weighted, statistics, model_map.dtype)
     if result.resolved and not g_first.any() and not model_map.ready.is_ours:
         raise BadInput("the output moves only in jumps, so there is no finite NLC; smooth them")

@@ -5,6 +5,7 @@ rest of the output. Its name does not matter.
 """
 
 from collections.abc import Iterator
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -39,11 +40,35 @@ def without_masks(ready: Prepared, moving: list[str]) -> tuple[Prepared, set[str
     tensors, masks = ready.arguments.tensors, set[str]()
     data = [name for name in moving if tensors[name].ndim > 1 and not _as_masks(tensors[name])]
     for name in sorted(tensors, key=data.__contains__):
-        for real in _possible_masks(ready, name, data):
-            if found := _Guess(ready, name, real).confirmed(data, name in moving):
-                ready, masks = found, masks | {name} - set(data)
-                break
+        guesses = (_Guess(ready, name, real) for real in _possible_masks(ready, name, data))
+        results = (guess.confirmed(data, name in moving) for guess in guesses)
+        if found := next(filter(None, results), None):
+            ready, masks = found, masks | {name} - set(data)
+        elif name in moving and (found := _with_area_mask(ready, name, data)):
+            ready, masks = found, masks | {name}
     return ready, masks
+
+
+def _with_area_mask(ready: Prepared, name: str, data: list[str]) -> Prepared | None:
+    """For a mask over several axes, as of pixels. What it hides must not move the output at all."""
+    tensors, rows = ready.arguments.tensors, ready.trial
+    values = tensors[name][rows].unique().cpu()
+    if tensors[name].ndim < 3 or len(values) != 2 or (usual := ready.output(rows)) is None:
+        return None
+    mask = tensors[name].cpu()
+    for other, value, shaped in product(data, values, (mask, mask[:, None], mask[..., None])):
+        real, x = shaped == value, tensors[other][rows].cpu()
+        sides = (x.where(kept, x.roll(1, 0)) for kept in (real[rows], ~real[rows]))
+        stays = (same(usual, ready.output(rows, {other: each})) for each in sides)
+        if other != name and _fits(real, x) and list(stays) == [True, False]:
+            is_blank = _fits(real, usual) and not varies(usual, ~real[rows])
+            found = dict.fromkeys([other, OUTPUT] if is_blank else [other], real)
+            return ready.with_arguments(real=ready.arguments.real | found)
+    return None
+
+
+def _fits(real: Tensor, x: Tensor) -> bool:
+    return real.ndim == x.ndim and all(real.size(a) in (1, x.size(a)) for a in range(1, x.ndim))
 
 
 def _as_masks(tensor: Tensor) -> list[Tensor]:

@@ -16,7 +16,7 @@ from replication.metrics.samples import check_batch_size
 from replication.networks.randomness import GLOBAL_STATE
 from replication.numerics import batches, centre, gaussian_like, generator, quadratic_mean
 from replication.probing.arguments import Inputs
-from replication.probing.derivatives import try_out
+from replication.probing.derivatives import Trial, try_out
 from replication.probing.model_map import ModelMap
 from replication.probing.models import ModelFailed, Watch
 from replication.probing.padding import varies
@@ -33,11 +33,10 @@ class Passes:
     """A model and its inputs, in batches of `rows`."""
 
     model_map: ModelMap
+    trial: Trial
     rows: tuple[Tensor, ...]
-    couples_samples: bool
     keeps_outputs: bool
     no_gradient: str  # why central differences replace autograd, if they do
-    step: float | None  # for those differences
     _outputs: dict[int, Tensor] = field(default_factory=dict)
 
     @torch.no_grad()
@@ -77,10 +76,10 @@ class Passes:
                 output = self.model_map(forward_ad.make_dual(signal, directions), rows)
                 if (tangent := forward_ad.unpack_dual(output).tangent) is not None:
                     return tangent.detach()
-        if not self.step:
+        if not self.trial.step:
             cause = self.no_gradient or "it has no forward mode; leave out covariance_weighted"
             raise BadInput(f"the model is too steep or too noisy for differences, and {cause}")
-        return self.model_map.difference(signal, rows, directions, self.step)
+        return self.model_map.difference(signal, rows, directions, self.trial.step)
 
     def _kept(self, rows: Tensor, output: Tensor) -> Tensor:
         if self.keeps_outputs:
@@ -103,7 +102,7 @@ def passes_through(
             raise BadInput("the inputs are all the same, so they have no spread to compare with")
         everyone = torch.arange(len(ready.arguments))
         wanted = len(batches(everyone, batch_size)[0])
-        model_map, couples, bytes_each, has_gradient, step = try_out(ready, memory / wanted)
+        model_map, couples, bytes_each, has_gradient, _ = trial = try_out(ready, memory / wanted)
 
         fitting, no_gradient = max(int(memory / bytes_each / (1 if couples else copies)), 1), ""
         if not has_gradient:
@@ -115,7 +114,7 @@ def passes_through(
             )
         rows = batches(everyone, fitting if fitting < wanted and not couples else batch_size)
         keeps = 8 * len(everyone) * model_map.output_shape.numel() <= SHARE_FOR_OUTPUTS * memory
-        yield Passes(model_map, rows, couples, keeps, no_gradient, step)
+        yield Passes(model_map, trial, rows, keeps, no_gradient)
 
 
 @contextmanager

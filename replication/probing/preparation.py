@@ -14,8 +14,8 @@ from replication.metrics.samples import as_samples, warn
 from replication.numerics import Elementwise
 from replication.probing.arguments import LABELS, Inputs, read_inputs, readings
 from replication.probing.copies import copy_model, unwrapped
-from replication.probing.kernels import WritesToWeights, read_only
 from replication.probing.models import ModelFailed, Prepared, call, first_to_differ, same
+from replication.probing.operations import WritesToWeights, read_only
 from replication.probing.padding import varies, without_masks
 
 MOST_CASTS = 32  # combinations of dtypes that are tried
@@ -57,8 +57,8 @@ def _as_a_function(model: nn.Module, inputs: Inputs, weights: Elementwise) -> Pr
     tolerance = 0 if ready.device.type == "cpu" else 1e-3  # a GPU may add in any order
     if not same(passes[0](), passes[1](), tolerance):
         raise BadInput(
-            f"{first_to_differ([*passes[2:]], tolerance)} gives different outputs for the same "
-            "input, even in eval mode; turn its noise or its memory off in eval mode"
+            f"the output of {first_to_differ(passes[2:], tolerance)} differs for the same input, "
+            "even in eval mode; turn off the noise or the memory at or before it"
         )
     return ready
 
@@ -167,8 +167,9 @@ def _real_if_it_can_be(ready: Prepared, name: str) -> Prepared:
     real, rows = ready.with_arguments(kinds=ready.arguments.kinds | {name: kind}), ready.trial
     if (output := real.output(rows)) is None or not same(output, ready.output(rows)):
         return ready
-    between = real.output(rows, {name: real.batch(rows).tensors[name] + 0.25})
-    return ready if between is None or same(output, between, 0) else real
+    whole = real.batch(rows).tensors[name]
+    near, far = (real.output(rows, {name: whole + fraction}) for fraction in (0.125, 0.25))
+    return ready if near is None or same(near, far, 0) else real
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from replication.errors import BadInput, require_one_of
 from replication.metrics.affinity import check_sample_count, measure_affinity
-from replication.metrics.criteria import AUTHORS_CRITERIA, CRITERIA, near_zeros
+from replication.metrics.criteria import AUTHORS_CRITERIA, CRITERIA, NEAR_ZERO
 from replication.metrics.pooling import Convention, pool
 from replication.metrics.samples import check_batch_size
 from replication.numerics import batches
@@ -78,10 +78,7 @@ def compare_signatures(
     batch_size: int = 32,
     channel_axis: ChannelAxis = None,
 ) -> pd.DataFrame:
-    """The signature under each named `convention`, from one pass over the inputs.
-
-    `with_criteria` names the conventions that get criteria, or maps each to its `criteria`.
-    """
+    """A signature for each convention, from one pass. Those in `with_criteria` get criteria."""
     if not isinstance(with_criteria, Mapping):
         with_criteria = dict.fromkeys(with_criteria, True)
     for criteria in with_criteria.values():
@@ -95,7 +92,6 @@ def compare_signatures(
         parts = batches(torch.arange(count), batch_size)
         # A first axis can match the batch by accident, but not two batches of different sizes.
         trial = pooling.watch(ready, torch.tensor([0, 0, 1] if len(parts[0]) == 2 else [0, 1]))
-        trial.warn_of_unseen()
         passes = [pooling.watch(ready, rows, trial.met_script).calls for rows in parts]
     if not passes[0]:
         raise BadInput("the model called no known activation function, so it has no signature")
@@ -148,22 +144,20 @@ class _Pooling:
 
     def note(self, count: int, signal: Tensor, layout: Layout, is_output: bool) -> _Note:
         signal, note = layout.unfold(torch.atleast_1d(signal.detach())), {}
-        is_batch = len(signal) == count and signal.numel() > 0
-        real = layout.real_entries(signal) if is_batch else None
+        fault = layout.fault(signal, count)
+        real = None if fault else layout.real_entries(signal)
         channel_axis = layout.channel_axis or (1 if signal.ndim > 3 else -1)
         entries = zeros = 0
         if self.counts_zeros:
             counted = signal if real is None else signal.masked_select(real)
-            entries, zeros = counted.numel(), int(near_zeros(counted).count_nonzero())
+            entries, zeros = counted.numel(), int((counted.abs() <= NEAR_ZERO).count_nonzero())
         means: dict[tuple[int, ...], Tensor] = {}  # some conventions average the same axes
         for each in self.conventions:
             axes = each.averaged_axes(signal.ndim, channel_axis)
             kept = [size for axis, size in enumerate(signal.shape) if axis and axis not in axes]
             pooled = note[each] = _Pooled(math.prod(kept), "", entries, zeros)
-            if not is_batch:
-                pooled.flag = NOT_THE_BATCH
-            elif layout.hides_padding(signal) or layout.token_axis(signal) not in (None, *axes):
-                pooled.flag = "padding"
+            if fault or layout.token_axis(signal) not in (None, *axes):
+                pooled.flag = fault or "padding"
             elif not is_output or each.order == "activate first":
                 pooled.x = means[axes] = means[axes] if axes in means else pool(signal, axes, real)
                 if layout.channel_axis is None and axes and each.axis != "trailing":

@@ -140,3 +140,27 @@ def test_a_model_that_float64_would_change_stays_in_float32():
     x, fixed = 1e-4 * torch.randn(COUNT, 3), nn.RMSNorm(3, eps=torch.finfo().eps)
     with pytest.warns(RuntimeWarning, match="float32, since in float64 the model computes another"):
         assert nlc(nn.RMSNorm(3), x) == pytest.approx(nlc(fixed, x), rel=1e-4)
+
+
+def test_a_signal_that_only_float64_keeps_is_measured_in_float64():
+    shift = function(lambda x: (x + 1e9) - 1e9)
+    assert nlc(shift, torch.randn(COUNT, 3)) == pytest.approx(1, rel=1e-5)
+
+
+@pytest.mark.parametrize("kind", [torch.int64, torch.float32])
+def test_categories_that_are_only_compared_get_no_number(kind):
+    def steps(m, x, category):
+        return m.body(torch.cat([x, category[:, None] == torch.arange(4)], 1))
+
+    with refusal("jumps" if kind.is_floating_point else "input 2 holds whole numbers"):
+        nlc(
+            Several(steps, body=bent(6, 3)),
+            (torch.randn(COUNT, 2), torch.randint(4, (COUNT,)).to(kind)),
+        )
+
+
+@pytest.mark.parametrize("tokens", [4, 5])
+def test_time_first_embeddings_and_one_number_for_each_sample(tokens):
+    parts = {"table": nn.Embedding(9, 3), "out": nn.Linear(3, 1)}
+    model = Custom(lambda m, ids: m.out(m.table(ids.T).sum(0))[:, 0], **parts)
+    assert nlc(model, torch.randint(9, (COUNT, tokens)), weighted=True) == pytest.approx(1)

@@ -30,7 +30,7 @@ def test_the_noise_of_training_is_off_in_either_mode(seed, noise):
 @pytest.mark.parametrize("measure", [nlc, scores])
 @pytest.mark.parametrize("noise", [F.dropout, lambda x: x + np.random.default_rng().random()])
 def test_noise_that_no_mode_turns_off_is_refused_and_named(measure, noise):
-    with refusal("module '1' gives different outputs for the same input"):
+    with refusal("module '1' differs for the same input"):
         measure(nn.Sequential(bent(4, 6), function(noise), bent(6, 3)), torch.randn(50, 4))
 
 
@@ -92,9 +92,7 @@ def test_each_pass_starts_from_the_state_that_the_model_has(seed, remember):
     assert (memory.past, memory.calls, memory.gain, memory.seen) == ([], 0, 1, 0)
 
 
-@pytest.mark.parametrize(
-    "activation", [nn.Tanh, lambda: Custom(lambda _, x: x.tanh() + 0 * x.flip(1))]
-)
+@pytest.mark.parametrize("activation", [nn.Tanh, lambda: function(lambda x: x.tanh().flip(1))])
 def test_dilution_reaches_experts_that_few_inputs_reach(seed, activation):
     def route(m, x):
         chosen, output = torch.bucketize(x[:, 0].contiguous(), m.edges).long(), torch.zeros_like(x)
@@ -106,8 +104,9 @@ def test_dilution_reaches_experts_that_few_inputs_reach(seed, activation):
     for each in experts:
         each[1] = activation()
     x = torch.randn(150, 4).clamp(-3, 3)
-    x[77, 0] = 5  # the only input for the third expert. The fourth gets none
+    x[77, 0] = 5  # the only input for the third expert, which is unlike the rest
+    experts[2][1] = nn.Sigmoid()  # and the fourth gets no input
     model = Custom(route, experts=experts, edges=torch.tensor([0.0, 4.0, 9.0]))
     mild = dilute(model, x, target=0.9 * nlc(model, x))
     changed = [not torch.allclose(a(x), b(x)) for a, b in zip(experts, mild.experts, strict=True)]
-    assert changed == [True, True, True, activation is nn.Tanh]
+    assert changed == [True] * 4

@@ -45,7 +45,7 @@ def attending(read, pooled=False):
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
 @pytest.mark.parametrize(("pooled", "noisy"), [(False, True), (True, False)])
-def test_neither_the_spelling_nor_the_padding_changes_a_number(seed, spelling, pooled, noisy):
+def test_neither_the_spelling_nor_the_padding_changes_a_number(spelling, pooled, noisy):
     expected = numbers(attending(lambda given, _: given, pooled), sequences())
     (write, read), (x, real) = SPELLINGS[spelling], sequences(12, noisy)
     assert numbers(attending(read, pooled), (x, write(real))) == pytest.approx(expected, rel=1e-4)
@@ -127,3 +127,13 @@ def test_a_signal_that_is_added_to_padded_tokens_is_padded_too(seed):
     context = torch.randn(COUNT, 2)
     narrow, wide = (numbers(model, (context, *sequences(width))) for width in (LONGEST, 15))
     assert narrow == pytest.approx(wide, rel=1e-5)
+
+
+def test_a_mask_over_the_pixels_of_an_image(seed):
+    model = Several(
+        lambda m, x, real: (m.conv(x).tanh() * real[:, None]).sum((2, 3)), conv=nn.Conv2d(2, 3, 1)
+    )
+    rows, columns = torch.arange(5) < torch.randint(1, 6, (2, COUNT, 1))
+    given = torch.randn(COUNT, 2, 5, 5), rows[..., None] & columns[:, None]
+    larger = tuple(F.pad(each, (0, 3, 0, 6)) for each in given)
+    assert nlc(model, larger) == pytest.approx(nlc(model, given))
