@@ -24,21 +24,10 @@ from replication.probing.layouts import Layout
 from replication.probing.operations import Operation
 
 # Only for naming. A function that is none of these is found and scored all the same.
-FAMILIAR: dict[str, Elementwise] = {
-    "relu": F.relu,
-    "relu6": F.relu6,
+_BUILT_IN = "relu relu6 leaky_relu elu gelu silu mish hardswish hardsigmoid softplus sigmoid tanh"
+FAMILIAR: dict[str, Elementwise] = {name: getattr(F, name) for name in _BUILT_IN.split()} | {
     "squared_relu": lambda s: s.relu() ** 2,
-    "leaky_relu": F.leaky_relu,
-    "elu": F.elu,
-    "gelu": F.gelu,
     "quick_gelu": lambda s: s * (1.702 * s).sigmoid(),
-    "silu": F.silu,
-    "mish": F.mish,
-    "hardswish": F.hardswish,
-    "hardsigmoid": F.hardsigmoid,
-    "softplus": F.softplus,
-    "sigmoid": torch.sigmoid,
-    "tanh": torch.tanh,
 }
 ALIKE = 2e-4  # up to scale. GELU's tanh form is within half of this of the exact one
 
@@ -75,10 +64,7 @@ class Value:
 
     @property
     def root(self) -> "Value":
-        value = self
-        while value.parents:
-            value = value.parents[0]
-        return value
+        return self.history()[0]
 
     @property
     def name(self) -> str:
@@ -107,7 +93,7 @@ class Value:
 
 @dataclass(frozen=True)
 class Function:
-    """The `steps` from `start`. It `is_module` if it is all that the innermost of `frames` did."""
+    """One activation function. `is_module` says that the innermost of `frames` did nothing else."""
 
     start: Value
     steps: list[Value]
@@ -119,7 +105,7 @@ class Function:
         return [step.name for step in self.steps if step.bends]
 
     def __call__(self, x: Tensor) -> Tensor:
-        """Repeat it on other input, whose axes may have been averaged down to size 1."""
+        """The function on other input, whose axes may have been averaged down to size 1."""
         known = {self.start: x}
 
         def filled(argument: Any) -> Any:
@@ -136,7 +122,7 @@ class Function:
         return known[self.steps[-1]]
 
     def describe(self, ndim: int) -> str:
-        """PyTorch's name for it; or that of a familiar function with its values; or its parts."""
+        """PyTorch's name for the function, a familiar function's name, or a list of its parts."""
         bends = self.bends
         is_chain = all(len(step.parents) == 1 for step in self.steps)
         if len(bends) == 1 and is_chain and bends[0] in kinds.ACTIVATIONS:
@@ -146,9 +132,8 @@ class Function:
             values = self(grid.view(-1, *[1] * ndim)).flatten()
         except WeightsAveragedAway:
             values = grid * torch.nan
-        alike = (
-            name for name, f in FAMILIAR.items() if (_unit(f(grid)) - _unit(values)).norm() < ALIKE
-        )
+        units = {name: F.normalize(f(grid), dim=0) for name, f in FAMILIAR.items()}
+        alike = (k for k, unit in units.items() if (unit - values / values.norm()).norm() < ALIKE)
         return next(alike, f"custom({', '.join(dict.fromkeys(bends))})")
 
 
@@ -165,7 +150,7 @@ def functions_up_to(end: Value, summed_over_channels: bool = False) -> Iterator[
     places = {history[index].number: index for index in cuts}
 
     def caller(first: int, last: int) -> tuple[tuple[Frame, ...], tuple[int, int] | None]:
-        """The modules around these steps, and the innermost's ends if they are cuts."""
+        """The modules around these steps, and the cuts where the innermost one starts and ends."""
         stacks = (step.frames for step in history[first + 1 : last + 1])
         frames = tuple(each[0] for each in zip(*stacks, strict=False) if len(set(each)) == 1)
         ends = frames[-1].given or 0, frames[-1].returned or 0
@@ -199,10 +184,6 @@ def functions_up_to(end: Value, summed_over_channels: bool = False) -> Iterator[
             yield Function(history[first], history[first + 1 : last + 1], frames, bool(ends))
 
 
-def _unit(values: Tensor) -> Tensor:
-    return values / values.norm()
-
-
 def _fitted(constant: Tensor, x: Tensor) -> Tensor:
     """`constant` on `x`'s device and in its precision, cut down to broadcast to `x`'s shape."""
     for axis in range(-constant.ndim, 0):
@@ -211,6 +192,5 @@ def _fitted(constant: Tensor, x: Tensor) -> Tensor:
             if (constant != first).any():
                 raise WeightsAveragedAway
             constant = first
-    return constant.detach().to(
-        x.device, x.dtype if constant.is_floating_point() else None, copy=True
-    )
+    kind = x.dtype if constant.is_floating_point() else None
+    return constant.detach().to(x.device, kind, copy=True)
