@@ -17,6 +17,13 @@ RUN := "$(ENV)/bin/python" -m
 # The stamp names this checkout and its requirements, and lives and dies with the environment.
 STAMP := $(ENV)/.replication-$(firstword $(shell (pwd; cat pyproject.toml requirements.lock) | cksum))
 
+# The locked PyTorch has builds for these versions. A .venv with another, or with another than
+# PYTHON on the command line, is made again.
+CHECK_VERSION := import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit( \
+	"This is Python %d.%d, and 3.11 to 3.14 is needed. Name another, as in: make PYTHON=python3.13" % sys.version_info[:2])
+WRONG_PYTHON := ! "$(ENV)/bin/python" -c '$(CHECK_VERSION)' 2> /dev/null \
+	$(if $(call given,PYTHON),|| [ "$$("$(ENV)/bin/python" -V)" != "$$($(PYTHON) -V)" ])
+
 SIZE_ADVICE := On Linux this takes about 6 GB, most of it CUDA. With no GPU, Ctrl-C now, activate an \
 	environment that has PyTorch's CPU build, and run make again: see Set-up in docs/running.md.
 PIP_ADVICE := The installation failed; pip gives the cause above. See Set-up in docs/running.md.
@@ -43,8 +50,10 @@ options = $(strip $(call only,$1 $2))$(foreach name,$1,$(call flag,$(name)))
 
 PLANNING := DATA STORE FRESH PROFILE DEVICE JOBS SEED TF32 SET
 FIGURES = $(RUN) replication figures $(call options,$(PLANNING) OUT SCHEDULER)
+FILL_IN = $(RUN) replication figures --profile standard $(call options,$(PLANNING) SCHEDULER,OUT) --out build/site-exhibits
+FOLDER = "$(or $(if $(call given,OUT),$(OUT)),build/$@)"
 
-.PHONY: help setup figures claims compute plan verify record digests lessons report site test lint bench lab lock
+.PHONY: help setup figures claims compute plan verify record digests lessons report site slides handouts test lint bench lab lock
 
 help: ## this list
 	@grep -hE '^[a-z]+:.*##' Makefile | sed -E 's/:.*## /|/' | awk -F'|' '{printf "make %-9s %s\n", $$1, $$2}'
@@ -52,11 +61,11 @@ help: ## this list
 	@echo "Variables: $(VARIABLES). See docs/running.md."
 
 setup: ## create the environment and install into it; the other targets do this themselves
-	@set -e; if [ ! -f "$(STAMP)" ]; then \
-		if [ ! -x "$(ENV)/bin/python" ]; then \
-			$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11+ is needed: make PYTHON=...")'; \
-			$(PYTHON) -m venv "$(ENV)"; \
-		fi; \
+	@set -e; if [ ! -x "$(ENV)/bin/python" ] $(if $(ACTIVE),,|| $(WRONG_PYTHON)); then \
+		$(PYTHON) -c '$(CHECK_VERSION)'; \
+		$(PYTHON) -m venv $(if $(ACTIVE),,--clear) "$(ENV)"; \
+	fi; \
+	if [ ! -f "$(STAMP)" ]; then \
 		echo "Installing into $(ENV)"; \
 		ls -d "$(ENV)"/lib/*/site-packages/torch > /dev/null 2>&1 || echo "$(SIZE_ADVICE)"; \
 		$(RUN) pip --version > /dev/null 2>&1 || $(RUN) ensurepip; \
@@ -104,8 +113,15 @@ report: setup ## draw the gallery again, and set figures/standard/report.pdf fro
 	@$(RUN) report
 
 site: setup ## the course as a static site in build/site; from the records, unless PROFILE is given
-	@$(RUN) replication figures --profile standard $(call options,$(PLANNING) SCHEDULER,OUT) --out build/site-exhibits
-	@$(RUN) website build/site-exhibits "$(or $(if $(call given,OUT),$(OUT)),build/site)"
+	@$(FILL_IN)
+	@$(RUN) website build/site-exhibits $(FOLDER)
+
+slides: setup ## a deck for each lesson in build/slides; from the records, unless PROFILE is given
+	@$(FILL_IN)
+	@$(RUN) website.slides build/site-exhibits $(FOLDER)
+
+handouts: setup ## a zip for students and a zip with the answers, in build/handouts
+	@$(RUN) website.handouts $(FOLDER) $(call options,PROFILE,OUT)
 
 test: setup ## all tests, every notebook at the smoke profile among them
 	$(strip $(call only,))OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadfile

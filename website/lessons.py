@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from pathlib import Path
 
 import nbformat
@@ -14,6 +15,7 @@ from replication.store.files import write_atomically
 
 FOLDER = paths.ROOT / "lessons"
 WIDEST = 1400  # pixels
+WORK_CELLS = ("Each has an empty cell to work in. Its folded answer", "Each answer")
 NOTE = (
     "*A copy to read, filled in at the `standard` profile. "
     "To run or change it, open [the notebook](../notebooks/{}).*"
@@ -34,6 +36,21 @@ def for_reading(executed: Path) -> nbformat.NotebookNode:
         cell.metadata = {"tags": cell.metadata.tags}
         if cell.cell_type == "code":
             cell.outputs = [each for each in cell.outputs if each.get("name") != "stderr"]
+    return notebook
+
+
+def for_a_page(executed: Path) -> nbformat.NotebookNode:
+    """With no empty cells to work in, and with `alt`, a text for each cell's picture."""
+    notebook, section = for_reading(executed), ""
+    notebook.cells = [cell for cell in notebook.cells if "exercise" not in cell.metadata.tags]
+    exhibits = notebook.metadata.get("exhibits", {})
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = cell.source.replace(*WORK_CELLS)
+            section = [section, *re.findall(r"(?m)^##? (.+)", cell.source)][-1]
+        else:
+            drawn = (exhibits[name] for name in exhibits if f'"{name}"' in cell.source)
+            cell.metadata.alt = ". ".join(next(drawn, [f"A plot for the section “{section}”"]))
     return notebook
 
 

@@ -1,24 +1,21 @@
 """The NLC layer by layer, for any model: from the output of each activation to the model's."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
+from torch.autograd.graph import saved_tensors_hooks
 
 from replication.errors import BadInput
-from replication.metrics.moments import Moments, merged, partial_nlc, without_padding
+from replication.metrics.moments import Moments, merged, partial_nlc, row_squares
 from replication.metrics.nlc import largest_resolved_dbc
-from replication.metrics.samples import Samples
-from replication.probing.arguments import Arguments, Inputs
+from replication.metrics.samples import Samples, warn
+from replication.probing.arguments import Inputs
 from replication.probing.capture import Call, Watcher
 from replication.probing.elementwise import Function
 from replication.probing.layouts import Layout
-from replication.probing.models import warn_of_idle_batchnorm
 from replication.probing.nlc import check_labels_match, choose_probe
 from replication.probing.passes import MEMORY, passes_through
 
@@ -33,135 +30,100 @@ def nlc_by_layer(
     *,
     memory: float = MEMORY,
 ) -> pd.DataFrame:
-    """Where the NLC comes from: a row for each activation call, as in `nonlinearity_signature`.
+    """Show where the NLC comes from, with a row for each activation call.
 
-        nlc     NLC(l, L) = (Q‖g_l‖ / Q‖g_L‖) · Q S f_l / Q S f_L, from the activation's output on
-        factor  NLC_τ = Q τ′(s) · Q S s / Q S τ(s), of the activation alone on its real input s
-        dbc     DBC(l), of its output
-        flag    "", or why there is no value
+    Parameters
+    ----------
+    model, inputs, labels, batch_size, memory
+        As for `nonlinearity_coefficient`.
 
-    In a wide, untrained network without skips, the NLC is about the product of the factors.
-    Inside a residual branch g_l is that branch's share of the gradient, so `nlc` may be below 1.
-    The arguments are those of `nonlinearity_coefficient`.
+    Returns
+    -------
+    pandas.DataFrame
+        `nlc` is from the activation's output to the model's. `factor` is the NLC of the activation
+        alone, and `dbc` is the DBC of its output. Where a value is missing, `flag` says why.
 
+    Examples
+    --------
     >>> nlc_by_layer(nn.Sequential(nn.ReLU()), torch.randn(2000, 100)).factor.round(1).tolist()
     [1.2]
     """
     check_labels_match(inputs, labels)
-    watchers: list[Watcher] = []
-
-    @contextmanager
-    def watch(batch: Arguments) -> Iterator[None]:
-        watchers[:] = [Watcher(batch, partial(_Signal, len(batch)), _Signal.link)]
-        with watchers[0].watching(passes.model_map.model, passes.model_map.name):
-            yield
-
-    layers: list[_Layer] = []
+    layers: list[Call] = []
     last, probe_squares = None, 0.0
     with passes_through(model, inputs, batch_size, memory, copies=2) as passes:
-        probe = choose_probe(passes, labels)
+        model_map, probe = passes.model_map, choose_probe(passes, labels)
         for rows in passes.rows:
-            output, squares, _ = passes.backward(rows, probe, watch)
-            calls = watchers[0].calls
-            if last is None:
-                layers = [_Layer(call) for call in calls]
-            if [call.site for call in calls] != [layer.call.site for layer in layers]:
-                raise BadInput("the model's activations vary by batch")
-            for layer, call in zip(layers, calls, strict=True):
-                layer.add(call.measured)
-            for call in calls:
-                call.measured.release()
-            last = merged(last, Moments.of(output, passes.model_map.real_outputs(rows)))
+            watcher = Watcher(model_map.ready, partial(_Signal, len(rows)), _Signal.link)
+            output, squares, _ = passes.backward(rows, probe, watcher.watching)
+            if last and [call.site for call in watcher.calls] != [each.site for each in layers]:
+                raise BadInput("the model's activations vary by batch; pass one batch of inputs")
+            for layer, call in zip(layers, watcher.calls, strict=False):
+                layer.measured.add(call.measured)
+            layers = layers or watcher.calls
+            last = merged(last, Moments.of(output, model_map.real_outputs(rows)))
             probe_squares += float(squares.sum())
-    watchers[0].warn_of_unseen()
-    warn_of_idle_batchnorm(model)
-
-    assert last is not None
-    most_bias = largest_resolved_dbc(passes.model_map.dtype)
-    table = [
-        {"layer": number, **vars(layer.call.site), **layer.summary(last, probe_squares, most_bias)}
-        for number, layer in enumerate(layers, start=1)
-    ]
-    return pd.DataFrame(table, columns=COLUMNS)
+    if passes.no_gradient:
+        warn(f"the nlc column is empty, since {passes.no_gradient}")
+    ends = last, probe_squares, largest_resolved_dbc(model_map.dtype)
+    table = [vars(each.site) | each.measured.summary(*ends) for each in layers]
+    return pd.DataFrame(table, columns=COLUMNS).assign(layer=range(1, len(table) + 1))
 
 
 class _Signal:
-    """A tensor on one batch. If it is an activation's output, its gradient is measured too."""
-
-    before: "_Signal"
+    """The sums of one tensor. An activation's output also gets those of its input and gradient."""
 
     def __init__(self, count: int, signal: Tensor, layout: Layout, is_output: bool):
-        self.layout, self.flag = layout, ""
-        self.values = None if is_output else signal.detach().clone()
-        self.function: Function | None = None
-        self.squares, self.has_gradient = 0.0, False
-
         unfolded = layout.unfold(signal.detach())
-        if unfolded.shape[:1] != (count,):
-            self.flag = "first axis is not the batch"
-        elif layout.hides_padding(unfolded):
-            self.flag = "padding"
-        else:
+        self.layout, self.flag = layout, layout.fault(unfolded, count)
+        self.values = None if is_output else signal.detach().clone()
+        self.squares: float | None = None  # Σ g²
+        self.slope_squares = 0.0  # Σ τ′(s)²
+        if not self.flag:
             self.real = layout.real_entries(unfolded)
-            self.moments = Moments.of(unfolded, self.real)
+            self.before = self.after = Moments.of(unfolded, self.real)
             if signal.requires_grad:
                 signal.register_hook(self._receive)
 
     @staticmethod
     def link(function: Function, before: "_Signal", after: "_Signal") -> "_Signal":
-        after.function, after.before = function, before
+        after.flag = after.flag or before.flag
+        if not after.flag and before.values is not None:
+            # This runs inside the model's pass, perhaps under TorchScript or a checkpoint.
+            autograd = torch._C.DispatchKey.AutogradFunctionality
+            allowed = torch._C._SetExcludeDispatchKeyGuard(autograd, False)
+            with allowed, torch.enable_grad(), saved_tensors_hooks(Tensor.detach, Tensor.detach):
+                x = before.values.detach().requires_grad_()
+                if (y := function(x)).requires_grad:
+                    after.slope_squares = after._squares(torch.autograd.grad(y.sum(), x)[0])
+            after.before = before.after
         return after
 
-    def slope_squares(self) -> float:
-        """Σ τ′(s)²."""
-        assert self.function is not None
-        assert self.before.values is not None
-        x = self.before.values.requires_grad_()
-        y = self.function(x)
-        return self._squares(torch.autograd.grad(y.sum(), x)[0]) if y.requires_grad else 0.0
-
-    def release(self) -> None:
-        """Functions and their notes refer to each other, which would hold a batch too long."""
-        self.function = self.values = self.before.values = None
-
-    def _receive(self, gradient: Tensor | None) -> None:
-        if self.function is not None and gradient is not None:
-            self.squares, self.has_gradient = self._squares(gradient), True
-
-    def _squares(self, values: Tensor) -> float:
-        return float(without_padding(self.layout.unfold(values), self.real).square().sum())
-
-
-@dataclass
-class _Layer:
-    """Sums over the batches so far."""
-
-    call: Call
-    before: Moments | None = None
-    after: Moments | None = None
-    squares: float = 0.0
-    slope_squares: float = 0.0
-    has_gradient: bool = True
-    flag: str = ""
-
-    def add(self, signal: _Signal) -> None:
-        self.flag = self.flag or signal.flag
+    def add(self, other: "_Signal") -> None:
+        """Take in the sums of another batch."""
+        self.flag = self.flag or other.flag
         if not self.flag:
-            self.before = merged(self.before, signal.before.moments)
-            self.after = merged(self.after, signal.moments)
-            self.squares += signal.squares
-            self.slope_squares += signal.slope_squares()
-            self.has_gradient &= signal.has_gradient
+            self.before, self.after = self.before + other.before, self.after + other.after
+            self.slope_squares += other.slope_squares
+            both = [each.squares for each in (self, other) if each.squares is not None]
+            self.squares = sum(both) if len(both) == 2 else None
 
     def summary(self, last: Moments, probe_squares: float, most_bias: float) -> dict[str, object]:
-        if self.flag or self.before is None or self.after is None:
+        if self.flag:
             return {"flag": self.flag}
         dbc = float(self.after.size / self.after.spread)
         if self.after.spread == 0 or dbc > most_bias:
             return {"flag": "constant"}
         factor = partial_nlc(self.before, self.after, self.slope_squares, float(self.after.entries))
-        if not self.has_gradient:
-            return {"factor": factor, "dbc": dbc, "flag": "no gradient"}
+        if self.squares is None or last.size >= most_bias * last.spread:
+            flag = "no gradient" if self.squares is None else "unresolved"
+            return {"factor": factor, "dbc": dbc, "flag": flag}
         nlc = partial_nlc(self.after, last, self.squares, probe_squares)
         values = {"nlc": nlc, "factor": factor, "dbc": dbc, "flag": ""}
         return values if math.isfinite(nlc) else {"flag": "not finite"}
+
+    def _receive(self, gradient: Tensor | None) -> None:
+        self.squares = None if gradient is None else self._squares(gradient)
+
+    def _squares(self, values: Tensor) -> float:
+        return float(row_squares(self.layout.unfold(values), self.real).sum())

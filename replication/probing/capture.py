@@ -1,14 +1,12 @@
 """Watching every activation of a forward pass.
 
-Module hooks would miss functional activations, merge the calls of a reused module, and see inputs
-that an in-place activation has already overwritten. So this follows the tensors themselves, through
-every operation. `elementwise` says what counts as one activation, and `layouts` finds its channels.
+Module hooks would miss functional activations, and see inputs that were overwritten in place. So
+this follows the tensors through every operation. `elementwise` says what counts as one activation.
 """
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -16,16 +14,15 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from replication.metrics.samples import tensors_in
+from replication.metrics.samples import tensors_in, warn
 from replication.probing import operations as kinds
 from replication.probing.arguments import Arguments
 from replication.probing.elementwise import Frame, Function, Value, functions_up_to
-from replication.probing.kernels import KernelMode
 from replication.probing.layouts import Layout, layout_after, reduced_axes
-from replication.probing.operations import Operation
+from replication.probing.models import Prepared
+from replication.probing.operations import OnFunctions, OnKernels, Operation
 
 ChannelAxis = int | Mapping[str, int] | None
 # What to keep of a tensor that may be an activation's input or output, before it is overwritten.
@@ -34,7 +31,7 @@ Note = Callable[[Tensor, Layout, bool], Any]
 Tracked = list[tuple[Tensor, Value]]
 
 _PASSING_ON = kinds.RESHAPES | kinds.PERMUTATIONS | {"expand", "expand_as", "getitem", "dropout"}
-_WEIGHT_LAYERS = kinds.CONVOLUTIONS | kinds.LINEAR_MAPS
+_LAYERS = kinds.CONVOLUTIONS | kinds.LINEAR_MAPS | kinds.ACTIVATIONS
 
 
 @dataclass(frozen=True)
@@ -49,10 +46,7 @@ class Site:
 
 @dataclass
 class Call:
-    """One activation on one batch, with what `measure` returned for it.
-
-    It is a `gate` if its output's first use is to multiply another signal.
-    """
+    """One activation on one batch. It is a `gate` if its output first multiplies another signal."""
 
     site: Site
     measured: Any
@@ -62,47 +56,48 @@ class Call:
 
 
 class Watcher:
-    """Collects the activation calls of a model's pass over one `batch`.
+    """Collects the activation calls of one pass through `ready`, if `watching` is its `Watch`.
 
     As soon as a function is known to be whole, `measure(function, before, after)` is given the
-    notes of its input and its output. `name` is the model's own, if it is part of a larger one.
+    notes of its input and its output. `scripts` also looks inside TorchScript, which is slower.
     """
 
     def __init__(
         self,
-        batch: Arguments,
+        ready: Prepared,
         note: Note = lambda signal, layout, is_output: None,
         measure: Callable[[Function, Any, Any], Any] = lambda function, before, after: None,
         channel_axis: ChannelAxis = None,
+        scripts: bool = True,
     ):
         self.note, self.measure, self.channel_axis = note, measure, channel_axis
-        self.batch_size = len(batch)
+        self.name, self.scripts, self.met_script = ready.name, scripts, False
         self.calls: list[Call] = []
+        self.called: set[str] = set()
         self.unseen: set[str] = set()  # modules whose activations are inside one kernel
-        self.met_script = False
 
         self._numbers, self._busy = count(1), False
         self._values = WeakIdKeyDictionary()
         self._unused: dict[int, Tensor] = {}  # kept alive, so that a dead end is reported too
         self._frames: tuple[Frame, ...] = (Frame(""),)
         self._found: list[tuple[int, Frame | None, Call]] = []
-        for name in batch.signals:
-            tensor = batch.tensors[name]
-            is_rows = tensor.ndim == 2 and tensor.is_floating_point()
-            self._start(tensor, Layout(-1 if is_rows else None, batch.mask_of(name)))
 
     @contextmanager
-    def watching(self, model: nn.Module, name: str = "", scripts: bool = True) -> Iterator[None]:
-        """`scripts` also looks inside TorchScript, which slows every operation."""
-        with ExitStack() as stack:
-            for path, module in model.named_modules(prefix=name):
-                enter = partial(self._enter, path, path != name and _is_block(module))
-                # Through the base class, since scripted modules hide these methods.
-                stack.enter_context(nn.Module.register_forward_pre_hook(module, enter))
-                stack.enter_context(nn.Module.register_forward_hook(module, self._leave))
-            stack.enter_context(_Functions(self))
-            if scripts:
-                stack.enter_context(_Kernels(self))
+    def watching(self, model: nn.Module, batch: Arguments) -> Iterator[None]:
+        self.batch_size = len(batch)
+        for name in batch.signals:
+            tensor, real = batch.tensors[name], batch.real.get(name)
+            is_rows = tensor.ndim == 2 and tensor.is_floating_point()
+            mask = None if real is None else real.flatten(1)
+            self._start(tensor, Layout(-1 if is_rows else None, mask))
+        for path, module in model.named_modules(prefix=self.name):
+            enter = partial(self._enter, path, path != self.name and _is_block(module))
+            # Through the base class, since scripted modules hide these methods.
+            nn.Module.register_forward_pre_hook(module, enter)
+            nn.Module.register_forward_hook(module, self._leave)
+        # A kernel that no Python function announced was called by TorchScript.
+        kernels = OnKernels(partial(self.observe, in_script=True))
+        with OnFunctions(self.observe), kernels if self.scripts else nullcontext():
             yield
         for tensor in list(self._unused.values()):
             self._finish(tensor, self._values[tensor])
@@ -112,19 +107,15 @@ class Watcher:
             seen[block] += 1
             call.site = replace(call.site, position=seen[block] if block else 0)
             self.calls.append(call)
+        if places := ", ".join(repr(name) if name else "the model" for name in sorted(self.unseen)):
+            warn(f"the activations inside the recurrent layers of {places} are unseen")
 
-    def warn_of_unseen(self) -> None:
-        if self.unseen:
-            places = ", ".join(repr(name) if name else "the model" for name in sorted(self.unseen))
-            message = f"the activations inside the recurrent layers of {places} are unseen"
-            warnings.warn(f"{message}, and have no rows", RuntimeWarning, stacklevel=4)
-
-    def observe(self, func: Any, args: Any, kwargs: Any, in_script: bool = False) -> Any:
+    def observe(self, operation: Operation, in_script: bool = False) -> Any:
         if self._busy:
-            return func(*args, **(kwargs or {}))
+            return operation.run()
         self._busy, self.met_script = True, self.met_script or in_script
         try:
-            return self._run(Operation.of(func, tuple(args), kwargs or {}))
+            return self._run(operation)
         finally:
             self._busy = False
 
@@ -132,6 +123,7 @@ class Watcher:
         values = [value for _, value in self._tracked(args)]
         for value in values:
             value.handed_on = True
+        self.called.add(name)
         given = values[0].number if values else None
         self._frames += (Frame(name, is_block, type(module) is nn.Sequential, given),)
 
@@ -170,15 +162,11 @@ class Watcher:
 
     def _adopted(self, operation: Operation) -> Tracked:
         """A batch that went out of sight, through NumPy say, is followed from its next layer."""
-        if operation.name not in _WEIGHT_LAYERS and operation.name not in kinds.ACTIVATIONS:
-            return []
         tensor = operation.argument(0, "input")
-        if not isinstance(tensor, Tensor) or isinstance(tensor, nn.Parameter):
+        if operation.name not in _LAYERS or type(tensor) is not Tensor or tensor.ndim < 2:
             return []
-        if tensor.ndim < 2 or len(tensor) != self.batch_size or self.batch_size == 1:
-            return []
-        is_real = tensor.is_floating_point()
-        return [(tensor, self._start(tensor, Layout()))] if is_real else []
+        is_batch = len(tensor) == self.batch_size > 1 and tensor.is_floating_point()
+        return [(tensor, self._start(tensor, Layout()))] if is_batch else []
 
     def _run_elementwise(self, operation: Operation, operands: Tracked) -> Any:
         tensor, value = operands[0]
@@ -197,8 +185,7 @@ class Watcher:
 
         recorded = _recorded(operation, {id(each): known for each, known in operands})
         result = operation.run() if cast is None else cast
-        output = next(tensors_in(result), None)
-        if output is not None:
+        if (output := next(tensors_in(result), None)) is not None:
             parents = [known for _, known in operands]
             self._overwritten(operation)
             made = Value(next(self._numbers), value.layout, recorded, self._frames, parents)
@@ -207,12 +194,11 @@ class Watcher:
         return result
 
     def _stated_axis(self, operation: Operation, tensor: Tensor, value: Value) -> int | None:
-        """The channel axis, once the user and PReLU have had their say."""
+        """The channel axis, or the one that the user stated, or the one that PReLU needs."""
         axis, stated = value.layout.channel_axis, self.channel_axis
         if isinstance(stated, Mapping):
-            stated = next(
-                (stated[f.module] for f in self._frames[::-1] if f.module in stated), None
-            )
+            named = (stated[f.module] for f in self._frames[::-1] if f.module in stated)
+            stated = next(named, None)
         elif axis is not None:
             stated = None
         if stated is None and axis is None and operation.name == "prelu":
@@ -276,32 +262,10 @@ class Watcher:
         return maker
 
 
-class _Functions(TorchFunctionMode):
-    def __init__(self, watcher: Watcher):
-        super().__init__()
-        self.watcher = watcher
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return self.watcher.observe(func, args, kwargs)
-
-
-class _Kernels(KernelMode):
-    """A kernel that no Python function announced was called by TorchScript."""
-
-    def __init__(self, watcher: Watcher):
-        super().__init__()
-        self.watcher = watcher
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return self.watcher.observe(func, args, kwargs, in_script=True)
-
-
 def _is_block(module: nn.Module) -> bool:
     """A block is a module, other than a bare `Sequential`, with two or more weight layers."""
-    if type(module) is nn.Sequential:
-        return False
     weights = (weight for name, weight in module.named_parameters() if name.endswith("weight"))
-    return sum(weight.ndim >= 2 for weight in weights) >= 2
+    return type(module) is not nn.Sequential and sum(weight.ndim >= 2 for weight in weights) >= 2
 
 
 def _are_one_variable(operation: Operation, operands: Tracked) -> bool:
@@ -313,14 +277,11 @@ def _are_one_variable(operation: Operation, operands: Tracked) -> bool:
         return False
     if operation.name == "prelu":
         return True
+    if operation.name == "where" and len(operation.data) != 3:  # which gives indices
+        return False
     shapes = [each.shape for each in tensors_in(operation.data)]
-    return (operation.name != "where" or len(operation.data) == 3) and all(
-        len(shape) <= tensor.ndim
-        and all(
-            size in (1, full) for size, full in zip(shape[::-1], tensor.shape[::-1], strict=False)
-        )
-        for shape in shapes
-    )
+    sizes = (pair for s in shapes for pair in zip(s[::-1], tensor.shape[::-1], strict=False))
+    return max(map(len, shapes)) <= tensor.ndim and all(size in (1, full) for size, full in sizes)
 
 
 def _recorded(operation: Operation, values: dict[int, Value]) -> Operation:
