@@ -1,0 +1,1 @@
+"""Why a network will not train: `tracing` measures its steps, and `findings` reads them."""

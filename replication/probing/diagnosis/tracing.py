@@ -1,0 +1,195 @@
+"""Measuring every step of a forward pass, from three runs of the model.
+
+The runs are on the inputs, on the inputs moved a little along the data, and on other inputs.
+Differences between runs need no gradient, and no knowledge of which axis holds the samples. So a
+step can be any of PyTorch's kernels: a softmax or a normalisation as well as an activation.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache, partial
+from graphlib import TopologicalSorter
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from replication.errors import BadInput
+from replication.metrics.samples import tensors_in
+from replication.networks.randomness import GLOBAL_STATE
+from replication.numerics import generator
+from replication.probing import operations as kinds
+from replication.probing.diagnosis.steps import Step, Units
+from replication.probing.kernels import KernelMode, storage_of
+from replication.probing.model_map import ModelMap
+from replication.probing.operations import Operation
+
+KEPT_ENTRIES = 2**14  # of each tensor, which bounds the memory for a model of any size
+ACTIVATIONS = (kinds.ACTIVATIONS | {"clamp", "clamp_min", "sin", "cos", "erf"}) - {"prelu"}
+
+
+def trace(model_map: ModelMap, batches: Iterable[Tensor]) -> list[Step]:
+    """The steps from the model's input to its output, each after its parents."""
+    recorder, shift = _Recorder(model_map), math.sqrt(torch.finfo(model_map.dtype).eps)
+    with torch.no_grad(), _unfused_attention():
+        for rows in batches:
+            x = model_map.signal(rows)
+            to_other, direction = _differences(x, model_map.real_inputs(rows))
+            signals = (x, x + to_other, x + shift * direction)
+            here, other, near = (recorder.run(signal, rows) for signal in signals)
+            for step, f in here.items():
+                if all(step in each and len(each[step]) == len(f) for each in (other, near)):
+                    terms = torch.stack([f**0, f, other[step] - f, (near[step] - f) / shift])
+                    step.sums += terms.nan_to_num(0, 0, 0).square().sum(1)  # masks hold −∞
+    order = TopologicalSorter({step: step.parents for step in recorder.output.upstream()})
+    return _measured(list(order.static_order()))
+
+
+def _differences(x: Tensor, real: Tensor | None) -> tuple[Tensor, Tensor]:
+    """From each sample to another, and the same differences in another order, as directions.
+
+    Padding stays as it is. A sample's partner is the next in length, which covers its tokens.
+    """
+    real = torch.ones_like(x, dtype=torch.bool) if real is None else real
+    order = torch.from_numpy(generator("partners").permutation(len(x))).to(x.device)
+    order = order[real.sum(1)[order].argsort(stable=True)]
+    partner = order.roll(-1)[order.argsort()]
+    to_other = (x[partner] - x) * (real & real[partner])
+    return to_other, to_other[partner] * real
+
+
+def _measured(steps: list[Step]) -> list[Step]:
+    """Without the steps whose shape differs between runs, as an expert's share of a batch does."""
+    for step in steps:
+        parents = (each for p in step.parents for each in ([p] if p.sums[0] else p.parents))
+        step.parents = list(dict.fromkeys(parents))
+    return [step for step in steps if step.sums[0]]
+
+
+class _Recorder(KernelMode):
+    """Follows what depends on the input by its memory, so that a reshape is no step."""
+
+    output: Step
+
+    def __init__(self, model_map: ModelMap):
+        super().__init__()
+        self.model_map = model_map
+        named = model_map.model.named_parameters(model_map.name)
+        self.weights = {storage_of(each): (name, each) for name, each in named}
+        self.steps: dict[tuple[str, str, int], Step] = {}
+
+    def run(self, signal: Tensor, rows: Tensor) -> dict[Step, Tensor]:
+        """Some entries of each step's output, which are the same entries in every run."""
+        self.modules = [self.model_map.name]
+        self.calls: Counter[tuple[str, str]] = Counter()
+        self.entries: dict[Step, Tensor] = {}
+        self.makers = {storage_of(signal): self._record("input", [], [], signal)}
+        with ExitStack() as stack:
+            for name, module in self.model_map.model.named_modules(prefix=self.model_map.name):
+                enter = partial(self._enter, name)
+                # Through the base class, since scripted modules hide these methods.
+                stack.enter_context(nn.Module.register_forward_pre_hook(module, enter))
+                stack.enter_context(nn.Module.register_forward_hook(module, self._leave))
+            with self:
+                output = self.model_map(signal, rows)
+        if storage_of(output) not in self.makers:
+            raise BadInput("the model's output is not made from its input")
+        self.output = self._maker(output)
+        return self.entries
+
+    def _enter(self, name: str, *_: Any) -> None:
+        self.modules.append(name)
+
+    def _leave(self, *_: Any) -> None:
+        self.modules.pop()
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        operation = Operation.of(func, tuple(args), kwargs or {})
+        if getattr(func, "is_view", False) or operation.name == "unsafe_view":
+            return operation.run()
+        operands = [] if operation.name in kinds.TEMPLATES else list(tensors_in(operation.data))
+        parents = [self._maker(each) for each in operands if storage_of(each) in self.makers]
+        is_activation = operation.name in ACTIVATIONS and len(operands) == len(parents) == 1
+        units = _units(operation, parents[0]) if is_activation else None
+
+        result = operation.run()
+        outputs = [each for each in tensors_in(result) if storage_of(each)]
+        for each in outputs:  # its memory may have held another tensor before
+            self.makers.pop(storage_of(each), None)
+        if parents and outputs:
+            step = self._record(operation.name, parents, operands, outputs[0])
+            step.units = _joined(step.units, units)
+            self.makers |= dict.fromkeys(map(storage_of, outputs), step)
+        return result
+
+    def _maker(self, tensor: Tensor) -> Step:
+        """Taking some of a tensor's entries, such as its first token, is a step too."""
+        maker = self.makers[storage_of(tensor)]
+        is_part = tensor.numel() < maker.shape.numel()
+        return self._record("part", [maker], [], tensor) if is_part else maker
+
+    def _record(self, kernel: str, parents: list[Step], given: list[Tensor], made: Tensor) -> Step:
+        place = (self.modules[-1], kernel)
+        self.calls[place] += 1
+        if (key := (*place, self.calls[place])) not in self.steps:
+            weights = dict(self.weights[k] for k in map(storage_of, given) if k in self.weights)
+            axis = _channel_axis(kernel, parents, made)
+            self.steps[key] = Step(*place, parents, weights, made.shape, axis)
+        step = self.steps[key]
+        step.shape = made.shape
+        kept = made.take(_some_entries(made.numel()).to(made.device)).cpu()
+        self.entries[step] = (kept.real + kept.imag if kept.is_complex() else kept).double()
+        return step
+
+
+def _channel_axis(kernel: str, parents: list[Step], made: Tensor) -> tuple[int, int] | None:
+    if kernel in kinds.CONVOLUTIONS | kinds.CHANNEL_NORMS:
+        return 1, made.shape[1]
+    if kernel in kinds.LINEAR_MAPS | kinds.PRODUCTS | kinds.LAYER_NORMS:
+        return -1, made.shape[-1]
+    return next((each.channel_axis for each in parents if each.channel_axis), None)
+
+
+def _units(operation: Operation, parent: Step) -> Units | None:
+    """The units lie along the axis that is as long as the channels of the layer before."""
+    signal, *options = operation.args
+    axis, width = parent.channel_axis or (0, None)
+    if signal.ndim < 2 or not signal.numel() or width is None:
+        return None
+    axis = next((each for each in (axis, -1, 1) if signal.shape[each] == width), axis)
+    others = [each for each in range(signal.ndim) if each != axis % signal.ndim]
+
+    def function(values: Tensor) -> Tensor:
+        return next(tensors_in(operation.func(values.clone(), *options, **operation.kwargs)))
+
+    count = signal.numel() // signal.shape[axis]
+    return Units(function, signal.amin(others), signal.amax(others), count)
+
+
+def _joined(old: Units | None, new: Units | None) -> Units | None:
+    if old is None or new is None or old.low.shape != new.low.shape:
+        return old or new
+    low, high = old.low.minimum(new.low), old.high.maximum(new.high)
+    return Units(old.function, low, high, old.count + new.count)
+
+
+@lru_cache(maxsize=64)
+def _some_entries(count: int) -> Tensor:
+    if count <= KEPT_ENTRIES:
+        return torch.arange(count)
+    return torch.from_numpy(generator("entries").integers(count, size=KEPT_ENTRIES))
+
+
+@contextmanager
+def _unfused_attention() -> Iterator[None]:
+    """A fused kernel would hide the softmax."""
+    with GLOBAL_STATE, sdpa_kernel(SDPBackend.MATH):
+        was_on = torch.backends.mha.get_fastpath_enabled()
+        torch.backends.mha.set_fastpath_enabled(False)
+        try:
+            yield
+        finally:
+            torch.backends.mha.set_fastpath_enabled(was_on)
