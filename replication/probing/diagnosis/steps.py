@@ -1,16 +1,20 @@
 """A forward pass as a graph of steps, each with its NLC and its DBC."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from statistics import NormalDist
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from replication.numerics import Elementwise
 
-GRID = 33  # points between the least and the greatest input of a unit
+SUMS = frozenset({"add", "sub"})
 FAINT_RESPONSE = 0.005  # of an activation, to a change of 1 in its input
+REACH = 3  # standard deviations of a unit's input, within which it must respond
+MILD_NLC = 1.1  # tanh has about this on standard normal input
 
 
 @dataclass
@@ -24,28 +28,48 @@ class Units:
 
     @property
     def dead_share(self) -> float:
-        """The share of the units whose output hardly moves over the whole range of their input."""
-        span = self.high - self.low
-        outputs = self.function(self.low + span * torch.linspace(0, 1, GRID).to(span)[:, None])
+        """The share of the units whose output hardly moves over the range of their input.
+
+        The range of a few inputs is widened to what many would reach.
+        """
+        reached = NormalDist().inv_cdf(1 - 1 / (self.count + 2))
+        span = (self.high - self.low) * max(1, REACH / reached)
+        grid = torch.linspace(-0.5, 0.5, 33).to(span)[:, None]
+        outputs = self.function((self.low + self.high) / 2 + span * grid)
         response = outputs.amax(0) - outputs.amin(0)
         return float((response <= FAINT_RESPONSE * span.clamp(max=1)).float().mean())
+
+    def mild_scale(self, spread: float) -> float:
+        """What to multiply an input of this `spread` by, for the function to be nearly linear.
+
+        The answer is 1 for a function such as ReLU, which bends alike at every scale.
+        """
+        scales = 2 ** -torch.arange(0, 40, 0.25).to(self.low)
+        normal = torch.special.ndtri(torch.linspace(0.001, 0.999, 500).to(self.low))
+        inputs = spread * scales[:, None] * normal
+        outputs = self.function(inputs)
+        slopes = outputs.diff() / inputs.diff()
+        mild = slopes.square().mean(1) * inputs.var(1) < MILD_NLC**2 * outputs.var(1)
+        return float(scales[mild.int().argmax()])
 
 
 @dataclass(eq=False)
 class Step:
     """The output f of one of PyTorch's kernels, which `module` called.
 
-    The kernel took the parameters `weights` and the outputs of `parents`. The model's input is the
-    one step without parents.
+    The kernel took the outputs of `parents`, multiplied by the parameters `weights`, and added the
+    parameters `biases`. The model's input is the one step without parents.
     """
 
     module: str
     kernel: str
     parents: list["Step"]
     weights: dict[str, Tensor]
-    shape: torch.Size
+    biases: dict[str, Tensor]
     channel_axis: tuple[int, int] | None = None  # with its length
     units: Units | None = None
+    entries: int = 0
+    has_nan: bool = False
     # Over the entries, the sums of 1, f², (f(other sample) − f)² and (J·u)².
     sums: Tensor = field(default_factory=lambda: torch.zeros(4, dtype=torch.float64))
 
@@ -79,14 +103,15 @@ class Step:
         before = max((each.nlc for each in self.parents), default=0)
         return self.nlc / before if before else 1.0
 
-    def path(self, choose: Callable[["Step"], "Step"]) -> list["Step"]:
-        """From the input to this step, where `choose` picks one parent of each step."""
+    def path(self, merit: Callable[["Step", "Step"], float]) -> list["Step"]:
+        """From the input to this step, through the parents of the greatest merit(step, parent)."""
         steps = [self]
-        while steps[-1].parents:
-            steps.append(choose(steps[-1]))
+        for step in steps:
+            if step.parents:
+                steps.append(max(step.parents, key=lambda each: merit(step, each)))
         return steps[::-1]
 
-    def upstream(self, stop: Callable[["Step"], bool] = lambda _: False) -> Iterator["Step"]:
+    def upstream(self, stop: Callable[["Step"], object] = lambda _: False) -> Iterator["Step"]:
         """This step and those that lead to it, but not past a step that makes `stop` true."""
         waiting, seen = [self], {self}
         for step in waiting:
@@ -94,3 +119,15 @@ class Step:
             new = [] if stop(step) else [p for p in dict.fromkeys(step.parents) if p not in seen]
             seen.update(new)
             waiting += new
+
+
+def lasting_rises(values: Sequence[float]) -> list[float]:
+    """How many times each value exceeds the one before, as far as later values do not undo that.
+
+    A skip connection undoes part of what happens in its branch. Values below 1 count as 1.
+
+    >>> lasting_rises([1, 8, 2, 6])
+    [1.0, 2.0, 1.0, 3.0]
+    """
+    floor = np.minimum.accumulate(np.clip(values, 1, 1e300)[::-1])[::-1]
+    return (floor / np.append(1, floor[:-1])).tolist()

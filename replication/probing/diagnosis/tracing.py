@@ -22,17 +22,27 @@ from replication.metrics.samples import tensors_in
 from replication.networks.randomness import GLOBAL_STATE
 from replication.numerics import generator
 from replication.probing import operations as kinds
-from replication.probing.diagnosis.steps import Step, Units
+from replication.probing.arguments import Inputs
+from replication.probing.diagnosis.steps import SUMS, Step, Units
 from replication.probing.kernels import KernelMode, storage_of
 from replication.probing.model_map import ModelMap
 from replication.probing.operations import Operation
+from replication.probing.passes import passes_through
+
+Parameters = dict[str, Tensor]
 
 KEPT_ENTRIES = 2**14  # of each tensor, which bounds the memory for a model of any size
 ACTIVATIONS = (kinds.ACTIVATIONS | {"clamp", "clamp_min", "sin", "cos", "erf"}) - {"prelu"}
 
 
-def trace(model_map: ModelMap, batches: Iterable[Tensor]) -> list[Step]:
+def trace(model: nn.Module, inputs: Inputs, batch_size: int) -> list[Step]:
     """The steps from the model's input to its output, each after its parents."""
+    # No pass keeps its activations for a gradient, so no batch has to be split.
+    with passes_through(model, inputs, batch_size, memory=math.inf) as passes:
+        return _trace(passes.model_map, passes.rows)
+
+
+def _trace(model_map: ModelMap, batches: Iterable[Tensor]) -> list[Step]:
     recorder, shift = _Recorder(model_map), math.sqrt(torch.finfo(model_map.dtype).eps)
     with torch.no_grad(), _unfused_attention():
         for rows in batches:
@@ -41,6 +51,7 @@ def trace(model_map: ModelMap, batches: Iterable[Tensor]) -> list[Step]:
             signals = (x, x + to_other, x + shift * direction)
             here, other, near = (recorder.run(signal, rows) for signal in signals)
             for step, f in here.items():
+                step.has_nan |= bool(f.isnan().any())
                 if all(step in each and len(each[step]) == len(f) for each in (other, near)):
                     terms = torch.stack([f**0, f, other[step] - f, (near[step] - f) / shift])
                     step.sums += terms.nan_to_num(0, 0, 0).square().sum(1)  # masks hold −∞
@@ -128,21 +139,28 @@ class _Recorder(KernelMode):
     def _maker(self, tensor: Tensor) -> Step:
         """Taking some of a tensor's entries, such as its first token, is a step too."""
         maker = self.makers[storage_of(tensor)]
-        is_part = tensor.numel() < maker.shape.numel()
+        is_part = tensor.numel() < maker.entries
         return self._record("part", [maker], [], tensor) if is_part else maker
 
     def _record(self, kernel: str, parents: list[Step], given: list[Tensor], made: Tensor) -> Step:
         place = (self.modules[-1], kernel)
         self.calls[place] += 1
         if (key := (*place, self.calls[place])) not in self.steps:
-            weights = dict(self.weights[k] for k in map(storage_of, given) if k in self.weights)
+            named = dict(self.weights[k] for k in map(storage_of, given) if k in self.weights)
             axis = _channel_axis(kernel, parents, made)
-            self.steps[key] = Step(*place, parents, weights, made.shape, axis)
+            self.steps[key] = Step(*place, parents, *_weights_and_biases(kernel, named), axis)
         step = self.steps[key]
-        step.shape = made.shape
+        step.entries = made.numel()
         kept = made.take(_some_entries(made.numel()).to(made.device)).cpu()
         self.entries[step] = (kept.real + kept.imag if kept.is_complex() else kept).double()
         return step
+
+
+def _weights_and_biases(kernel: str, named: Parameters) -> tuple[Parameters, Parameters]:
+    """The weights have the most axes. Among parameters of one axis, the weight comes first."""
+    matrices = [name for name, each in named.items() if each.ndim > 1]
+    weights = [] if kernel in SUMS | {"cat"} else matrices or list(named)[:1]
+    return {k: named[k] for k in weights}, {k: v for k, v in named.items() if k not in weights}
 
 
 def _channel_axis(kernel: str, parents: list[Step], made: Tensor) -> tuple[int, int] | None:

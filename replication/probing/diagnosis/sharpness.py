@@ -1,0 +1,139 @@
+"""Where a high NLC arises: in a few steep steps, or in a great number of ordinary ones."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import takewhile
+from statistics import geometric_mean
+
+from replication.probing import operations as kinds
+from replication.probing.diagnosis.advice import (
+    NORMS,
+    Finding,
+    feeding,
+    multiply,
+    place,
+    quoted,
+    repair,
+)
+from replication.probing.diagnosis.steps import SUMS, Step, lasting_rises
+
+PROBLEM = "high NLC"
+ORDINARY = 1.25  # the most that an activation raises the NLC on inputs of a fitting size
+STEEP = 2.0  # a step that raises the NLC by this much is steep, whatever its inputs
+TOO_STEEP = 4.0  # the limit on what all steep steps together add to the output's NLC
+FEW = 3  # so many steep places each get a row
+# The limits on the NLC that no skip connection avoids, and on the whole NLC. Convnets that are
+# known to train reach far higher values than other networks do.
+DEPTH_LIMITS, CONVNET_DEPTH_LIMITS = (1e2, 1e3), (1e3, 1e5)
+DIVISIONS = NORMS | {"div", "rsqrt", "reciprocal"}
+
+
+def high_nlc(output: Step, steps: list[Step]) -> Iterator[Finding]:
+    if output.spread and not output.slope:
+        yield _staircase(output, steps)
+        return
+    path = output.path(lambda step, parent: parent.slope if step.kernel in SUMS else parent.nlc)
+    rises = dict(zip(path, lasting_rises([step.nlc for step in path]), strict=True))
+    steep = {step: rise for step, rise in rises.items() if rise > 1 and _is_steep(step)}
+    if math.prod(steep.values()) > TOO_STEEP:
+        yield from _steep_places(steep, steps)
+    else:
+        steep = {}
+
+    is_convnet = any(step.kernel in kinds.CONVOLUTIONS for step in steps)
+    plain_limit, limit = CONVNET_DEPTH_LIMITS if is_convnet else DEPTH_LIMITS
+    rest = output.nlc / math.prod(steep.values())
+    if rest > limit or min(rest, _unavoidable(steps)[output]) > plain_limit:
+        yield _too_deep(path, rest)
+
+
+def _is_steep(step: Step) -> bool:
+    return step.factor > STEEP or (step.factor > ORDINARY and _mild_scale(step) < 0.5)
+
+
+def _mild_scale(step: Step) -> float:
+    """What to multiply the step's input by, to make the step mild; 1 if no number does."""
+    spread = step.parents[0].spread
+    if "softmax" in step.kernel:
+        return min(1, 1 / spread)
+    return step.units.mild_scale(spread) if step.units else 1
+
+
+def _unavoidable(steps: list[Step]) -> dict[Step, float]:
+    """The product of the activations' factors, on the way to each step where it is least."""
+    least: dict[Step, float] = {}
+    for step in steps:
+        before = min((least[each] for each in step.parents), default=1)
+        least[step] = before * (step.factor if step.units else 1)
+    return least
+
+
+def _steep_places(steep: dict[Step, float], steps: list[Step]) -> Iterator[Finding]:
+    """A row for each place that stands out. Many lesser places of one kind share a row."""
+    places, rows = defaultdict(list), defaultdict(list)
+    for step in sorted(steep, key=steep.__getitem__, reverse=True):
+        places[place(step, steps)].append(step)
+    for name, group in places.items():
+        stands_out = len(places) <= FEW or math.prod(map(steep.__getitem__, group)) > TOO_STEEP
+        rows[name if stands_out else "", group[0].kernel] += group
+    for group in rows.values():
+        if (factor := math.prod(map(steep.__getitem__, group))) > STEEP:
+            alike = [step for step in group if step.kernel == group[0].kernel]
+            yield Finding(place(group[0], steps), PROBLEM, factor, _soften(alike))
+
+
+def _soften(group: list[Step]) -> str:
+    """The advice for steep steps of one kernel. The steepest is first."""
+    step = group[0]
+    name = step.kernel.removeprefix("safe_").removeprefix("native_").replace("_", " ")
+    others = f", here and in {len(group) - 1} more places" * (len(group) > 1)
+    if (scale := geometric_mean(map(_mild_scale, group))) < 1:
+        cause = f"The input of {name} is {1 / scale:.3g} times too large{others}."
+        layers = [feeding(each.parents[0]) for each in sorted(group, key=lambda each: each.nlc)]
+        weights = [name for layer in layers for part in layer for name in part.weights]
+        if not weights or any(p.kernel in DIVISIONS and _hides_scale(p) for p in layers[0]):
+            return f"{cause} To cure it, multiply that input by {scale:.2g}."
+        # Queries and keys multiply each other, so each takes the root.
+        is_product = any(p.kernel in kinds.PRODUCTS and len(p.parents) > 1 for p in layers[0])
+        return f"{cause} To cure it, {multiply(weights, scale**0.5 if is_product else scale)}."
+    if step.kernel in DIVISIONS:
+        modules = quoted(each.module for each in sorted(group, key=lambda each: each.nlc))
+        remove = f"remove {modules}" if step.kernel in NORMS else "remove the division"
+        return (
+            f"The {name} divides by a number that is near 0 for some inputs{others}. To cure it, "
+            f"{remove}; or normalise over more numbers at a time, or with a larger eps."
+        )
+    if step.units:
+        return f"Few inputs reach the slope of {name}. To cure it, {repair(step.parents[0])}."
+    return (
+        f"The {name} is far from linear{others}. To cure it, make its input smaller, or add a skip "
+        "connection around it and scale the branch down."
+    )
+
+
+def _hides_scale(step: Step) -> bool:
+    """A normalisation without weights gives the same output, however its input is scaled."""
+    return not step.weights and (step.kernel in NORMS or len(step.parents) > 1)
+
+
+def _staircase(output: Step, steps: list[Step]) -> Finding:
+    step = next(each for each in output.path(lambda _, parent: parent.spread) if not each.slope)
+    advice = (
+        f"The {step.kernel} has steps and no slope, so no gradient passes. To cure it, use a "
+        "smooth function such as tanh in its place."
+    )
+    is_too_sharp = step.parents[0].spread and _mild_scale(step) < 1
+    return Finding(place(step, steps), PROBLEM, math.inf, _soften([step]) if is_too_sharp else advice)
+
+
+def _too_deep(path: list[Step], nlc: float) -> Finding:
+    bends = [step for step in path if step.units] or path
+    columns = zip(*(step.module.split(".") for step in bends), strict=False)
+    shared = takewhile(lambda names: len(set(names)) == 1, columns)
+    advice = (
+        f"No one layer is at fault, but {len(bends)} in a row multiply the NLC to {nlc:.3g}. To "
+        "cure it, train dilute(model, inputs, target=2, covariance_weighted=True); or add skip "
+        "connections, or use fewer layers."
+    )
+    return Finding(".".join(names[0] for names in shared), PROBLEM, nlc, advice)

@@ -1,0 +1,133 @@
+"""Where the signal is lost: it fades beside a constant, dies in an activation, or explodes."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+from replication.probing import operations as kinds
+from replication.probing.diagnosis.advice import (
+    REDRAW_ALL,
+    STANDARDISE,
+    Finding,
+    feeding,
+    multiply,
+    place,
+    repair,
+)
+from replication.probing.diagnosis.steps import SUMS, Step, lasting_rises
+
+COLLAPSED_DBC = 300  # past this, the NLC paper's networks did not train
+FAINT, LOUD = 1e-4, 1e3  # the limits on a signal's spread
+SUDDEN = 30  # one step is at fault if it weakens or strengthens the signal by this much
+MOSTLY_DEAD = 0.75
+CHANCE_DEVIATIONS = 3.5  # half of a narrow layer's units may be dead, give or take so many σ
+
+
+def main_path(output: Step) -> list[Step]:
+    """The steps that carry most of the signal. A last layer of zeros is left off, since a model
+    may begin with one on purpose, and its first update fills it."""
+    path = output.path(lambda step, parent: parent.spread if step.kernel in SUMS else -parent.dbc)
+    last = _last_layer(path)
+    weights = path[last].weights.values() if last < len(path) else ()
+    return path[:last] if weights and not any(each.any() for each in weights) else path
+
+
+def not_finite(output: Step) -> Finding:
+    path = output.path(lambda _, parent: parent.has_nan)
+    step = next(each for each in path if each.has_nan)
+    advice = (
+        f"The {step.kernel} gives NaN. To cure it, check its parameters, and keep its input in the "
+        "range that it is defined on."
+    )
+    return Finding(step.module, "not finite", math.nan, advice)
+
+
+def collapse(path: list[Step], steps: list[Step]) -> tuple[Step, Finding] | None:
+    """The step from which the signal is lost, if it is, and the finding."""
+    if (bias := _dbcs_without_averaging(path))[-1] > COLLAPSED_DBC:
+        weakness, limit, value = bias, COLLAPSED_DBC, path[-1].dbc
+        fact = f"The output is {value:.3g} times as large as its change from input to input"
+    elif (features := path[: _last_layer(path)])[-1].spread < FAINT:
+        weakness, limit = [1 / max(step.spread, 1e-300) for step in features], 1 / FAINT
+        value = weakness[-1]
+        fact = f"At the last layer, the signal changes by {1 / value:.2g} from input to input"
+    else:
+        return None
+    if not path[-1].spread:
+        fact = "The output is the same for every input"
+
+    step, rise = _onset(path, weakness, limit)
+    if not step.parents:
+        cure = STANDARDISE
+    elif rise > SUDDEN:
+        cure = repair(step.parents[0] if step.units else step)
+    else:
+        fact += ", since layer after layer weakens the signal"
+        cure = f"{REDRAW_ALL}{_centre_activations(path)}; or add batchnorm or skip connections"
+    return step, Finding(place(step, steps), "collapse", value, f"{fact}. To cure it, {cure}.")
+
+
+def explosion(path: list[Step]) -> Iterator[Finding]:
+    if (spread := path[-1].spread) > LOUD:
+        step, rise = _onset(path, [each.spread for each in path], LOUD)
+        if not step.parents:
+            cure = STANDARDISE
+        elif rise > SUDDEN and step.weights:
+            cure = multiply(step.weights, 1 / rise)
+        elif rise > SUDDEN:
+            cure = f"scale down the input or the output of the {step.kernel}"
+        else:
+            cure = f"{REDRAW_ALL}; or add normalisation, or scale down each residual branch"
+        advice = f"The output changes by {spread:.3g} from input to input. To cure it, {cure}."
+        yield Finding(step.module, "explosion", spread, advice)
+
+
+def dead_units(steps: list[Step], collapsed: Step | None) -> Iterator[Finding]:
+    """Layers that get no signal are not blamed. A narrow layer is, if the signal ends in it."""
+    for step in steps:
+        if not step.units or not step.parents[0].spread:
+            continue
+        given = [each for part in feeding(step) if part.weights for each in part.parents]
+        if given and min(each.dbc for each in given) > COLLAPSED_DBC:
+            continue
+        share, width = step.units.dead_share, len(step.units.low)
+        by_chance = 0.5 + CHANCE_DEVIATIONS * 0.5 / math.sqrt(width)
+        if share >= MOSTLY_DEAD and (share >= by_chance or step is collapsed):
+            advice = (
+                f"{round(share * width)} of the {width} units never respond, since their inputs "
+                f"lie where {step.kernel} is flat. To cure it, {repair(step.parents[0])}."
+            )
+            yield Finding(place(step, steps), "dead units", share, advice)
+
+
+def _last_layer(path: list[Step]) -> int:
+    return max((number for number, step in enumerate(path) if step.weights), default=len(path))
+
+
+def _dbcs_without_averaging(path: list[Step]) -> list[float]:
+    """A mean over n positions of noise has √n times the DBC, and yet loses nothing of use."""
+    dbcs, discount = [path[0].dbc], 1.0
+    for parent, step in pairwise(path):
+        attends = step.kernel in kinds.PRODUCTS and not step.weights
+        if step.spread and (attends or step.kernel in ("mean", "sum") or "pool" in step.kernel):
+            discount *= max(1, min(step.dbc / parent.dbc, math.sqrt(parent.entries)))
+        dbcs.append(step.dbc / discount)
+    return dbcs
+
+
+def _onset(path: list[Step], values: list[float], limit: float) -> tuple[Step, float]:
+    """The step from which `values` stay past `limit`, or a sudden rise before it; and its rise."""
+    start = max((number + 1 for number, each in enumerate(values) if each <= limit), default=0)
+    rises = lasting_rises(values)[: start + 1]
+    number = rises.index(max(rises)) if max(rises) > SUDDEN else start
+    return path[number], rises[number]
+
+
+def _centre_activations(path: list[Step]) -> str:
+    """An activation that is not 0 at 0 adds a constant in every layer."""
+    shifted = {
+        step.kernel: None
+        for step in path[: _last_layer(path)]
+        if step.units and step.units.function(0 * step.units.low).any()
+    }
+    return f", and use tanh in place of {' and '.join(shifted)}" if shifted else ""
