@@ -59,7 +59,7 @@ def collapse(path: list[Step], steps: list[Step]) -> tuple[Step, Finding] | None
     step, rise = _onset(path, weakness, limit)
     if not step.parents:
         cure = STANDARDISE
-    elif rise > SUDDEN:
+    elif rise > SUDDEN and weakness[-1] / rise <= limit:
         cure = repair(step.parents[0] if step.units else step)
     else:
         fact += ", since layer after layer weakens the signal"
@@ -72,12 +72,12 @@ def explosion(path: list[Step]) -> Iterator[Finding]:
         step, rise = _onset(path, [each.spread for each in path], LOUD)
         if not step.parents:
             cure = STANDARDISE
-        elif rise > SUDDEN and step.weights:
-            cure = multiply(step.weights, 1 / rise)
-        elif rise > SUDDEN:
-            cure = f"scale down the input or the output of the {step.kernel}"
-        else:
+        elif rise <= SUDDEN or spread / rise > SUDDEN:
             cure = f"{REDRAW_ALL}; or add normalisation, or scale down each residual branch"
+        elif step.weights:
+            cure = multiply(step.weights, 1 / rise)
+        else:
+            cure = f"scale down the input or the output of the {step.kernel}"
         advice = f"The output changes by {spread:.3g} from input to input. To cure it, {cure}."
         yield Finding(step.module, "explosion", spread, advice)
 

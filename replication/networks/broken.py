@@ -1,0 +1,129 @@
+"""Small networks for 8 × 8 images in ten classes. Each has one fault that stops it training."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+SIDE, CLASSES, WIDTH, CHANNELS = 8, 10, 64, 12
+
+
+@dataclass(frozen=True)
+class Broken:
+    """`build` makes the network, which has `problem` in a module whose name matches `where`.
+
+    `where` is a regular expression. The network's inputs have `offset` added to them.
+    """
+
+    build: Callable[[], nn.Module]
+    problem: str
+    where: str
+    offset: float = 0.0
+
+
+def perceptron(depth: int, *after: Callable[[], nn.Module]) -> nn.Sequential:
+    """`depth` linear layers, each followed by the modules `after`, and then an output layer."""
+    makers = (lambda: nn.Linear(WIDTH, WIDTH), *after)
+    layers = [make() for _ in range(depth) for make in makers]
+    return nn.Sequential(*layers, nn.Linear(WIDTH, CLASSES))
+
+
+class Convnet(nn.Module):
+    def __init__(self, depth: int, bias: bool = True):
+        super().__init__()
+        widths = [1] + [CHANNELS] * (depth - 1)
+        self.convs = nn.ModuleList(nn.Conv2d(w, CHANNELS, 3, padding=1, bias=bias) for w in widths)
+        self.head = nn.Linear(CHANNELS * SIDE**2, CLASSES, bias=bias)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        maps = pixels.view(-1, 1, SIDE, SIDE)
+        for conv in self.convs:
+            maps = conv(maps).relu()
+        return self.head(maps.flatten(1))
+
+
+class Transformer(nn.Module):
+    """Each row of pixels is a token."""
+
+    def __init__(self, depth: int, width: int = 32):
+        super().__init__()
+        self.embed, self.head = nn.Linear(SIDE, width), nn.Linear(width, CLASSES)
+        self.positions = nn.Parameter(torch.randn(SIDE, width) / 2)
+        self.blocks = nn.ModuleList(
+            nn.TransformerEncoderLayer(width, 2, width, dropout=0.0, batch_first=True)
+            for _ in range(depth)
+        )
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        tokens = self.embed(pixels.view(-1, SIDE, SIDE)) + self.positions
+        for block in self.blocks:
+            tokens = block(tokens)
+        return self.head(tokens.mean(1))
+
+
+def _drawn(model: nn.Module, std: float, weights: Iterable[Tensor] | None = None) -> nn.Module:
+    """`model` with normal `weights`, which by default are all its matrices."""
+    for weight in weights or (each for each in model.parameters() if each.ndim > 1):
+        nn.init.normal_(weight, std=std)
+    return model
+
+
+def _sharp_attention() -> nn.Module:
+    model = Transformer(3)
+    return _drawn(model, 2.0, [v for k, v in model.named_parameters() if "in_proj_weight" in k])
+
+
+def _one_steep_sine() -> nn.Module:
+    model = perceptron(3, nn.Tanh)
+    model[3] = Sine()
+    return _drawn(model, 30.0, [model.get_parameter("2.weight")])
+
+
+class Sine(nn.Module):
+    def forward(self, signal: Tensor) -> Tensor:
+        return signal.sin()
+
+
+def _negative_bias() -> nn.Module:
+    model = Convnet(3)
+    nn.init.constant_(model.get_parameter("convs.1.bias"), -3.0)
+    return model
+
+
+def _layer_of_zeros() -> nn.Module:
+    model = perceptron(3, nn.ReLU)
+    for parameter in model[2].parameters():
+        nn.init.zeros_(parameter)
+    return model
+
+
+ANY = r"\d+"
+BROKEN = {
+    "50 layers of batchnorm and ReLU": Broken(
+        lambda: perceptron(50, lambda: nn.BatchNorm1d(WIDTH), nn.ReLU), "high NLC", ""
+    ),
+    "tanh with weights from N(0, 1)": Broken(
+        lambda: _drawn(perceptron(10, nn.Tanh), 1.0), "high NLC", ANY
+    ),
+    "one sine with large weights": Broken(_one_steep_sine, "high NLC", "3"),
+    "transformer with sharp attention": Broken(
+        _sharp_attention, "high NLC", r"blocks\.\d\.self_attn"
+    ),
+    "normalisation over pairs of units": Broken(
+        lambda: perceptron(4, lambda: nn.GroupNorm(WIDTH // 2, WIDTH), nn.ReLU),
+        "high NLC",
+        "1|4|7|10",
+    ),
+    "20 ReLU layers, default weights": Broken(lambda: perceptron(20, nn.ReLU), "collapse", ANY),
+    "10 sigmoid layers": Broken(lambda: perceptron(10, nn.Sigmoid), "collapse", ANY),
+    "convnet with tiny weights": Broken(
+        lambda: _drawn(Convnet(5, bias=False), 0.005), "collapse", r"convs\.\d"
+    ),
+    "one layer of zeros": Broken(_layer_of_zeros, "collapse", "2"),
+    "inputs far from zero": Broken(lambda: perceptron(3, nn.ReLU), "collapse", "", offset=1000.0),
+    "convnet with a negative bias": Broken(_negative_bias, "dead units", r"convs\.1"),
+    "ReLU with weights from N(0, 1)": Broken(
+        lambda: _drawn(perceptron(10, nn.ReLU), 1.0), "explosion", ANY
+    ),
+}
