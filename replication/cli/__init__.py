@@ -9,7 +9,7 @@ import warnings
 
 import typer
 
-from replication.cli import measure, replicate, study, verify
+from replication.cli import diagnose, measure, replicate, study, verify
 from replication.errors import BadInput, ReplicationError
 
 INTERRUPTED = 130  # the status with which Typer answers Ctrl-C
@@ -21,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (measure.signature, measure.nlc, study.study):
+for command in (measure.signature, measure.nlc, diagnose.diagnose, study.study):
     app.command()(command)
 for step in (replicate.figures, replicate.compute, replicate.plan, verify.verify, replicate.record):
     app.command()(step)

@@ -19,6 +19,9 @@ Model = Annotated[
 Weights = Annotated[Path | None, typer.Option(help="A state dict: safetensors or torch.save.")]
 Untrained = Annotated[bool, typer.Option("--untrained", help="A zoo model with random weights.")]
 Count = Annotated[int, typer.Option(min=2, help="The most examples to use.")]
+Examples = Annotated[
+    Path | None, typer.Option(help="A table, .npz or .npy file, or folder of images.")
+]
 Texts = Annotated[Path | None, typer.Option(help="For an hf: model: a UTF-8 file, a text a line.")]
 MaxTokens = Annotated[int, typer.Option(min=2, help="Longer texts are cut to this.")]
 Size = Annotated[
@@ -59,7 +62,7 @@ def signature(
     as_json: Json = False,
 ) -> None:
     """The affinity score of each activation of a model, as signature.csv, .png and .pdf."""
-    source = _the_one(images=images, texts=texts)
+    source = the_one(images=images, texts=texts)
 
     from replication.cli.loading import Request, load_images, load_texts
     from replication.cli.printing import plain_table, print_json, progress_of
@@ -101,9 +104,7 @@ def signature(
 
 def nlc(
     model: Model,
-    data: Annotated[
-        Path | None, typer.Option(help="A table, .npz or .npy file, or folder of images.")
-    ] = None,
+    data: Examples = None,
     texts: Texts = None,
     label: Label = None,
     probe: Annotated[
@@ -127,7 +128,7 @@ def nlc(
     as_json: Json = False,
 ) -> None:
     """A model's NLC, GSC and DBC, the NLC layer by layer, and what the paper's rules say."""
-    source = _the_one(data=data, texts=texts)
+    source = the_one(data=data, texts=texts)
     if texts and label:
         raise BadInput("--label is for tables and arrays; texts take a random probe")
 
@@ -191,7 +192,7 @@ def nlc(
         print(*sections, _headline(result, covariance_weighted), "\n".join(reading), sep="\n\n")
 
 
-def _the_one(**sources: Path | None) -> Path:
+def the_one(**sources: Path | None) -> Path:
     given = [path for path in sources.values() if path]
     if len(given) != 1:
         raise BadInput(f"give either {' or '.join(f'--{name}' for name in sources)}")

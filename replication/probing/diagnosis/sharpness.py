@@ -49,6 +49,9 @@ def high_nlc(output: Step, steps: list[Step]) -> Iterator[Finding]:
 
 
 def _is_steep(step: Step) -> bool:
+    """A linear step can raise the NLC too, but only by bringing out what an earlier one did."""
+    if not (step.units or "softmax" in step.kernel or step.kernel in DIVISIONS | kinds.CURVES):
+        return False
     return step.factor > STEEP or (step.factor > ORDINARY and _mild_scale(step) < 0.5)
 
 
@@ -61,11 +64,11 @@ def _mild_scale(step: Step) -> float:
 
 
 def _unavoidable(steps: list[Step]) -> dict[Step, float]:
-    """The product of the activations' factors, on the way to each step where it is least."""
+    """The product of the factors on the way to each step, along the path where it is least."""
     least: dict[Step, float] = {}
     for step in steps:
         before = min((least[each] for each in step.parents), default=1)
-        least[step] = before * (step.factor if step.units else 1)
+        least[step] = before * (step.factor if len(step.parents) == 1 else 1)
     return least
 
 

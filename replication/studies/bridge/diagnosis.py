@@ -38,7 +38,7 @@ SETTINGS = ()
 _WIDE = {"SGD": [1e-1, 1e-2, 1e-3, 1e-5], "Adam": [1e-2, 1e-3, 1e-4]}
 SIZES = {
     "smoke": Sizes(1, 2, {"SGD": [1e-2]}),
-    "quick": Sizes(1, 150, {"SGD": [1e-1, 1e-2, 1e-3]}),
+    "quick": Sizes(1, 100, {"SGD": [3e-2, 3e-3]}),
     "standard": Sizes(3, 200, _WIDE),
     "paper": Sizes(10, 1000, _WIDE),
 }
