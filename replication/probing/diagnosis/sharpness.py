@@ -127,7 +127,9 @@ def _staircase(output: Step, steps: list[Step]) -> Finding:
         "smooth function such as tanh in its place."
     )
     is_too_sharp = step.parents[0].spread and _mild_scale(step) < 1
-    return Finding(place(step, steps), PROBLEM, math.inf, _soften([step]) if is_too_sharp else advice)
+    return Finding(
+        place(step, steps), PROBLEM, math.inf, _soften([step]) if is_too_sharp else advice
+    )
 
 
 def _too_deep(path: list[Step], nlc: float) -> Finding:

@@ -6,9 +6,10 @@ step can be any of PyTorch's kernels: a softmax or a normalisation as well as an
 """
 
 import math
+import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, partial
 from graphlib import TopologicalSorter
 from typing import Any
@@ -18,16 +19,17 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from replication.errors import BadInput
-from replication.metrics.samples import tensors_in
+from replication.metrics.samples import check_batch_size, tensors_in
 from replication.networks.randomness import GLOBAL_STATE
-from replication.numerics import generator
+from replication.numerics import batches, generator
 from replication.probing import operations as kinds
 from replication.probing.arguments import Inputs
 from replication.probing.diagnosis.steps import SUMS, Step, Units
-from replication.probing.kernels import KernelMode, storage_of
+from replication.probing.kernels import OnKernels, storage_of
 from replication.probing.model_map import ModelMap
+from replication.probing.models import ModelFailed
 from replication.probing.operations import Operation
-from replication.probing.passes import passes_through
+from replication.probing.preparation import prepared
 
 Parameters = dict[str, Tensor]
 
@@ -37,15 +39,24 @@ ACTIVATIONS = (kinds.ACTIVATIONS | {"clamp", "clamp_min", "sin", "cos", "erf"}) 
 
 def trace(model: nn.Module, inputs: Inputs, batch_size: int) -> list[Step]:
     """The steps from the model's input to its output, each after its parents."""
-    # No pass keeps its activations for a gradient, so no batch has to be split.
-    with passes_through(model, inputs, batch_size, memory=math.inf) as passes:
-        return _trace(passes.model_map, passes.rows)
+    check_batch_size(batch_size)
+    with prepared(model, inputs) as ready:
+        try:
+            model_map = ModelMap(ready, torch.float64)
+        except ModelFailed as error:
+            model_map = ModelMap(ready, torch.float32)
+            message = f"the diagnosis is made in float32, since in float64 {error}"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        steps = _trace(model_map, batches(torch.arange(len(ready.arguments)), batch_size))
+    if not steps[0].spread:
+        raise BadInput("the inputs of each batch are all the same; pass inputs that differ")
+    return steps
 
 
-def _trace(model_map: ModelMap, batches: Iterable[Tensor]) -> list[Step]:
+def _trace(model_map: ModelMap, row_batches: Iterable[Tensor]) -> list[Step]:
     recorder, shift = _Recorder(model_map), math.sqrt(torch.finfo(model_map.dtype).eps)
-    with torch.no_grad(), _unfused_attention():
-        for rows in batches:
+    with torch.no_grad(), GLOBAL_STATE, sdpa_kernel(SDPBackend.MATH):  # which shows the softmax
+        for rows in row_batches:
             x = model_map.signal(rows)
             to_other, direction = _differences(x, model_map.real_inputs(rows))
             signals = (x, x + to_other, x + shift * direction)
@@ -80,46 +91,47 @@ def _measured(steps: list[Step]) -> list[Step]:
     return [step for step in steps if step.sums[0]]
 
 
-class _Recorder(KernelMode):
+class _Recorder:
     """Follows what depends on the input by its memory, so that a reshape is no step."""
 
     output: Step
 
     def __init__(self, model_map: ModelMap):
-        super().__init__()
         self.model_map = model_map
-        named = model_map.model.named_parameters(model_map.name)
-        self.weights = {storage_of(each): (name, each) for name, each in named}
         self.steps: dict[tuple[str, str, int], Step] = {}
 
     def run(self, signal: Tensor, rows: Tensor) -> dict[Step, Tensor]:
         """Some entries of each step's output, which are the same entries in every run."""
-        self.modules = [self.model_map.name]
+        self.modules = [self.model_map.ready.name]
+        self.weights: dict[int, tuple[str, Tensor]] = {}
         self.calls: Counter[tuple[str, str]] = Counter()
         self.entries: dict[Step, Tensor] = {}
         self.makers = {storage_of(signal): self._record("input", [], [], signal)}
-        with ExitStack() as stack:
-            for name, module in self.model_map.model.named_modules(prefix=self.model_map.name):
-                enter = partial(self._enter, name)
-                # Through the base class, since scripted modules hide these methods.
-                stack.enter_context(nn.Module.register_forward_pre_hook(module, enter))
-                stack.enter_context(nn.Module.register_forward_hook(module, self._leave))
-            with self:
-                output = self.model_map(signal, rows)
+        with OnKernels(self._follow):
+            output = self.model_map(signal, rows, self._watch)
         if storage_of(output) not in self.makers:
             raise BadInput("the model's output is not made from its input")
         self.output = self._maker(output)
         return self.entries
 
-    def _enter(self, name: str, *_: Any) -> None:
+    def _watch(self, model: nn.Module, _: object) -> AbstractContextManager[None]:
+        """Each pass has its own copy of the model, so the hooks need not be removed."""
+        prefix = self.model_map.ready.name
+        self.weights = {storage_of(v): (k, v) for k, v in model.named_parameters(prefix)}
+        for name, module in model.named_modules(prefix=prefix):
+            # Through the base class, since scripted modules hide these methods.
+            nn.Module.register_forward_pre_hook(module, partial(self._enter, name))
+            nn.Module.register_forward_hook(module, self._leave)
+        return nullcontext()
+
+    def _enter(self, name: str, *_: object) -> None:
         self.modules.append(name)
 
-    def _leave(self, *_: Any) -> None:
+    def _leave(self, *_: object) -> None:
         self.modules.pop()
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        operation = Operation.of(func, tuple(args), kwargs or {})
-        if getattr(func, "is_view", False) or operation.name == "unsafe_view":
+    def _follow(self, operation: Operation) -> Any:
+        if getattr(operation.func, "is_view", False) or operation.name == "unsafe_view":
             return operation.run()
         operands = [] if operation.name in kinds.TEMPLATES else list(tensors_in(operation.data))
         parents = [self._maker(each) for each in operands if storage_of(each) in self.makers]
@@ -199,15 +211,3 @@ def _some_entries(count: int) -> Tensor:
     if count <= KEPT_ENTRIES:
         return torch.arange(count)
     return torch.from_numpy(generator("entries").integers(count, size=KEPT_ENTRIES))
-
-
-@contextmanager
-def _unfused_attention() -> Iterator[None]:
-    """A fused kernel would hide the softmax."""
-    with GLOBAL_STATE, sdpa_kernel(SDPBackend.MATH):
-        was_on = torch.backends.mha.get_fastpath_enabled()
-        torch.backends.mha.set_fastpath_enabled(False)
-        try:
-            yield
-        finally:
-            torch.backends.mha.set_fastpath_enabled(was_on)
