@@ -52,7 +52,7 @@ def diagnose(
         if texts
         else load_data(source, request, label, drop or (), inputs)
     )
-    with progress_of(loaded.module, "diagnosis", 3 * loaded.count):
+    with progress_of(loaded.module, "diagnosis", 4 * loaded.count):
         found = replication.diagnose(loaded.module.to(target), loaded.inputs, batch_size=batch_size)
 
     if as_json:

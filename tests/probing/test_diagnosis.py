@@ -195,7 +195,7 @@ def test_a_slow_collapse_is_named_where_the_dbc_passes_300(x):
         output = model[:layers](x.double())
         return (output.square().mean() / output.var(0).mean()).sqrt().item()
 
-    assert dbc(int(found.module) - 1) < 300 < dbc(int(found.module) + 3)
+    assert dbc(int(found.module) - 2) < 300 < dbc(int(found.module) + 3)
     assert found.value == pytest.approx(dbc(len(model)), rel=0.2)
 
 

@@ -25,12 +25,12 @@ TOO_STEEP = 4.0  # the limit on what all steep steps together add to the output'
 FEW = 3  # so many steep places each get a row
 # The limits on the NLC that no skip connection avoids, and on the whole NLC. Convnets that are
 # known to train reach far higher values than other networks do.
-DEPTH_LIMITS, CONVNET_DEPTH_LIMITS = (1e2, 1e3), (1e3, 1e5)
+DEPTH_LIMITS, CONVNET_DEPTH_LIMITS = (1e2, 1e3), (5e2, 1e5)
 DIVISIONS = NORMS | {"div", "rsqrt", "reciprocal"}
 
 
 def high_nlc(output: Step, steps: list[Step]) -> Iterator[Finding]:
-    if output.spread and not output.slope:
+    if output.is_staircase:
         yield _staircase(output, steps)
         return
     path = output.path(lambda step, parent: parent.slope if step.kernel in SUMS else parent.nlc)
@@ -121,12 +121,13 @@ def _hides_scale(step: Step) -> bool:
 
 
 def _staircase(output: Step, steps: list[Step]) -> Finding:
-    step = next(each for each in output.path(lambda _, parent: parent.spread) if not each.slope)
+    path = output.path(lambda _, parent: parent.is_staircase)
+    step = next(each for each in path if each.is_staircase)
     advice = (
         f"The {step.kernel} has steps and no slope, so no gradient passes. To cure it, use a "
         "smooth function such as tanh in its place."
     )
-    is_too_sharp = step.parents[0].spread and _mild_scale(step) < 1
+    is_too_sharp = _mild_scale(step) < 1
     return Finding(
         place(step, steps), PROBLEM, math.inf, _soften([step]) if is_too_sharp else advice
     )

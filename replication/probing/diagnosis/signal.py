@@ -14,7 +14,7 @@ from replication.probing.diagnosis.advice import (
     place,
     repair,
 )
-from replication.probing.diagnosis.steps import SUMS, Step, lasting_rises
+from replication.probing.diagnosis.steps import HUGE, SUMS, Step, lasting_rises
 
 COLLAPSED_DBC = 300  # past this, the NLC paper's networks did not train
 FAINT, LOUD = 1e-4, 1e3  # the limits on a signal's spread
@@ -48,7 +48,7 @@ def collapse(path: list[Step], steps: list[Step]) -> tuple[Step, Finding] | None
         weakness, limit, value = bias, COLLAPSED_DBC, path[-1].dbc
         fact = f"The output is {value:.3g} times as large as its change from input to input"
     elif (features := path[: _last_layer(path)])[-1].spread < FAINT:
-        weakness, limit = [1 / max(step.spread, 1e-300) for step in features], 1 / FAINT
+        weakness, limit = [1 / step.spread if step.spread else math.inf for step in features], 1 / FAINT
         value = weakness[-1]
         fact = f"At the last layer, the signal changes by {1 / value:.2g} from input to input"
     else:
@@ -59,7 +59,7 @@ def collapse(path: list[Step], steps: list[Step]) -> tuple[Step, Finding] | None
     step, rise = _onset(path, weakness, limit)
     if not step.parents:
         cure = STANDARDISE
-    elif rise > SUDDEN and weakness[-1] / rise <= limit:
+    elif rise > SUDDEN and min(weakness[-1], HUGE) / rise <= limit:
         cure = repair(step.parents[0] if step.units else step)
     else:
         fact += ", since layer after layer weakens the signal"
@@ -109,8 +109,9 @@ def _dbcs_without_averaging(path: list[Step]) -> list[float]:
     dbcs, discount = [path[0].dbc], 1.0
     for parent, step in pairwise(path):
         attends = step.kernel in kinds.PRODUCTS and not step.weights
-        if step.spread and (attends or step.kernel in ("mean", "sum") or "pool" in step.kernel):
+        if step.spread and (attends or step.kernel in ("mean", "sum") or "avg_pool" in step.kernel):
             discount *= max(1, min(step.dbc / parent.dbc, math.sqrt(parent.entries)))
+        discount = min(discount, max(1, step.dbc))  # batchnorm makes a new start
         dbcs.append(step.dbc / discount)
     return dbcs
 

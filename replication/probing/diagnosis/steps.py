@@ -14,6 +14,7 @@ from replication.numerics import Elementwise
 SUMS = frozenset({"add", "sub"})
 FAINT_RESPONSE = 0.005  # of an activation, to a change of 1 in its input
 REACH = 3  # standard deviations of a unit's input, within which it must respond
+HUGE = 1e300  # in place of infinity, which cannot be divided by itself
 MILD_NLC = 1.1  # tanh has about this on standard normal input
 
 
@@ -44,7 +45,7 @@ class Units:
 
         The answer is 1 for a function such as ReLU, which bends alike at every scale.
         """
-        scales = 2 ** -torch.arange(0, 40, 0.25).to(self.low)
+        scales = 2 ** -torch.arange(0, 80, 0.25).to(self.low)
         normal = torch.special.ndtri(torch.linspace(0.001, 0.999, 500).to(self.low))
         inputs = spread * scales[:, None] * normal
         outputs = self.function(inputs)
@@ -70,8 +71,8 @@ class Step:
     units: Units | None = None
     entries: int = 0
     has_nan: bool = False
-    # Over the entries, the sums of 1, f², (f(other sample) − f)² and (J·u)².
-    sums: Tensor = field(default_factory=lambda: torch.zeros(4, dtype=torch.float64))
+    # Over the entries, sums of 1, f², (f(other) − f)², and (J·u)² from a tiny and a large shift.
+    sums: Tensor = field(default_factory=lambda: torch.zeros(5, dtype=torch.float64))
 
     @property
     def size(self) -> float:
@@ -85,8 +86,17 @@ class Step:
 
     @property
     def slope(self) -> float:
-        """Q J·u, for directions u that have the covariance of the model's inputs."""
-        return math.sqrt(self.sums[3] / self.sums[0] / 2)
+        """Q J·u, for directions u that have the covariance of the model's inputs.
+
+        Both shifts can only miss slope. The large one smooths over many bends, and the tiny one
+        seldom meets a cliff. So the greater result is the better.
+        """
+        return math.sqrt(self.sums[3:].max() / self.sums[0] / 2)
+
+    @property
+    def is_staircase(self) -> bool:
+        """Whether f differs between inputs, and yet is flat at each of them."""
+        return bool(self.spread and not self.sums[3])
 
     @property
     def dbc(self) -> float:
@@ -129,5 +139,5 @@ def lasting_rises(values: Sequence[float]) -> list[float]:
     >>> lasting_rises([1, 8, 2, 6])
     [1.0, 2.0, 1.0, 3.0]
     """
-    floor = np.minimum.accumulate(np.clip(values, 1, 1e300)[::-1])[::-1]
+    floor = np.minimum.accumulate(np.clip(values, 1, HUGE)[::-1])[::-1]
     return (floor / np.append(1, floor[:-1])).tolist()

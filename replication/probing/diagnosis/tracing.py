@@ -1,6 +1,6 @@
-"""Measuring every step of a forward pass, from three runs of the model.
+"""Measuring every step of a forward pass, from four runs of the model.
 
-The runs are on the inputs, on the inputs moved a little along the data, and on other inputs.
+The runs are on the inputs, on other inputs, and on the inputs moved along the data by two shifts.
 Differences between runs need no gradient, and no knowledge of which axis holds the samples. So a
 step can be any of PyTorch's kernels: a softmax or a normalisation as well as an activation.
 """
@@ -34,7 +34,9 @@ from replication.probing.preparation import prepared
 Parameters = dict[str, Tensor]
 
 KEPT_ENTRIES = 2**14  # of each tensor, which bounds the memory for a model of any size
-ACTIVATIONS = (kinds.ACTIVATIONS | {"clamp", "clamp_min", "sin", "cos", "erf"}) - {"prelu"}
+LARGE_SHIFT = 3e-3  # of the distance between two samples
+_ALSO_ACTIVATIONS = {"clamp", "clamp_min", "sin", "cos", "erf", "sign", "round", "floor", "ceil"}
+ACTIVATIONS = kinds.ACTIVATIONS | _ALSO_ACTIVATIONS
 
 
 def trace(model: nn.Module, inputs: Inputs, batch_size: int) -> list[Step]:
@@ -54,18 +56,22 @@ def trace(model: nn.Module, inputs: Inputs, batch_size: int) -> list[Step]:
 
 
 def _trace(model_map: ModelMap, row_batches: Iterable[Tensor]) -> list[Step]:
-    recorder, shift = _Recorder(model_map), math.sqrt(torch.finfo(model_map.dtype).eps)
+    recorder = _Recorder(model_map)
+    shifts = math.sqrt(torch.finfo(model_map.dtype).eps), LARGE_SHIFT
     with torch.no_grad(), GLOBAL_STATE, sdpa_kernel(SDPBackend.MATH):  # which shows the softmax
         for rows in row_batches:
             x = model_map.signal(rows)
             to_other, direction = _differences(x, model_map.real_inputs(rows))
-            signals = (x, x + to_other, x + shift * direction)
-            here, other, near = (recorder.run(signal, rows) for signal in signals)
+            here = recorder.run(x, rows)
+            others = [recorder.run(x + to_other, rows)]
+            others += [recorder.run(x + shift * direction, rows) for shift in shifts]
             for step, f in here.items():
                 step.has_nan |= bool(f.isnan().any())
-                if all(step in each and len(each[step]) == len(f) for each in (other, near)):
-                    terms = torch.stack([f**0, f, other[step] - f, (near[step] - f) / shift])
-                    step.sums += terms.nan_to_num(0, 0, 0).square().sum(1)  # masks hold −∞
+                if all(step in each and len(each[step]) == len(f) for each in others):
+                    changes = (each[step] - f for each in others)
+                    slopes = (each / by for each, by in zip(changes, (1, *shifts), strict=True))
+                    terms = torch.stack([f**0, f, *slopes]).nan_to_num(0, 0, 0)  # masks hold −∞
+                    step.sums += terms.square().sum(1)
     order = TopologicalSorter({step: step.parents for step in recorder.output.upstream()})
     return _measured(list(order.static_order()))
 
