@@ -140,10 +140,10 @@ class _Pooling:
     channel_axis: ChannelAxis
 
     def watch(self, ready: Prepared, rows: Tensor, scripts: bool = True) -> Watcher:
-        batch = ready.batch(rows)
-        watcher = Watcher(batch, partial(self.note, len(rows)), self.pair, self.channel_axis)
+        note = partial(self.note, len(rows))
+        watcher = Watcher(ready, note, self.pair, self.channel_axis, scripts)
         with torch.no_grad():
-            ready.run(batch, lambda model, _: watcher.watching(model, ready.name, scripts))
+            ready.run(ready.batch(rows), watcher.watching)
         return watcher
 
     def note(self, count: int, signal: Tensor, layout: Layout, is_output: bool) -> _Note:
@@ -173,9 +173,8 @@ class _Pooling:
     def pair(self, function: Function, before: _Note, after: _Note) -> _Note:
         pairs = {}
         for each, given in before.items():
-            pair = pairs[each] = replace(
-                given, y=after[each].x, zeros=after[each].zeros - given.zeros
-            )
+            zeros = after[each].zeros - given.zeros
+            pair = pairs[each] = replace(given, y=after[each].x, zeros=zeros)
             if pair.x is not None and each.order == "pool first":
                 try:
                     pair.y = function(pair.x)
