@@ -29,7 +29,7 @@ def multiply(names: Iterable[str], factor: float) -> str:
 
 def feeding(step: Step) -> list[Step]:
     """From `step` back to the nearest steps that set its scale: weights, or a normalisation."""
-    return list(step.upstream(stop=lambda each: each.weights or each.kernel in NORMS))
+    return list(step.upstream(stop=lambda each: each.is_layer or each.kernel in NORMS))
 
 
 def place(step: Step, steps: list[Step]) -> str:
@@ -39,7 +39,7 @@ def place(step: Step, steps: list[Step]) -> str:
         holds_others = any(s.module.startswith(prefix) for s in steps if s.module != step.module)
         if not (step.units and holds_others):
             return step.module
-    return next((each.module for each in feeding(step) if each.weights), step.module)
+    return next((each.module for each in feeding(step) if each.is_layer), step.module)
 
 
 def repair(step: Step) -> str:
@@ -48,7 +48,7 @@ def repair(step: Step) -> str:
     biases = {name: each for part in layer for name, each in part.biases.items()}
     large = [name for name, each in biases.items() if each.square().mean() > step.size**2 / 4]
     weights = {name: each for part in layer for name, each in part.weights.items()}
-    given = max((p.spread for part in layer if part.weights for p in part.parents), default=0)
+    given = max((p.spread for part in layer if part.is_layer for p in part.parents), default=0)
     if large and step.spread > given / 30:
         return f"set {quoted(large)} to 0"
     if not weights:

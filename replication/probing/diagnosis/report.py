@@ -63,8 +63,8 @@ def findings(steps: list[Step]) -> list[Finding]:
     if steps[-1].has_nan:
         return [signal.not_finite(steps[-1])]
     path = signal.main_path(steps[-1])
-    found, onset, last = list(signal.explosion(path)), None, path[-1]
-    if collapse := signal.collapse(path, steps):
+    found, onset, last = list(signal.explosion(signal.logits(path))), None, path[-1]
+    if collapse := signal.collapse(signal.logits(path), steps):
         onset, finding = collapse
         found.append(finding)
         last = path[max(path.index(onset) - 1, 0)]  # after it, rounding hides the NLC

@@ -21,8 +21,8 @@ from replication.probing.diagnosis.steps import SUMS, Step, lasting_rises
 PROBLEM = "high NLC"
 ORDINARY = 1.25  # the most that an activation raises the NLC on inputs of a fitting size
 STEEP = 2.0  # a step that raises the NLC by this much is steep, whatever its inputs
-TOO_STEEP = 4.0  # the limit on what all steep steps together add to the output's NLC
-FEW = 3  # so many steep places each get a row
+TOO_STEEP = 2.5  # the limit on what all steep steps together add to the output's NLC
+FEW, STANDS_OUT = 3, 4.0  # among more steep places than a few, this factor earns a row of its own
 # The limits on the NLC that no skip connection avoids, and on the whole NLC. Convnets that are
 # known to train reach far higher values than other networks do.
 DEPTH_LIMITS, CONVNET_DEPTH_LIMITS = (1e2, 1e3), (5e2, 1e5)
@@ -44,7 +44,7 @@ def high_nlc(output: Step, steps: list[Step]) -> Iterator[Finding]:
     is_convnet = any(step.kernel in kinds.CONVOLUTIONS for step in steps)
     plain_limit, limit = CONVNET_DEPTH_LIMITS if is_convnet else DEPTH_LIMITS
     rest = output.nlc / math.prod(steep.values())
-    if rest > limit or min(rest, _unavoidable(steps)[output]) > plain_limit:
+    if min(rest, _unavoidable(steps)[output]) > plain_limit or (rest > limit and not steep):
         yield _too_deep(path, rest)
 
 
@@ -78,7 +78,7 @@ def _steep_places(steep: dict[Step, float], steps: list[Step]) -> Iterator[Findi
     for step in sorted(steep, key=steep.__getitem__, reverse=True):
         places[place(step, steps)].append(step)
     for name, group in places.items():
-        stands_out = len(places) <= FEW or math.prod(map(steep.__getitem__, group)) > TOO_STEEP
+        stands_out = len(places) <= FEW or math.prod(map(steep.__getitem__, group)) > STANDS_OUT
         rows[name if stands_out else "", group[0].kernel] += group
     for group in rows.values():
         if (factor := math.prod(map(steep.__getitem__, group))) > STEEP:

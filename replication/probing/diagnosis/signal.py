@@ -32,6 +32,16 @@ def main_path(output: Step) -> list[Step]:
     return path[:last] if weights and not any(each.any() for each in weights) else path
 
 
+def logits(path: list[Step]) -> list[Step]:
+    """`path` without a closing sigmoid or softmax, whose constant part the loss takes off again."""
+    for number in range(len(path) - 1, _last_layer(path), -1):
+        if len(path[number].parents) > 1:
+            break
+        if path[number].kernel.endswith(("sigmoid", "softmax")):
+            return path[:number]
+    return path
+
+
 def not_finite(output: Step) -> Finding:
     path = output.path(lambda _, parent: parent.has_nan)
     step = next(each for each in path if each.has_nan)
@@ -87,7 +97,7 @@ def dead_units(steps: list[Step], collapsed: Step | None) -> Iterator[Finding]:
     for step in steps:
         if not step.units or not step.parents[0].spread:
             continue
-        given = [each for part in feeding(step) if part.weights for each in part.parents]
+        given = [each for part in feeding(step) if part.is_layer for each in part.parents]
         if given and min(each.dbc for each in given) > COLLAPSED_DBC:
             continue
         share, width = step.units.dead_share, len(step.units.low)
@@ -101,14 +111,14 @@ def dead_units(steps: list[Step], collapsed: Step | None) -> Iterator[Finding]:
 
 
 def _last_layer(path: list[Step]) -> int:
-    return max((number for number, step in enumerate(path) if step.weights), default=len(path))
+    return max((number for number, step in enumerate(path) if step.is_layer), default=len(path))
 
 
 def _dbcs_without_averaging(path: list[Step]) -> list[float]:
     """A mean over n positions of noise has √n times the DBC, and yet loses nothing of use."""
     dbcs, discount = [path[0].dbc], 1.0
     for parent, step in pairwise(path):
-        attends = step.kernel in kinds.PRODUCTS and not step.weights
+        attends = step.kernel in kinds.PRODUCTS and not step.is_layer
         if step.spread and (attends or step.kernel in ("mean", "sum") or "avg_pool" in step.kernel):
             discount *= max(1, min(step.dbc / parent.dbc, math.sqrt(parent.entries)))
         discount = min(discount, max(1, step.dbc))  # batchnorm makes a new start

@@ -10,8 +10,10 @@ import torch
 from torch import Tensor
 
 from replication.numerics import Elementwise
+from replication.probing import operations as kinds
 
 SUMS = frozenset({"add", "sub"})
+MATRIX_PRODUCTS = kinds.CONVOLUTIONS | kinds.LINEAR_MAPS | kinds.PRODUCTS
 FAINT_RESPONSE = 0.005  # of an activation, to a change of 1 in its input
 REACH = 3  # standard deviations of a unit's input, within which it must respond
 HUGE = 1e300  # in place of infinity, which cannot be divided by itself
@@ -73,6 +75,11 @@ class Step:
     has_nan: bool = False
     # Over the entries, sums of 1, f², (f(other) − f)², and (J·u)² from a tiny and a large shift.
     sums: Tensor = field(default_factory=lambda: torch.zeros(5, dtype=torch.float64))
+
+    @property
+    def is_layer(self) -> bool:
+        """Whether it has weights. They need not be parameters, as in weight normalisation."""
+        return bool(self.weights) or (self.kernel in MATRIX_PRODUCTS and len(self.parents) == 1)
 
     @property
     def size(self) -> float:

@@ -24,7 +24,8 @@ from replication.networks.randomness import GLOBAL_STATE
 from replication.numerics import batches, generator
 from replication.probing import operations as kinds
 from replication.probing.arguments import Inputs
-from replication.probing.diagnosis.steps import SUMS, Step, Units
+from replication.probing.copies import unwrapped
+from replication.probing.diagnosis.steps import MATRIX_PRODUCTS, SUMS, Step, Units
 from replication.probing.kernels import OnKernels, storage_of
 from replication.probing.model_map import ModelMap
 from replication.probing.models import ModelFailed
@@ -49,14 +50,16 @@ def trace(model: nn.Module, inputs: Inputs, batch_size: int) -> list[Step]:
             model_map = ModelMap(ready, torch.float32)
             message = f"the diagnosis is made in float32, since in float64 {error}"
             warnings.warn(message, RuntimeWarning, stacklevel=3)
-        steps = _trace(model_map, batches(torch.arange(len(ready.arguments)), batch_size))
+        wrapper = next(name for name, each in model.named_modules() if each is unwrapped(model))
+        recorder = _Recorder(model_map, ".".join(filter(None, [wrapper, ready.name])))
+        steps = _trace(recorder, batches(torch.arange(len(ready.arguments)), batch_size))
     if not steps[0].spread:
         raise BadInput("the inputs of each batch are all the same; pass inputs that differ")
     return steps
 
 
-def _trace(model_map: ModelMap, row_batches: Iterable[Tensor]) -> list[Step]:
-    recorder = _Recorder(model_map)
+def _trace(recorder: "_Recorder", row_batches: Iterable[Tensor]) -> list[Step]:
+    model_map = recorder.model_map
     shifts = math.sqrt(torch.finfo(model_map.dtype).eps), LARGE_SHIFT
     with torch.no_grad(), GLOBAL_STATE, sdpa_kernel(SDPBackend.MATH):  # which shows the softmax
         for rows in row_batches:
@@ -102,13 +105,13 @@ class _Recorder:
 
     output: Step
 
-    def __init__(self, model_map: ModelMap):
-        self.model_map = model_map
+    def __init__(self, model_map: ModelMap, name: str):
+        self.model_map, self.name = model_map, name  # its name within the user's model
         self.steps: dict[tuple[str, str, int], Step] = {}
 
     def run(self, signal: Tensor, rows: Tensor) -> dict[Step, Tensor]:
         """Some entries of each step's output, which are the same entries in every run."""
-        self.modules = [self.model_map.ready.name]
+        self.modules = [self.name]
         self.weights: dict[int, tuple[str, Tensor]] = {}
         self.calls: Counter[tuple[str, str]] = Counter()
         self.entries: dict[Step, Tensor] = {}
@@ -122,9 +125,8 @@ class _Recorder:
 
     def _watch(self, model: nn.Module, _: object) -> AbstractContextManager[None]:
         """Each pass has its own copy of the model, so the hooks need not be removed."""
-        prefix = self.model_map.ready.name
-        self.weights = {storage_of(v): (k, v) for k, v in model.named_parameters(prefix)}
-        for name, module in model.named_modules(prefix=prefix):
+        self.weights = {storage_of(v): (k, v) for k, v in model.named_parameters(self.name)}
+        for name, module in model.named_modules(prefix=self.name):
             # Through the base class, since scripted modules hide these methods.
             nn.Module.register_forward_pre_hook(module, partial(self._enter, name))
             nn.Module.register_forward_hook(module, self._leave)
@@ -177,14 +179,15 @@ class _Recorder:
 def _weights_and_biases(kernel: str, named: Parameters) -> tuple[Parameters, Parameters]:
     """The weights have the most axes. Among parameters of one axis, the weight comes first."""
     matrices = [name for name, each in named.items() if each.ndim > 1]
-    weights = [] if kernel in SUMS | {"cat"} else matrices or list(named)[:1]
+    first = [] if kernel in MATRIX_PRODUCTS else list(named)[:1]
+    weights = [] if kernel in SUMS | {"cat"} else matrices or first
     return {k: named[k] for k in weights}, {k: v for k, v in named.items() if k not in weights}
 
 
 def _channel_axis(kernel: str, parents: list[Step], made: Tensor) -> tuple[int, int] | None:
     if kernel in kinds.CONVOLUTIONS | kinds.CHANNEL_NORMS:
         return 1, made.shape[1]
-    if kernel in kinds.LINEAR_MAPS | kinds.PRODUCTS | kinds.LAYER_NORMS:
+    if kernel in MATRIX_PRODUCTS | kinds.LAYER_NORMS:
         return -1, made.shape[-1]
     return next((each.channel_axis for each in parents if each.channel_axis), None)
 
