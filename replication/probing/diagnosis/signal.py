@@ -58,7 +58,10 @@ def collapse(path: list[Step], steps: list[Step]) -> tuple[Step, Finding] | None
         weakness, limit, value = bias, COLLAPSED_DBC, path[-1].dbc
         fact = f"The output is {value:.3g} times as large as its change from input to input"
     elif (features := path[: _last_layer(path)])[-1].spread < FAINT:
-        weakness, limit = [1 / step.spread if step.spread else math.inf for step in features], 1 / FAINT
+        weakness, limit = (
+            [1 / step.spread if step.spread else math.inf for step in features],
+            1 / FAINT,
+        )
         value = weakness[-1]
         fact = f"At the last layer, the signal changes by {1 / value:.2g} from input to input"
     else:
