@@ -35,12 +35,12 @@ class Sizes(NamedTuple):
 
 VERSION = 1
 SETTINGS = ()
-_WIDE = {"SGD": [1e-1, 1e-2, 1e-3, 1e-5], "Adam": [1e-2, 1e-3, 1e-4]}
+DECADES = [1e-1, 1e-2, 1e-3, 1e-4, 1e-5]
 SIZES = {
     "smoke": Sizes(1, 2, {"SGD": [1e-2]}),
     "quick": Sizes(1, 100, {"SGD": [3e-2, 3e-3]}),
-    "standard": Sizes(3, 200, _WIDE),
-    "paper": Sizes(10, 1000, _WIDE),
+    "standard": Sizes(3, 150, {"SGD": DECADES[:3], "Adam": [3e-3, 3e-4]}),
+    "paper": Sizes(10, 1000, {"SGD": DECADES, "Adam": DECADES}),
 }
 BATCH, DIAGNOSED, VALIDATION = 64, 128, 297  # numbers of images
 MOST_ROUNDS = 3  # of diagnosis and cure, since one fault can hide another
