@@ -1,14 +1,18 @@
 """The study that follows the advice of `diagnose`."""
 
+import nbformat
 import pandas as pd
 import pytest
 import torch
+from torch import nn
 
+from replication.config import paths
 from replication.datasets.dataset import Split
 from replication.errors import ReplicationError
 from replication.networks.broken import BROKEN, perceptron
 from replication.plots.diagnosis import cures
 from replication.studies.bridge.diagnosis import Patient, cure_and_train, follow
+from tests.lessons import tagged
 
 CPU = torch.device("cpu")
 
@@ -40,3 +44,17 @@ def test_the_figure_shows_a_wrong_diagnosis_and_a_failed_cure():
     (label,) = axes.child_axes[0].get_yticklabels()
     assert label.get_text() == "collapse in module 3 (missed in 1 of 2)"
     assert [list(line.get_xdata()) for line in axes.lines[:2]] == [[0.9, 0.5], [0.1, 0.8]]
+
+
+def test_lesson_14_goes_through_with_a_readers_healthy_model_of_tokens():
+    notebook = nbformat.read(paths.NOTEBOOKS / "14_your_own_model.ipynb", 4)
+    cells = {cell.id: cell.source for cell in notebook.cells}
+    names = {"__name__": "__main__"}
+    for cell in (*tagged(notebook, "parameters"), *tagged(notebook, "imports")):
+        exec(cell.source, names)
+    model = nn.Sequential(nn.Embedding(20, 8), nn.Flatten(), nn.Linear(32, 8), nn.GELU())
+    names |= {"model": model, "inputs": {"input": torch.randint(20, (50, 4))}, "labels": None}
+    for name in ("findings", "diluted", "signatures", "training"):
+        exec(cells[name], names)
+    assert names["findings"].empty
+    assert names["share"] == 0
