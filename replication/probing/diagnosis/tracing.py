@@ -26,10 +26,9 @@ from replication.probing import operations as kinds
 from replication.probing.arguments import Inputs
 from replication.probing.copies import unwrapped
 from replication.probing.diagnosis.steps import MATRIX_PRODUCTS, SUMS, Step, Units
-from replication.probing.kernels import OnKernels, storage_of
 from replication.probing.model_map import ModelMap
 from replication.probing.models import ModelFailed
-from replication.probing.operations import Operation
+from replication.probing.operations import OnKernels, Operation, storage_of
 from replication.probing.preparation import prepared
 
 Parameters = dict[str, Tensor]
