@@ -99,10 +99,9 @@ def _layer_of_zeros() -> nn.Module:
 
 
 ANY = r"\d+"
+DEEPEST = "50 layers of batchnorm and ReLU"
 BROKEN = {
-    "50 layers of batchnorm and ReLU": Broken(
-        lambda: perceptron(50, lambda: nn.BatchNorm1d(WIDTH), nn.ReLU), "high NLC", ""
-    ),
+    DEEPEST: Broken(lambda: perceptron(50, lambda: nn.BatchNorm1d(WIDTH), nn.ReLU), "high NLC", ""),
     "tanh with weights from N(0, 1)": Broken(
         lambda: _drawn(perceptron(10, nn.Tanh), 1.0), "high NLC", ANY
     ),

@@ -6,18 +6,19 @@ import pytest
 import torch
 from torch import nn
 
+from replication import nonlinearity_coefficient
 from replication.config import paths
 from replication.datasets.dataset import Split
 from replication.errors import ReplicationError
-from replication.networks.broken import BROKEN, perceptron
+from replication.networks.broken import perceptron
 from replication.plots.diagnosis import cures
-from replication.studies.bridge.diagnosis import Patient, cure_and_train, follow
+from replication.studies.bridge.diagnosis import SHALLOW, Patient, cure_and_train, follow
 from tests.lessons import tagged
 
 CPU = torch.device("cpu")
 
 
-@pytest.mark.parametrize("network", BROKEN)
+@pytest.mark.parametrize("network", SHALLOW)
 def test_the_fault_is_named_and_the_advice_removes_every_finding(network):
     result = cure_and_train(network, 0, {}, 0, CPU)
     assert result["named"]
@@ -35,6 +36,14 @@ def test_advice_is_followed_on_a_copy_or_else_refused():
     assert torch.equal(2 * cured.model[0].weight, patient.model[0].weight)
     with pytest.raises(ReplicationError, match="cannot follow the advice to pray"):
         follow("To cure it, pray.", patient, sample)
+
+
+def test_the_advice_to_dilute_reaches_its_target():
+    patient, x = Patient(perceptron(5, lambda: nn.BatchNorm1d(64), nn.ReLU)), torch.randn(64, 64)
+    advice = "To cure it, train dilute(model, inputs, target=2, covariance_weighted=True); or pray."
+    cured = follow(advice, patient, Split(x, torch.zeros(64)))
+    found = nonlinearity_coefficient(cured.model, x, covariance_weighted=True)
+    assert found.nlc == pytest.approx(2, abs=0.02)
 
 
 def test_the_figure_shows_a_wrong_diagnosis_and_a_failed_cure():

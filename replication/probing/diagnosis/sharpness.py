@@ -74,7 +74,8 @@ def _unavoidable(steps: list[Step]) -> dict[Step, float]:
 
 def _steep_places(steep: dict[Step, float], steps: list[Step]) -> Iterator[Finding]:
     """A row for each place that stands out. Many lesser places of one kind share a row."""
-    places, rows = defaultdict(list), defaultdict(list)
+    places: dict[str, list[Step]] = defaultdict(list)
+    rows: dict[tuple[str, str], list[Step]] = defaultdict(list)
     for step in sorted(steep, key=steep.__getitem__, reverse=True):
         places[place(step, steps)].append(step)
     for name, group in places.items():

@@ -17,7 +17,7 @@ from replication.datasets.dataset import Split
 from replication.datasets.stand_ins import digits
 from replication.errors import ReplicationError
 from replication.execution.tasks import Result, Task
-from replication.networks.broken import BROKEN
+from replication.networks.broken import BROKEN, DEEPEST
 from replication.networks.randomness import own_randomness
 from replication.numerics import derive_seed, generator
 from replication.probing.diagnosis.report import diagnose
@@ -26,8 +26,9 @@ from replication.studies.run import Run
 
 
 class Sizes(NamedTuple):
-    """`draws` of the weights are each trained for `updates`, at each step size."""
+    """Of each network, `draws` of the weights are trained for `updates`, at each step size."""
 
+    networks: list[str]
     draws: int
     updates: int
     step_sizes: dict[str, list[float]]
@@ -36,11 +37,12 @@ class Sizes(NamedTuple):
 VERSION = 1
 SETTINGS = ()
 DECADES = [1e-1, 1e-2, 1e-3, 1e-4, 1e-5]
+SHALLOW = [name for name in BROKEN if name != DEEPEST]  # to dilute that one takes long
 SIZES = {
-    "smoke": Sizes(1, 2, {"SGD": [1e-2]}),
-    "quick": Sizes(1, 100, {"SGD": [3e-2, 3e-3]}),
-    "standard": Sizes(3, 150, {"SGD": DECADES[:3], "Adam": [3e-3, 3e-4]}),
-    "paper": Sizes(10, 1000, {"SGD": DECADES, "Adam": DECADES}),
+    "smoke": Sizes(SHALLOW[::3], 1, 2, {"SGD": [1e-2]}),
+    "quick": Sizes(SHALLOW, 1, 100, {"SGD": [3e-2, 3e-3]}),
+    "standard": Sizes([*BROKEN], 3, 150, {"SGD": DECADES[:3], "Adam": [3e-3, 3e-4]}),
+    "paper": Sizes([*BROKEN], 10, 1000, {"SGD": DECADES, "Adam": DECADES}),
 }
 BATCH, DIAGNOSED, VALIDATION = 64, 128, 297  # numbers of images
 MOST_ROUNDS = 3  # of diagnosis and cure, since one fault can hide another
@@ -169,7 +171,7 @@ def cure_and_train(
 
 
 def tasks(run: Run) -> list[Task]:
-    draws, updates, step_sizes = SIZES[run.profile.name]
+    networks, draws, updates, step_sizes = SIZES[run.profile.name]
     training = {"updates": updates, "step_sizes": step_sizes}
     return [
         Task(
@@ -180,7 +182,7 @@ def tasks(run: Run) -> list[Task]:
             labels={"network": name, "draw": draw},
             flops=2 * sum(map(len, step_sizes.values())) * updates * BATCH * FLOPS_PER_IMAGE,
         )
-        for name in BROKEN
+        for name in networks
         for draw in range(draws)
     ]
 
@@ -193,9 +195,10 @@ def results(run: Run) -> pd.DataFrame:
 
 def describe(run: Run) -> str:
     """For footers."""
-    draws, updates, step_sizes = SIZES[run.profile.name]
+    networks, draws, updates, step_sizes = SIZES[run.profile.name]
     counts = " or ".join(f"{len(sizes)} ({name})" for name, sizes in step_sizes.items())
     return (
-        f"ours · small networks on scikit-learn's 8×8 digits · draws of the weights: {draws} · "
+        f"ours · {len(networks)} of {len(BROKEN)} small networks, on scikit-learn's 8×8 digits · "
+        f"draws of the weights: {draws} · "
         f"{updates} updates, at the best of {counts} step sizes on validation images"
     )
