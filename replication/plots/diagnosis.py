@@ -43,6 +43,6 @@ def _diagnosis(rows: pd.DataFrame) -> str:
     """That of the first draw, with the number of draws in which it was not the fault."""
     draws = rows.drop_duplicates("draw")
     problem, module = draws.problem.iloc[0], draws.module.iloc[0]
-    where = f" in module {module}" if module else ""
+    where = f" in module {module}" if module else " in the whole model"
     missed = int((~draws.named).sum())
     return f"{problem}{where}" + f" (missed in {missed} of {len(draws)})" * bool(missed)

@@ -196,9 +196,10 @@ def results(run: Run) -> pd.DataFrame:
 def describe(run: Run) -> str:
     """For footers."""
     networks, draws, updates, step_sizes = SIZES[run.profile.name]
+    scale = " · reduced scale" * (run.profile.name != "paper")
     counts = " or ".join(f"{len(sizes)} ({name})" for name, sizes in step_sizes.items())
     return (
-        f"ours · {len(networks)} of {len(BROKEN)} small networks, on scikit-learn's 8×8 digits · "
-        f"draws of the weights: {draws} · "
+        f"ours{scale} · {len(networks)} of {len(BROKEN)} small networks · "
+        f"scikit-learn's 8×8 digits · draws of the weights: {draws} · "
         f"{updates} updates, at the best of {counts} step sizes on validation images"
     )
