@@ -5,14 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 
+from replication.claims.report import headlines, totals
 from replication.config import paths
 from replication.publishing.notebooks import Notebook, exhibits_by_notebook
 from replication.store.files import write_atomically
 from website.gallery import gallery, picture
 from website.lessons import for_a_page
 
-SCORECARD = "figures/standard/claims.md"
+SCORECARD, REPORT = "figures/standard/claims.md", "figures/standard/report.pdf"
 FOLDED = {"parameters": "Show the settings", "imports": "Show the imports"}
 DOWNLOAD = (
     "{{download}}`Download this lesson as a notebook <../downloads/{}>`, to run and change it."
@@ -57,7 +59,7 @@ def write_pages(exhibits: Path, source: Path) -> None:
         _toctree("Reference", [*(f"docs/{name}" for name in DOCS.split()), *OTHER_PAGES]),
     ]
     write_atomically(source / "docs/syllabus.txt", _read(paths.ROOT / "docs/syllabus.md"))
-    write_atomically(source / "index.md", "\n\n".join([_front_page(lessons), *contents]))
+    write_atomically(source / "index.md", "\n\n".join([_front_page(lessons, exhibits), *contents]))
 
 
 def _for_the_site(executed: Path) -> str:
@@ -77,8 +79,9 @@ def _for_the_site(executed: Path) -> str:
     return nbformat.writes(notebook)
 
 
-def _front_page(lessons: Iterable[Path]) -> str:
-    """The syllabus, with the main figure before its table of lessons."""
+def _front_page(lessons: Iterable[Path], folder: Path) -> str:
+    """The syllabus, with the main figure and the scorecard's first page before its lessons."""
+    claims = pd.read_csv(folder / "claims.csv", keep_default_na=False)
     exhibits = {k: v for lesson in lessons for k, v in Notebook.read(lesson).exhibits.items()}
     title, how_to_read = exhibits[MAIN_FIGURE]
     caption = f"*{title}.* {how_to_read} The [gallery](gallery.md) has every exhibit."
@@ -88,6 +91,10 @@ def _front_page(lessons: Iterable[Path]) -> str:
             include("end-before", AFTER_THE_FIGURE),
             picture(MAIN_FIGURE, title, how_to_read),
             caption,
+            "## What holds",
+            f"There are {totals(claims)}. The [scorecard]({SCORECARD}) has each rule in full, and "
+            f"the [report]({REPORT}) says what they mean.",
+            headlines(claims, "exhibits"),
             AFTER_THE_FIGURE,
             include("start-after", AFTER_THE_FIGURE),
         ]

@@ -1,11 +1,13 @@
 """The scorecard's first page: each claim of the two documents once, at the best scale that ran."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 from replication.claims.verdicts import IN_HINDSIGHT, Claim, Verdict, within
 from replication.estimates import Estimate
 
+SUBSTITUTE = " on a substitute"
 MOST_CELLS = 0.9  # of a table, since a few of its noisy medians will miss by chance
 
 
@@ -60,32 +62,72 @@ TOPICS = [
     Topic("The linear error is about NLC_τ − 1", "largest gap", "nlc_table2", "nlc_linear_error"),
     Topic("The numbers of Table 1", AGREE, "nlc_table1_spheres", "nlc_table1"),
     Topic("The numbers of Table 2 and the appendices", AGREE, "nlc_table2", "nlc_table2"),
-    # SLIDES
+    Topic("The theorems on Gaussian transport hold", "share that hold", "", "affinity_theorems"),
+    Topic("The score falls as the power of x rises", "largest step", "affinity_polynomials",
+          "affinity_polynomials"),
+    Topic("ReLU scores lower across its kink", "drop in score", "affinity_relu_domains",
+          "affinity_relu_domains"),
+    Topic("ReLU and GELU come near 0, and the sigmoid does not", "share that hold",
+          "affinity_activation_maps", "affinity_activation_maps"),
+    Topic("The way of pooling leaves the score alone", "widest gap", "affinity_pooling",
+          "affinity_pooling_activate_first"),
+    Topic("With shrinkage, the dimension leaves it alone", "widest range", "affinity_shrinkage",
+          "affinity_shrinkage"),
+    Topic("A signature is stable across batch sizes", "mean range", "affinity_batch_size",
+          "affinity_batch_size"),
+    Topic("Seeds agree, and other weights do not", "share that hold", "affinity_weights",
+          "affinity_weights"),
+    Topic("Other images give another signature", "share that hold", "affinity_datasets",
+          "affinity_datasets"),
+    Topic("Early convnets are level, at about 0.5", "median score", "affinity_signatures_early",
+          "affinity_signatures_early_level"),
+    Topic("Residual networks shake", "lead after the addition", "affinity_signatures_deep",
+          "affinity_signatures_deep"),
+    Topic("Skips cause the shaking", "added lead", "affinity_residual", "affinity_residual", True),
+    Topic("ViTs score far below convnets", "gap in score", "affinity_conventions",
+          "affinity_signatures_vit_authors", True),
+    Topic("Signatures rose until the ViTs", "correlation with the year", "affinity_history",
+          "affinity_history_median"),
+    Topic("Among ViTs, the minimum falls", "correlation with size", "affinity_history",
+          "affinity_history_vit"),
+    Topic("A convnet's signature follows its accuracy", "correlation", "affinity_accuracy",
+          "affinity_accuracy_traditional"),
+    Topic("A ViT's signature follows its accuracy", "correlation", "affinity_accuracy",
+          "affinity_accuracy_vit"),
+    Topic("No other criterion follows the score", "largest correlation", "affinity_criteria",
+          "affinity_criteria", True),
+    Topic("Signatures group by family", "share next to a relative", "affinity_clustering",
+          "affinity_clustering"),
+    Topic("The printed scores of single functions", AGREE, "affinity_shrinkage", "affinity_scores"),
 ]
-# fmt: on
 
 # Rows that sum up others: their text, the ids of their parts, and the share that must agree.
 SUMMARIES = {
-    "nlc_confounders": ("No confounder moves the NLC", r"nlc_confounder_", 1),
-    "nlc_table1": ("The cells of Table 1", r"nlc_table1_", MOST_CELLS),
-    "nlc_table2": (
-        "The cells of Table 2 and the appendices",
-        r"nlc_(table2|sampler|pca)_",
-        MOST_CELLS,
-    ),
+    "nlc_confounders": ("No confounder moves the NLC", "nlc_confounder_", 1),
+    "nlc_table1": ("The cells of Table 1", "nlc_table1_", MOST_CELLS),
+    "nlc_table2": ("The cells of Table 2 and the appendices", "nlc_(table2|sampler|pca)_",
+                   MOST_CELLS),
+    "affinity_theorems": ("The slides' theorems",
+                          "affinity_(characterisation|gelbrich|upper_bound|equality)$", 1),
+    "affinity_activation_maps": ("The activations' maps", "affinity_activation_maps_", 1),
+    "affinity_weights": ("Signatures under other weights", "affinity_weights_", 1),
+    "affinity_datasets": ("Signatures on other images", "affinity_datasets_", 1),
+    "affinity_scores": ("The printed scores", "affinity_(polynomials|shrinkage)_", MOST_CELLS),
 }
+# fmt: on
 
 
 def summaries(claims: list[Claim]) -> list[Claim]:
     return [
         _summed_up(id, text, [each for each in claims if re.match(parts, each.id)], least)
         for id, (text, parts, least) in SUMMARIES.items()
+        if any(re.match(parts, each.id) for each in claims)
     ]
 
 
 def _summed_up(id: str, text: str, parts: list[Claim], least: float) -> Claim:
     """An inconclusive part might go either way."""
-    verdicts, count = [each.verdict for each in parts], len(parts)
+    verdicts, count = [each.verdict.removesuffix(SUBSTITUTE) for each in parts], len(parts)
     agree, unclear = verdicts.count(Verdict.REPLICATED), verdicts.count(Verdict.INCONCLUSIVE)
     share = Estimate(agree / count, agree / count, (agree + unclear) / count, count)
     measured = f"{share.value:.2f} ({agree} of {count}" + f", and {unclear} unclear" * bool(unclear)
@@ -94,6 +136,9 @@ def _summed_up(id: str, text: str, parts: list[Claim], least: float) -> Claim:
     claim = Claim(id, text, "", f"{measured})", within(share, low=least), note, bounds=bounds)
     if missing := verdicts.count(Verdict.NOT_RUN):
         return claim.not_run(f"{missing} of its {count} rows are not run.")
+    claim = replace(claim, scale=parts[0].scale)
+    if any(each.verdict.endswith(SUBSTITUTE) for each in parts):
+        return claim.on_a_substitute("")
     return claim
 
 

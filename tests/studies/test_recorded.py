@@ -1,4 +1,4 @@
-"""The committed records, scorecard, README and findings belong to today's code."""
+"""The committed records, scorecard, README and gallery belong to today's code."""
 
 import json
 import re
@@ -10,7 +10,6 @@ from scipy.stats import spearmanr
 
 from replication import course
 from replication.claims import nlc_trained, published, report, scorecard
-from replication.claims.verdicts import Kind
 from replication.config import paths
 from replication.datasets.locations import Locations
 from replication.errors import Unavailable
@@ -21,10 +20,8 @@ from replication.publishing.recording import is_paper_scale
 from replication.studies import overfitting, relu_depth, scale, small_zoo, training
 from replication.studies.run import Run
 from tests.keys import keys
-from tests.studies.quotations import beyond_the_scorecard, names_in, numbers_in, unsupported
 
 GALLERY = paths.FIGURES / "standard"
-FINDINGS = (paths.ROOT / "docs/findings.md").read_text(encoding="utf-8").splitlines()
 
 
 @pytest.fixture(scope="module")
@@ -137,29 +134,6 @@ def test_the_readme_quotes_the_scorecard(claims):
     readme = (paths.ROOT / "README.md").read_text(encoding="utf-8")
     assert report.headlines(claims, "figures/standard", only_main=True) in readme
     assert report.totals(claims) in readme
-
-
-def test_each_figure_of_the_findings_is_in_the_rows_or_exhibit_that_it_names(run, claims):
-    rows = claims.set_index("id")[["claim", "published", "measured", "note"]].agg(" ".join, axis=1)
-    known = rows.map(numbers_in).to_dict()
-    for name, values in beyond_the_scorecard(run).items():
-        known[name] = known.get(name, []) + values
-    for line in FINDINGS:
-        values = [value for name in names_in(line) for value in known[name]]
-        assert not unsupported(line, values), line
-
-
-def test_a_wrong_figure_would_be_noticed():
-    line = "Table 2 on CIFAR-10 (`nlc_fig2`) has 0.79, −0.5, 53% and 1,000."
-    assert not unsupported(line, [0.787, -0.532, 0.531, 1000])
-    assert unsupported(line, [0.782, 0.5, 0.54, 1001]) == ["0.79", "-0.5", "53%", "1,000"]
-
-
-def test_the_findings_give_each_verdict_truly_and_explain_all_that_differ(claims):
-    verdicts = claims.set_index("id").verdict
-    for line in filter(re.compile(r"\| .*`").match, FINDINGS):
-        assert set(verdicts[names_in(line)]) == {line.split(" | ")[1]}, line
-    assert set(verdicts.index[verdicts == "differs"]) <= set(names_in(" ".join(FINDINGS)))
 
 
 def test_dilution_takes_exactly_the_networks_above_an_nlc_of_ten(run):

@@ -13,6 +13,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from replication.config.settings import Size
 from replication.datasets.dataset import Split
 from replication.datasets.stand_ins import digits
 from replication.errors import ReplicationError
@@ -35,15 +36,14 @@ class Sizes(NamedTuple):
 
 
 VERSION = 1
-SETTINGS = ()
 DECADES = [1e-1, 1e-2, 1e-3, 1e-4, 1e-5]
 SHALLOW = [name for name in BROKEN if name != DEEPEST]  # to dilute that one takes long
-SIZES = {
-    "smoke": Sizes(SHALLOW[::3], 1, 2, {"SGD": [1e-2]}),
-    "quick": Sizes(SHALLOW, 1, 100, {"SGD": [3e-2, 3e-3]}),
-    "standard": Sizes([*BROKEN], 3, 150, {"SGD": DECADES[:3], "Adam": [3e-3, 3e-4]}),
-    "paper": Sizes([*BROKEN], 10, 1000, {"SGD": DECADES, "Adam": DECADES}),
-}
+SIZES = Size(
+    Sizes([*BROKEN], 10, 1000, {"SGD": DECADES, "Adam": DECADES}),
+    standard=Sizes([*BROKEN], 3, 150, {"SGD": DECADES[:3], "Adam": [3e-3, 3e-4]}),
+    quick=Sizes(SHALLOW, 1, 100, {"SGD": [3e-2, 3e-3]}),
+    smoke=Sizes(SHALLOW[::3], 1, 2, {"SGD": [1e-2]}),
+)
 BATCH, DIAGNOSED, VALIDATION = 64, 128, 297  # numbers of images
 MOST_ROUNDS = 3  # of diagnosis and cure, since one fault can hide another
 FLOPS_PER_IMAGE = 1e6  # of an update, roughly
@@ -171,7 +171,7 @@ def cure_and_train(
 
 
 def tasks(run: Run) -> list[Task]:
-    networks, draws, updates, step_sizes = SIZES[run.profile.name]
+    networks, draws, updates, step_sizes = SIZES(run)
     training = {"updates": updates, "step_sizes": step_sizes}
     return [
         Task(
@@ -195,7 +195,7 @@ def results(run: Run) -> pd.DataFrame:
 
 def describe(run: Run) -> str:
     """For footers."""
-    networks, draws, updates, step_sizes = SIZES[run.profile.name]
+    networks, draws, updates, step_sizes = SIZES(run)
     scale = " · reduced scale" * (run.profile.name != "paper")
     counts = " or ".join(f"{len(sizes)} ({name})" for name, sizes in step_sizes.items())
     return (

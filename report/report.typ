@@ -1,0 +1,217 @@
+#import "facts.typ": *
+
+#let title = "[Re] How non-linear is a neural network?"
+#set document(title: title, author: "The nonlinearity-replication contributors", date: none)
+#set page(paper: "a4", margin: (x: 2.1cm, y: 2cm), numbering: "1")
+#set text(size: 10pt, lang: "en", region: "gb")
+#set par(justify: true)
+#set heading(numbering: "1.1")
+
+#align(center)[
+  #text(size: 17pt, weight: "bold", title)
+
+  A replication of the nonlinearity coefficient and the affinity score \
+  The nonlinearity-replication contributors · version #facts.version
+]
+
+#pad(x: 1cm)[
+  *Summary.* We replicate two measures of how non-linear a network is, from their descriptions and
+  with new code. The two documents make #facts.totals. The nonlinearity coefficient (NLC) of an
+  untrained network does predict its test error, with a rank correlation of
+  #value("nlc_fig2_waveform_full_size") at the paper's size. But simple rivals do as well, and
+  training does not leave it unchanged. Networks with a high NLC can fit their training set and
+  stay at chance on the test set, but only on very small steps, and not under batchnorm with
+  shuffled batches. The affinity score's theory and its printed values replicate. Most of its claims
+  across architectures need more models than we could get.
+]
+
+= Scope
+
+Philipp and Carbonell @nlc define the NLC of a network $f$ on inputs $x$. It sets the size of the
+Jacobian $J$ against the spread of the outputs:
+$ "NLC" = sqrt((EE norm(J)_F^2 dot tr "Cov"(x)) / (d_"in" dot tr "Cov"(f))). $
+It is 1 for a linear map on white inputs. They claim that its value before training predicts test
+error, and give three rules: choose an NLC of about 1 to 2, avoid a large bias, and use skip
+connections. They measure the bias by the DBC, the size of the outputs over their spread.
+
+Bouniot et al. @affinity give each activation an _affinity score_. With $X$ its input and $Y$ its
+output, and $T$ the optimal affine map between their Gaussian approximations,
+$ rho = 1 - (W_2 (T X, Y)) / sqrt(2 tr "Cov"(Y)). $
+It is 1 if the activation acts as a positive affine map. A model's scores, in order, are its
+_signature_. We replicate the claims of their slides.
+
+= Method
+
+*Networks.* We draw fully connected architectures with the paper's sampler. Each gets a search for
+its best step size, with the paper's schedule. On waveform-noise we train all
+#count("nlc_fig2_waveform_full_size") networks at the paper's million parameters. On MNIST and
+CIFAR-10 we train #count("nlc_fig2_cifar10") each, at a twentieth of that size and on part of the
+data. Training is in float32 and every measurement in float64. No network is dropped: one that
+diverges counts with its error, and an NLC that float64 cannot resolve ranks last.
+
+*Signatures.* We measure #count("affinity_criteria") pretrained ImageNet models on one batch of
+photographs, and pool their activations as the authors' code does. Where the slides train a model,
+we train a smaller one, and its verdict says "on a substitute".
+
+*Verdicts.* Each claim is turned into a statistic and a range. It is _replicated_ if the whole 95%
+interval lies in that range, and _differs_ if none of it does. Otherwise it is _inconclusive_.
+Intervals are over networks, initialisations or models, and are not corrected for their number. No
+rule was written blind: the project's page on claims says what was known of each, and a rule that
+was changed after its run says so in the scorecard. Every measured number in this report is read
+from that scorecard, which is computed from the committed records.
+
+= Results
+
+== The nonlinearity coefficient
+
+#figure(
+  first-page("Philipp"),
+  caption: [The NLC paper's claims, each at the best scale that we ran.],
+  placement: auto,
+) <nlc-claims>
+
+#expect("replicated", "nlc_fig2_waveform_full_size", "nlc_fig2_cifar10", "nlc_fig1", "nlc_dilution")
+*The main claim holds* (@nlc-claims). The rank correlation of the NLC with test error is
+#measured("nlc_fig2_waveform_full_size") on waveform-noise, #value("nlc_fig2_mnist") on MNIST and
+#value("nlc_fig2_cifar10") on CIFAR-10. The paper's explanation holds too. The region in which a
+gradient is informative shrinks as the NLC grows, with a slope of
+#noted("nlc_fig1", "slope is (\S+)") on logarithmic axes. And lowering the NLC helps: diluting the
+nonlinearity improved a share of #measured("nlc_dilution") of the networks that we tried.
+
+#exhibit("nlc_fig2", width: 92%)
+
+#expect("inconclusive", "nlc_rule1_waveform_full_size")
+*The best NLC is hard to place.* At the paper's size, the tenth of networks with the lowest error
+has a median NLC of #measured("nlc_rule1_waveform_full_size"). The error is nearly flat there: its
+median is #noted("nlc_rule1_waveform_full_size", "error is (\S+) up") up to an NLC of 2, and
+#noted("nlc_rule1_waveform_full_size", "2, (\S+) from") from there to 10. One test error has a
+standard error of #noted("nlc_rule1_waveform_full_size", "standard error of ([\d.]+\d)"), so noise
+may choose the best networks. We therefore tested the smaller networks again, on many more generated
+waves. The best tenth then has an NLC of #measured("nlc_rule1_waveform_larger_test").
+
+#expect("inconclusive", "bridge_predictors")
+#expect("differs", "bridge_predictors_gsc_full_size")
+*Simple rivals do as well.* This question is ours. We gave each rival its best form on one sample,
+and judged it on new networks. The NLC's rank correlation, less that of the best rival, is
+#measured("bridge_predictors"). At the paper's size it falls behind $|log "GSC"|$, the plain growth
+of the gradient, by #measured("bridge_predictors_gsc_full_size"). That rival is in effect the
+paper's first two rules in one number. Among networks that train, the NLC still has a rank
+correlation of #value("bridge_predictors_trained"), but below an NLC of 5 only
+#noted("bridge_predictors_trained", "all samples, it is (.*?\))"). So it tells hopeless
+architectures from the rest, and not the best from the good.
+
+#exhibit("bridge_predictors", width: 78%)
+
+== Overfitting
+
+The paper's title says that the NLC predicts overfitting, but it reports no training error. In our
+usual search, the networks that fail with a high NLC do not fit their training set: a share of only
+#value("nlc_overfit_full_size") does. *That result is our own doing.* Our smallest step moves the
+weights by a fixed fraction, which at a high NLC moves the outputs to noise. A step of size $eta$
+changes the loss by about $eta norm(nabla_theta)^2$, so the steps that can fit lie far lower, and
+they need float64.
+
+We trained the failing networks again on such steps, at the paper's size, and kept the state with
+the lowest training error. We say that a network overfits if that error is below the best test error
+of any network, while its own test error still fails. The share that overfits is
+#measured("nlc_fit_plain") without batchnorm, and #measured("nlc_fit_batchnorm") with it. Together
+that is #measured("nlc_fit"), where the rule asks for a half.
+
+#exhibit("nlc_overfitting")
+
+#expect("differs", "nlc_fit_batchnorm")
+#expect("replicated", "nlc_fit_fixed_batches", "nlc_lower_rungs")
+Under batchnorm an example's output depends on the rest of its batch, and a high NLC amplifies that.
+Each reshuffle then looks like new data. We tested this explanation by keeping every example in one
+batch: the training error falls by #measured("nlc_fit_fixed_batches"). The small steps leave test
+errors alone. On a fair sample of the smaller networks, adding them to the search lowers the test
+error by #measured("nlc_lower_rungs"). So the main result does not depend on them.
+
+== The affinity score
+
+#figure(
+  first-page("Bouniot"),
+  caption: [The slides' claims, each at the best scale that we ran.],
+  placement: auto,
+) <affinity-claims>
+
+#expect("replicated", "affinity_theorems", "affinity_scores", "affinity_median_densenet_121")
+*The theory and the printed scores replicate* (@affinity-claims). With the authors' own weights we
+also get their signature. DenseNet-121 has a median score of #value("affinity_median_densenet_121"),
+where they publish #facts.claims.affinity_median_densenet_121.published. Skip connections cause the
+shaking of a signature, in a small ResNet and one seed: they add #measured("affinity_residual") to
+the lead of a block's second ReLU over its first.
+
+#expect("replicated", "affinity_signatures_vit_authors")
+*ViTs score below convnets,* by #measured("affinity_signatures_vit_authors"). That needs a caution.
+The authors' code averages a convnet's positions, but a ViT's channels. If the positions of both are
+averaged, the gap is #measured("affinity_signatures_vit_positions"). Also, ViT-B/16 scores about as
+low as an output that ignores its input, so the score cannot say how non-linear it is.
+
+#exhibit("affinity_conventions", width: 88%)
+
+#expect("inconclusive", "affinity_history_median", "affinity_clustering", "affinity_criteria")
+*The claims across architectures stay open on our models,* which are too few. We also applied our
+rules to the values in the authors' history figure, with families as the unit. This is a
+re-analysis, and no replication. Before the ViTs, the median score rises with the year, with a
+correlation of #measured("affinity_history_median_published"). Among their ViTs, the minimum score
+follows accuracy, with #measured("affinity_accuracy_vit_published").
+
+= What differs, and why
+
+For each claim that differs, we looked for a choice of ours that could have caused it.
+
+#expect("differs", "nlc_fig3a")
+*Training does change the NLC.* A share of only #measured("nlc_fig3a") of the CIFAR-10 networks that
+learn stay within a factor of 3. It is better to say that training drives the NLC to about 1: the
+median afterwards is #noted("nlc_fig3a", "to a median of ([\d.]+\d)"). Of the networks that start at
+3 or less, #noted("nlc_fig3a", "or less, (\d+ of \d+)") stay, and of the others
+#noted("nlc_fig3a", "the others (\d+ of \d+)"). Our small size is not the cause, since at a million
+parameters the share is #noted("nlc_fig3a", "the share is (.*?\))"). A part of the fall comes from
+the formula, which is not 1 for a linear map on correlated inputs. Weighted by the inputs'
+covariance, the share is #measured("nlc_fig3a_weighted"). Our factor of 3 is also strict for a
+figure whose axes span many orders of magnitude. Within a factor of 10 the share is
+#noted("nlc_fig3a", "factor of 10 it is ([\d.]+\d)").
+
+#exhibit("nlc_fig3", width: 92%)
+
+#expect("differs", "nlc_rule2_float32")
+*One network trains beyond a DBC of 300,* where the paper has none. Its DBC is
+#noted("nlc_rule2_float32", "has a DBC of (\d+)"), and the next is
+#noted("nlc_rule2_float32", "from (\d+) up"), so the edge lies somewhere in that gap. Our float32 is
+not why the others fail: trained again in float64,
+#noted("nlc_rule2_float32", "in float64, (\d+ of the \d+)") learn. At the paper's size on
+waveform-noise, all #count("nlc_rule2_float32_full_size") such networks stay at chance. The rule is
+sound, and its number is approximate.
+
+#expect("differs", "affinity_activation_maps", "affinity_activation_maps_sigmoid")
+*The sigmoid can score low,* at #value("affinity_activation_maps_sigmoid"), on a wide input far out
+in its tail. Our bound for "near zero" decides this verdict, since ReLU goes down to
+#value("affinity_activation_maps_relu"). Near the centre the sigmoid's lowest score is
+#noted("affinity_activation_maps_sigmoid", "the lowest is ([\d.]+\d)").
+
+#expect("differs", "affinity_pooling_pool_first", "nlc_table1_plain_relu_gsc_10")
+*Smaller differences.* Pooling leaves the score alone in the order of the authors' code. If one
+pools first, as we read the slides, the score moves by up to #value("affinity_pooling_pool_first").
+One noisy cell of the paper's Table 1 misses our interval, as one in so many should. And the
+sigmoid's linear error in Table 2 is printed as if it had been rounded twice.
+
+= Limits
+
+- Only waveform-noise has the paper's size. From a twentieth of that size to the whole, the
+  architectures keep their order by test error (#value("nlc_scale_error")), but a small study
+  overstates the harm of a middling NLC. That MNIST and CIFAR-10 behave alike is an assumption.
+- Every test error rests on our search. Its best step lies at an end of its range for a share of
+  #value("nlc_searches_full_size") of the networks that train. A second engine, which shares no
+  arithmetic with the first, repeats three test errors to within #value("nlc_engines").
+- The runs for overfitting are short, and the networks of highest NLC may be beyond float64. The
+  share that can fit is therefore a lower bound.
+- The slides have 33 models on all of ImageNet's validation set. Only two of our models have the
+  authors' weights.
+- The ranges are our reading of the documents' words. Another reader may draw them elsewhere, which
+  is why each row gives the measured value.
+
+`make report` rebuilds this report from the records, and `make verify` computes some of them again.
+
+#set text(size: 9pt)
+#bibliography("references.yml", title: "References")
