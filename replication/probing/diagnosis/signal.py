@@ -17,7 +17,7 @@ from replication.probing.diagnosis.advice import (
 from replication.probing.diagnosis.steps import HUGE, SUMS, Step, lasting_rises
 
 COLLAPSED_DBC = 300.0  # past this, the NLC paper's networks did not train
-FAINT, LOUD = 1e-4, 1e3  # the limits on a signal's spread
+FAINT, LOUD = 1e-5, 1e3  # the limits on a signal's spread
 SUDDEN = 30  # one step is at fault if it weakens or strengthens the signal by this much
 MOSTLY_DEAD = 0.75
 CHANCE_DEVIATIONS = 3.5  # half of a narrow layer's units may be dead, give or take so many σ
