@@ -40,7 +40,7 @@ DECADES = [1e-1, 1e-2, 1e-3, 1e-4, 1e-5]
 SHALLOW = [name for name in BROKEN if name != DEEPEST]  # to dilute that one takes long
 SIZES = Size(
     Sizes([*BROKEN], 10, 1000, {"SGD": DECADES, "Adam": DECADES}),
-    standard=Sizes([*BROKEN], 3, 150, {"SGD": DECADES[:3], "Adam": [3e-3, 3e-4]}),
+    standard=Sizes([*BROKEN], 1, 150, {"SGD": DECADES[:3], "Adam": [3e-3, 3e-4]}),
     quick=Sizes(SHALLOW, 1, 100, {"SGD": [3e-2, 3e-3]}),
     smoke=Sizes(SHALLOW[::3], 1, 2, {"SGD": [1e-2]}),
 )
