@@ -14,8 +14,10 @@ from replication.own_code import import_callable
 # To save time, the standard profile shows each of these one batch of photographs, and no second.
 ONE_PASS = (
     catalogue.VGG_16,
+    catalogue.INCEPTION_V3,
     catalogue.DENSENET_121,
     catalogue.MOBILENET_V3,
+    catalogue.EFFICIENTNET_B0,
     catalogue.SWIN_T,
     catalogue.CONVNEXT_T,
 )
