@@ -16,7 +16,7 @@
 
 #pad(x: 1cm)[
   *Summary.* We replicate two measures of how non-linear a network is, from their descriptions and
-  with new code. The two documents make #facts.totals. The nonlinearity coefficient (NLC) of an
+  with new code. We judge #facts.totals. The nonlinearity coefficient (NLC) of an
   untrained network does predict its test error, with a rank correlation of
   #value("nlc_fig2_waveform_full_size") at the paper's size. But simple rivals do as well, and
   training does not leave it unchanged. Networks with a high NLC can fit their training set and
@@ -94,7 +94,7 @@ waves. The best tenth then has an NLC of #measured("nlc_rule1_waveform_larger_te
 *Simple rivals do as well.* This question is ours. We gave each rival its best form on one sample,
 and judged it on new networks. The NLC's rank correlation, less that of the best rival, is
 #measured("bridge_predictors"). At the paper's size it falls behind $|log "GSC"|$, the plain growth
-of the gradient, by #measured("bridge_predictors_gsc_full_size"). That rival is in effect the
+of the gradient, and the difference is #measured("bridge_predictors_gsc_full_size"). That rival is in effect the
 paper's first two rules in one number. Among networks that train, the NLC still has a rank
 correlation of #value("bridge_predictors_trained"), but below an NLC of 5 only
 #noted("bridge_predictors_trained", "all samples, it is (.*?\))"). So it tells hopeless
@@ -115,11 +115,15 @@ We took the failing networks among the first 150 at the paper's size, trained th
 the lowest training error. We say that a network overfits if that error is below the best test error
 of any network, while its own test error still fails. The share that overfits is
 #measured("nlc_fit_plain") without batchnorm, and #measured("nlc_fit_batchnorm") with it. Together
-that is #measured("nlc_fit"), where the rule asks for a half.
+that is #measured("nlc_fit"), where the rule asks for a half. So the title holds without
+batchnorm. We added longer runs after seeing the first results; without them that first share is
+#noted("nlc_fit_plain", "the share is ([\d.]+\d)").
 
 #exhibit("nlc_overfitting")
 
 #expect("differs", "nlc_fit_batchnorm")
+#expect("inconclusive", "nlc_fit")
+#expect("replicated", "nlc_fit_plain")
 #expect("replicated", "nlc_fit_fixed_batches", "nlc_lower_rungs")
 Under batchnorm an example's output depends on the rest of its batch, and a high NLC amplifies that.
 Each reshuffle then looks like new data. We tested this explanation by keeping every example in one
@@ -150,11 +154,14 @@ low as an output that ignores its input, so the score cannot say how non-linear 
 
 #exhibit("affinity_conventions", width: 88%)
 
-#expect("inconclusive", "affinity_history_median", "affinity_clustering", "affinity_criteria")
-*The claims across architectures stay open on our models,* which are too few. We also applied our
+#expect("inconclusive", "affinity_accuracy_traditional", "affinity_clustering", "affinity_criteria")
+#expect("replicated", "affinity_history_median")
+*Most claims across architectures stay open on our models,* which are too few. One holds: before the
+ViTs the median score rose over the years, with a correlation of #measured("affinity_history_median")
+over families. We also applied our
 rules to the values in the authors' history figure, with families as the unit. This is a
-re-analysis, and no replication. Before the ViTs, the median score rises with the year, with a
-correlation of #measured("affinity_history_median_published"). Among their ViTs, the minimum score
+re-analysis, and no replication. There the same trend has
+#measured("affinity_history_median_published"). Among their ViTs, the minimum score
 follows accuracy, with #measured("affinity_accuracy_vit_published").
 
 = What differs, and why
@@ -193,7 +200,11 @@ in its tail. Our bound for "near zero" decides this verdict, since ReLU goes dow
 #expect("differs", "affinity_pooling_pool_first", "nlc_table1_plain_relu_gsc_10")
 *Smaller differences.* Pooling leaves the score alone in the order of the authors' code. If one
 pools first, as we read the slides, the score moves by up to #value("affinity_pooling_pool_first").
-One noisy cell of the paper's Table 1 misses our interval, as one in so many should. And the
+Our ViT-B/16 and Swin-T have median scores of #value("affinity_median_vit_b16") and
+#value("affinity_median_swin_t"), where the authors have
+#facts.claims.affinity_median_vit_b16.published and #facts.claims.affinity_median_swin_t.published.
+Their weights are not ours. Swin's score also depends on how a library lays out its tokens, so we
+gave it the layout of theirs. One noisy cell of the paper's Table 1 misses our interval, as one in so many should. And the
 sigmoid's linear error in Table 2 is printed as if it had been rounded twice.
 
 = Limits
@@ -206,7 +217,7 @@ sigmoid's linear error in Table 2 is printed as if it had been rounded twice.
   arithmetic with the first, repeats three test errors to within #value("nlc_engines").
 - The runs for overfitting are short, and the networks of highest NLC may be beyond float64. The
   share that can fit is therefore a lower bound.
-- The slides have 33 models on all of ImageNet's validation set. Only two of our models have the
+- The slides have 33 models on all of ImageNet's validation set. Only three of our models have the
   authors' weights.
 - The ranges are our reading of the documents' words. Another reader may draw them elsewhere, which
   is why each row gives the measured value.

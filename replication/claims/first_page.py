@@ -50,7 +50,7 @@ TOPICS = [
           "nlc_fig5_hypothesis_full_size nlc_fig5_hypothesis"),
     Topic("The NLC barely depends on the data set", "largest over smallest NLC", "",
           "nlc_data_independence"),
-    Topic("Scale, bias and width do not confound it", "share of the tests", "nlc_confounders",
+    Topic("Scale, bias and width do not confound it", "share that hold", "nlc_confounders",
           "nlc_confounders"),
     Topic("The NLC grows steadily from layer to layer", "largest jump", "nlc_fig4", "nlc_fig4"),
     Topic("Plain ReLU: a stable gradient hides a growing NLC", "growth of the gradient",
@@ -131,8 +131,8 @@ def _summed_up(id: str, text: str, parts: list[Claim], least: float) -> Claim:
     agree, unclear = verdicts.count(Verdict.REPLICATED), verdicts.count(Verdict.INCONCLUSIVE)
     share = Estimate(agree / count, agree / count, (agree + unclear) / count, count)
     measured = f"{share.value:.2f} ({agree} of {count}" + f", and {unclear} unclear" * bool(unclear)
-    bounds = f"at least {least:g}"
-    note = f"Rule: the share of its rows that are replicated is {bounds}. {IN_HINDSIGHT}"
+    bounds = "all" if least == 1 else f"at least {least:g}"
+    note = f"Rule: the share of its rows that are replicated is at least {least:g}. {IN_HINDSIGHT}"
     claim = Claim(id, text, "", f"{measured})", within(share, low=least), note, bounds=bounds)
     if missing := verdicts.count(Verdict.NOT_RUN):
         return claim.not_run(f"{missing} of its {count} rows are not run.")
