@@ -4,9 +4,9 @@
 #let tidy(words) = words.replace(regex("(^|[ (])-(\d)"), m => m.captures.join("−"))
 
 // A row's value with its interval, and the value alone.
-#let measured(id) = tidy(facts.claims.at(id).measured)
+#let measured(id) = tidy(facts.claims.at(id).measured).replace("n = ", "n\u{a0}=\u{a0}")
 #let value(id) = measured(id).split(" ").first()
-#let count(id) = measured(id).match(regex("n = ([\d,]+)")).captures.first()
+#let count(id) = measured(id).match(regex("=.([\d,]+)")).captures.first()
 
 // What the first group of `pattern` matches in a row's note.
 #let noted(id, pattern) = tidy(facts.claims.at(id).note.match(regex(pattern)).captures.first())
@@ -31,7 +31,8 @@
   set text(size: 7.6pt)
   set par(justify: false, leading: 0.45em)
   table(
-    columns: (2.7fr, 2.3fr, 2.15fr, 1.5fr, 1.15fr),
+    columns: (2.6fr, 2.2fr, 2.5fr, 1.6fr, 1.15fr),
+    align: left,
     inset: (x: 3pt, y: 2.6pt),
     stroke: (_, y) => (bottom: if y == 0 { 0.6pt } else { 0.2pt + gray }),
     table.header(..("Claim", "Rule", "Measured", "Scale", "Verdict").map(strong)),

@@ -5,6 +5,8 @@
 #set page(paper: "a4", margin: (x: 2.1cm, y: 2cm), numbering: "1")
 #set text(size: 10pt, lang: "en", region: "gb")
 #set par(justify: true)
+// The paper has tables of its own, which the text names.
+#show figure.where(kind: table): set figure(supplement: "Scorecard")
 #set heading(numbering: "1.1")
 
 #align(center)[
@@ -47,7 +49,8 @@ its best step size, with the paper's schedule. On waveform-noise we train all
 #count("nlc_fig2_waveform_full_size") networks at the paper's million parameters. On MNIST and
 CIFAR-10 we train #count("nlc_fig2_cifar10") each, at a twentieth of that size and on part of the
 data. Training is in float32 and every measurement in float64. No network is dropped: one that
-diverges counts with its error, and an NLC that float64 cannot resolve ranks last.
+diverges counts with its error, and an NLC that float64 cannot resolve ranks last. We chose that
+treatment with the results known, and it raises the correlations on waveform-noise.
 
 *Signatures.* We measure #count("affinity_criteria") pretrained ImageNet models on one batch of
 photographs, and pool their activations as the authors' code does. Where the slides train a model,
@@ -78,7 +81,7 @@ gradient is informative shrinks as the NLC grows, with a slope of
 #noted("nlc_fig1", "slope is (\S+)") on logarithmic axes. And lowering the NLC helps: diluting the
 nonlinearity improved a share of #measured("nlc_dilution") of the networks that we tried.
 
-#exhibit("nlc_fig2", width: 92%)
+#exhibit("nlc_fig2")
 
 #expect("inconclusive", "nlc_rule1_waveform_full_size")
 *The best NLC is hard to place.* At the paper's size, the tenth of networks with the lowest error
@@ -127,9 +130,11 @@ batchnorm. We added longer runs after seeing the first results; without them tha
 #expect("replicated", "nlc_fit_fixed_batches", "nlc_lower_rungs")
 Under batchnorm an example's output depends on the rest of its batch, and a high NLC amplifies that.
 Each reshuffle then looks like new data. We tested this explanation by keeping every example in one
-batch: the training error falls by #measured("nlc_fit_fixed_batches"). The small steps leave test
-errors alone. On a fair sample of the smaller networks, adding them to the search lowers the test
-error by #measured("nlc_lower_rungs"). So the main result does not depend on them.
+batch: the training error falls by #measured("nlc_fit_fixed_batches"), and
+#noted("nlc_fit_fixed_batches", "batches (\d+ of the \d+)") networks overfit. So shuffling explains a
+part of these failures. The small steps leave test
+errors alone. On a fair sample of the smaller networks, adding them to the search gains
+ #measured("nlc_lower_rungs"). So the main result does not depend on them.
 
 == The affinity score
 
@@ -140,7 +145,9 @@ error by #measured("nlc_lower_rungs"). So the main result does not depend on the
 ) <affinity-claims>
 
 #expect("replicated", "affinity_theorems", "affinity_scores", "affinity_median_densenet_121")
-*The theory and the printed scores replicate* (@affinity-claims). With the authors' own weights we
+*The theory and the printed scores replicate* (@affinity-claims). We read the slides'
+remark on equality as one on Gelbrich's bound: of the upper bound, beside which it is printed, it is
+false. With the authors' own weights we
 also get their signature. DenseNet-121 has a median score of #value("affinity_median_densenet_121"),
 where they publish #facts.claims.affinity_median_densenet_121.published. Skip connections cause the
 shaking of a signature, in a small ResNet and one seed: they add #measured("affinity_residual") to
@@ -152,7 +159,7 @@ The authors' code averages a convnet's positions, but a ViT's channels. If the p
 averaged, the gap is #measured("affinity_signatures_vit_positions"). Also, ViT-B/16 scores about as
 low as an output that ignores its input, so the score cannot say how non-linear it is.
 
-#exhibit("affinity_conventions", width: 88%)
+#exhibit("affinity_conventions")
 
 #expect("inconclusive", "affinity_accuracy_traditional", "affinity_clustering", "affinity_criteria")
 #expect("replicated", "affinity_history_median")
@@ -180,14 +187,14 @@ covariance, the share is #measured("nlc_fig3a_weighted"). Our factor of 3 is als
 figure whose axes span many orders of magnitude. Within a factor of 10 the share is
 #noted("nlc_fig3a", "factor of 10 it is ([\d.]+\d)").
 
-#exhibit("nlc_fig3", width: 92%)
+#exhibit("nlc_fig3")
 
 #expect("differs", "nlc_rule2_float32")
 *One network trains beyond a DBC of 300,* where the paper has none. Its DBC is
 #noted("nlc_rule2_float32", "has a DBC of (\d+)"), and the next is
 #noted("nlc_rule2_float32", "from (\d+) up"), so the edge lies somewhere in that gap. Our float32 is
 not why the others fail: trained again in float64,
-#noted("nlc_rule2_float32", "in float64, (\d+ of the \d+)") learn. At the paper's size on
+#noted("nlc_rule2_float32", "in float64, (\d+ of the \d+)") learns. At the paper's size on
 waveform-noise, all #count("nlc_rule2_float32_full_size") such networks stay at chance. The rule is
 sound, and its number is approximate.
 
