@@ -72,12 +72,17 @@ def save_figure(
     """
     write_table_csv(run.out / f"{name}.csv", numbers.drop(columns=BOOKKEEPING, errors="ignore"))
     caption = footer(run, numbers if evidence is None else evidence, detail)
-    return save_picture(run.out / name, figure, caption)
+    as_recorded = run.profile.name == "standard" and not run.changes
+    return save_picture(run.out / name, figure, caption, as_recorded)
 
 
-def save_picture(stem: Path, figure: Figure, caption: str) -> Image:
-    """Below the figure stand its notebook's title and advice on reading it, and then `caption`."""
+def save_picture(stem: Path, figure: Figure, caption: str, as_recorded: bool = True) -> Image:
+    """Below the figure stand its notebook's title and advice on reading it, and then `caption`.
+
+    The advice was written for the recorded results, and says so under any others.
+    """
     title, advice = captions().get(stem.name, ("", ""))
+    advice = advice if as_recorded else f"As written for the recorded results: {advice}"
     notes, drop = [], 4.0  # points below the figure
     for text, size, colour in (
         (title and f"{_sentence(title)} {advice}", 8.5, "black"),
