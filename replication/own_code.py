@@ -38,15 +38,18 @@ def import_callable(reference: str) -> Callable[..., Any]:
     """What `module:name` names. A module in the working folder is read from its file each time."""
     module, _, name = reference.partition(":")
     try:
-        with files_read_afresh():
+        with files_read_afresh(keep=True):
             return reduce(getattr, name.split("."), importlib.import_module(module))  # type: ignore[return-value]
     except (ImportError, AttributeError, ValueError) as error:
         raise BadInput(f"cannot import {reference}: {error}") from error
 
 
 @contextmanager
-def files_read_afresh() -> Iterator[None]:
-    """Inside, the working folder's modules are imported again. Afterwards the old ones return."""
+def files_read_afresh(keep: bool = False) -> Iterator[None]:
+    """Inside, the working folder's modules are imported again. Afterwards the old ones return.
+
+    Without `keep`, the new ones are all forgotten, so that what they define is pickled by value.
+    """
     if str(Path.cwd()) not in sys.path:  # an installed command does not search it by itself
         sys.path.append(str(Path.cwd()))
     importlib.invalidate_caches()
@@ -60,7 +63,8 @@ def files_read_afresh() -> Iterator[None]:
     try:
         yield
     finally:
-        set_aside()
+        if not keep:
+            set_aside()
         sys.modules.update(old)
         sys.dont_write_bytecode = wrote_bytecode
 

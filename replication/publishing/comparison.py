@@ -15,8 +15,14 @@ ERROR_TOLERANCE = 0.05
 
 AMPLIFICATIONS = ("nlc", "dbc", "median_dbc", "input_gvcs", "grad_norm")
 TRAINED_ERRORS = {"test_error", "validation_error"}
+RETRAINED_ERRORS = (
+    "fitted_test_error",
+    "generated_test_error",
+    "lower_test_error",
+    "lower_validation_error",
+)
 # Neighbouring step sizes often do equally well, and these all depend on which of them won.
-OF_ONE_RUN = ("run_", "last_", "fitted_", "step_size", "train_error", "engine")
+OF_ONE_RUN = ("run_", "last_", "fitted_train", "fitted_rung", "step_size", "train_error", "engine")
 
 
 class Comparison(NamedTuple):
@@ -38,6 +44,7 @@ SAMPLED_SCORE = Tolerance(absolute=0.02)  # of networks that may be chaotic
 BY_NAME = {
     "region": Tolerance(0.1),
     "jacobian_covariance": Tolerance(0.05),  # it hangs on a matrix's smallest eigenvalues
+    **dict.fromkeys(RETRAINED_ERRORS, Tolerance(absolute=2 * ERROR_TOLERANCE)),
     "chance_error": Tolerance(absolute=1e-9),
     **dict.fromkeys(("affinity", "cka", "r2", "floor", "sparsity"), SCORE),
     **dict.fromkeys(("norm", "entropy"), Tolerance(1e-3, 1e-3)),  # differences, in float32
@@ -48,7 +55,7 @@ BY_NAME = {
 
 def training_repeats(result: Result) -> bool:
     """False if a sampled network was trained, and none of what came of it can be compared."""
-    if not any(name.endswith("test_error") for name in result):
+    if "test_error" not in result:
         return True
     return all(result.get(name, math.inf) < MILD_NLC for name in ("nlc", "dbc"))
 

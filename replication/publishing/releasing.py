@@ -31,7 +31,11 @@ def release(run: Run) -> Iterator[Check]:
     unusable: set[Source] = set()
     checked: list[Task] = []
     for task, record in sorted(reached, key=lambda pair: pair[1]["cost"]["seconds"]):
-        if _traits(task) <= covered or unusable & {*task.sources.values()} or not can_check(record):
+        # A slow record is taken only for an edit that no quicker one has tried.
+        slow = not code.edits(task.modules).keys() <= _edits_reached(code, checked)
+        if _traits(task) <= covered or unusable & {*task.sources.values()}:
+            continue
+        if not can_check(record, slow):
             continue
         if faults := source_faults(run, task, record):
             unusable.update(faults)

@@ -9,7 +9,7 @@ from replication.networks import catalogue
 from replication.networks.catalogue import ZooEntry
 from replication.networks.own import is_factory
 from replication.networks.zoo import check_name
-from replication.own_code import import_callable
+from replication.own_code import files_read_afresh, import_callable
 
 # To save time, the standard profile shows each of these one batch of photographs, and no second.
 ONE_PASS = (
@@ -67,7 +67,11 @@ def _entries(_: str, name: Any) -> tuple[ZooEntry, ...]:
 
 def _new_entry(name: str) -> ZooEntry:
     """Its family is the longest one that its name holds, and otherwise `OTHER`, with no year."""
-    (import_callable if is_factory(name) else check_name)(name)
+    if is_factory(name):
+        with files_read_afresh():
+            import_callable(name)
+    else:
+        check_name(name)
     title = name.partition(":")[2]
     letters = "".join(filter(str.isalpha, title.lower()))
     held = [each for each in catalogue.YEARS if each.lower().replace(" ", "") in letters]
