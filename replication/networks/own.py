@@ -125,7 +125,7 @@ def _call_factory(name: str) -> nn.Module:
         forms = "torchvision:NAME, timm:NAME, hf:REPO or package.module:factory"
         raise BadInput(f"{name!r} is not of the form {forms}")
     try:
-        with own_randomness(), files_read_afresh():
+        with own_randomness(), files_read_afresh(keep=True):
             model = getattr(importlib.import_module(module_name), factory)()
     except Exception as error:  # it is the user's code, and may raise anything
         raise BadInput(f"calling {name}() failed: {type(error).__name__}: {error}") from error

@@ -15,6 +15,7 @@ from replication.errors import BadInput
 from replication.networks.own import is_factory, load_any_model
 from replication.networks.randomness import own_randomness
 from replication.networks.zoo import ImageModel, load_model
+from replication.own_code import files_read_afresh
 from replication.store.syntax import digest
 
 _moving = threading.Lock()
@@ -33,7 +34,8 @@ class Weights:
 
     def load(self, locations: object) -> ImageModel:
         if is_factory(self.name):
-            return OwnModel(**vars(load_any_model(self.name)))
+            with files_read_afresh():  # so that its classes go to a worker by value
+                return OwnModel(**vars(load_any_model(self.name)))
         return self._laid_out(load_model(self.name)) if self.pretrained else self.stand_in()
 
     def stand_in(self) -> ImageModel:

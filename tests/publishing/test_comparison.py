@@ -44,11 +44,5 @@ def test_a_value_that_is_no_longer_computed_differs():
 def test_every_studys_record_agrees_with_itself_and_not_with_other_numbers(folder):
     result = Store(RECORDED, read_only=True).load(folder.name, min(folder.iterdir()).stem)["result"]
     assert faults(result, result) == []
-    if folder.name != "overfitting":  # all of its values come from one chaotic run
-        text = json.dumps(result)
-        assert faults(
-            result,
-            json.loads(
-                text, parse_float=lambda x: 1e3 * float(x) + 1, parse_int=lambda x: int(x) + 1
-            ),
-        )
+    spoilt = {"parse_float": lambda x: 1e3 * float(x) + 1, "parse_int": lambda x: int(x) + 1}
+    assert faults(result, json.loads(json.dumps(result), **spoilt))
