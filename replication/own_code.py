@@ -31,7 +31,8 @@ def is_own_module(name: str) -> bool:
     module = sys.modules.get(name)
     spec = getattr(module, "__spec__", None) if module else importlib.util.find_spec(name)
     places = spec and (spec.submodule_search_locations or [spec.origin or ""])
-    return any(Path(each).is_absolute() and not each.startswith(LIBRARIES) for each in places or [])
+    folders = (str(each) for each in places or [] if Path(each).is_absolute())
+    return any(not each.startswith(LIBRARIES) for each in folders)
 
 
 def import_callable(reference: str) -> Callable[..., Any]:
