@@ -15,6 +15,7 @@ from replication.errors import ReplicationError
 from replication.execution.devices import device_name, one_thread, resolve_device
 from replication.numerics import tf32
 from replication.store.code import Code, imported_otherwise
+from replication.store.imports import patched_names
 from replication.store.keys import Description, Source, keyed_fields, source_name
 from replication.store.records import Record
 from replication.training.replay import own_stream
@@ -109,7 +110,8 @@ def perform(task: Task, device: str, digests: dict[str, str], /, **loaded: Any) 
 
 
 def _require_code(digests: dict[str, str]) -> None:
-    if differing := imported_otherwise(digests):
+    patches = (f"{module}.{name}" for module in digests for name in patched_names(module))
+    if differing := imported_otherwise(digests) or ", ".join(patches):
         raise ReplicationError(
             f"a worker's package differs from this run's ({differing}). "
             "Give every worker the same files, and restart them"

@@ -96,7 +96,8 @@ class Work:
             role: Parcel(f"{source_name(source)} {job.descriptions[role]}", loaded[role])
             for role, source in task.sources.items()
         }
-        call = partial(perform, task, self.device, lookup.code.reached(task.modules))
+        digests = lookup.code.reached(task.modules) if lookup.has_key(task) else {}
+        call = partial(perform, task, self.device, digests)
         return {self.pool.submit(call, parcels): job}
 
     def _may_be_a_victim(self, job: Job, error: BaseException) -> bool:

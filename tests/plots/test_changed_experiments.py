@@ -73,13 +73,13 @@ def table():
 
 PLOTS = {
     "figure 2": (lambda: nlc_training.nlc_against_error(THREE), 2),
-    "figure 3": (lambda: nlc_training.robustness(THREE[:0], THREE[:0], THREE), 3),
+    "figure 3": (lambda: nlc_training.robustness(THREE[:0], THREE[:0], THREE), 5),
     "figure 5": (lambda: nlc_training.depth_against_error(THREE), 1),
     "overfitting": (lambda: nlc_failures.overfitting(THREE), 1),
     "collapse": (lambda: nlc_failures.collapse(THREE), 2),
-    "scale": (lambda: nlc_scale.sizes(THREE, scale.summary(THREE)), 6),
-    "predictors": (lambda: bridge.predictors(predictors.ranking(THREE)), 4),
-    "search": (search, 3),
+    "scale": (lambda: nlc_scale.sizes(THREE, scale.summary(THREE)), 4),
+    "predictors": (lambda: bridge.predictors(predictors.ranking(THREE)), 1),
+    "search": (search, 2),
     "table 2": (lambda: tables.table_with_curves(table(), table()[:1].astype(float)), 4),
     "maps": (maps, 1),
     "heat maps": (lambda: affinity_functions.heat_maps(map_scores()), 2),

@@ -11,8 +11,8 @@ import torch
 
 from replication import nonlinearity_coefficient, trained_networks
 from replication.config import paths
-from replication.datasets.classification import Subset
 from replication.errors import BadInput
+from replication.execution.sources import Sources
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
@@ -59,7 +59,6 @@ def test_an_architecture_that_chose_the_forms_is_not_held_out_at_another_size():
     new = rows[:5].assign(variant="new", number=range(100, 105))
     ranking = predictors.ranking(pd.concat([first, large, new], ignore_index=True))
     assert [axes.get_title() for axes in bridge.predictors(ranking).axes[:3]] == [
-        "waveform\nchose the forms, n = 4 and 4",
         "large\n6 held out, n = 10 and 10",
         "new networks\nheld out, n = 5 and 5",
     ]
@@ -153,7 +152,9 @@ def waves_as_recorded(monkeypatch):
     """Generated waves, under the fingerprint of the real ones."""
     manifest = json.loads((paths.RECORDED / "manifest.json").read_bytes())
     (real,) = {each["fingerprint"] for each in manifest.values() if "waveform" in each["label"]}
-    monkeypatch.setattr(Subset, "load", lambda self, _: replace(self.stand_in(), fingerprint=real))
+    monkeypatch.setattr(
+        Sources, "_real_or_stand_in", lambda _, s: (replace(s.stand_in(), fingerprint=real), False)
+    )
 
 
 def test_the_benchmark_rebuilds_the_networks_that_were_trained(waves_as_recorded, tmp_path):
@@ -173,7 +174,7 @@ def test_the_benchmark_rebuilds_the_networks_that_were_trained(waves_as_recorded
 
 
 def test_the_benchmark_refuses_other_data_and_trains_nothing(monkeypatch):
-    monkeypatch.setattr(Subset, "load", lambda self, _: self.stand_in())
+    monkeypatch.setattr(Sources, "_real_or_stand_in", lambda _, source: (source.stand_in(), False))
     with pytest.raises(BadInput, match="no records for this copy"):
         trained_networks("waveform")
     with pytest.raises(BadInput, match="first, new, full size"):

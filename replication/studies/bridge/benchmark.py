@@ -69,6 +69,8 @@ def trained_networks(
     require_one_of("data set", dataset, ALL_DATASETS)
     require_one_of("sample", sample, SAMPLES)
     run = Run("standard", data=data, device="cpu", jobs=1)
+    if changes := run.changes_to(training.__name__):
+        raise BadInput(f"the recorded networks do not apply to {changes}")
     searches = [each for each in SAMPLES[sample](run) if each.labels["dataset"] == dataset]
     if not searches:
         raise BadInput(f"the {sample} sample has no networks on {dataset}")
