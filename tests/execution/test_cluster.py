@@ -10,7 +10,7 @@ import torch
 from replication.errors import ReplicationError
 from replication.execution.cluster import cluster_pool
 from replication.execution.pools import Parcel
-from replication.networks import mlp
+from replication.store.code import Code
 from replication.studies import informative_region, training
 from tests.execution.jobs import attempts, squares
 
@@ -44,9 +44,10 @@ def test_one_job_two_jobs_and_dask_agree_and_take_an_own_activation(new_run, tmp
 
 
 def test_a_worker_with_other_code_is_refused(new_run, cluster, monkeypatch):
-    monkeypatch.setattr(mlp, "EPSILON", 0.1)
+    monkeypatch.setattr(Code, "reached", lambda *_: {"replication.networks.mlp": "another"})
+    monkeypatch.setattr(Code, "require_current", lambda *_: None)
     run = new_run(scheduler=cluster.scheduler_address)
-    with pytest.raises(ReplicationError, match=r"worker's package differs.*mlp\.EPSILON"):
+    with pytest.raises(ReplicationError, match=r"worker's package differs.*networks\.mlp"):
         run.compute(informative_region.tasks(run)[:1])
     assert not run.store.folder.exists()
 

@@ -8,6 +8,7 @@ import torch
 from replication.errors import BadInput
 from replication.execution import devices
 from replication.execution.pools import Parcel, local_pool
+from replication.networks import weights
 
 
 class Counted:
@@ -33,7 +34,7 @@ def test_a_worker_is_sent_a_source_once_and_serves_the_next_study():
 
 def test_copies_for_threads_share_their_weights_but_not_their_hooks():
     model, device = torch.nn.Linear(2, 2), torch.device("meta")
-    first, second = (devices.shared_copy(model, device) for _ in range(2))
+    first, second = (weights.shared_copy(model, device) for _ in range(2))
     first.register_forward_hook(print)
     assert first.weight is second.weight
     assert (first.weight.device, model.weight.device.type) == (device, "cpu")
