@@ -11,7 +11,6 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from replication.config.settings import Size
 from replication.datasets.dataset import Dataset
 from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture
@@ -23,8 +22,6 @@ from replication.training.problem import Problem, classification_error, make_pro
 from replication.training.schedule import Schedule
 from replication.training.search import loss_step_size
 from replication.training.trainer import train
-
-ARCHITECTURES = Size(250, standard=150)  # the first so many, of which the failing ones are taken
 
 VERSION = 1
 HIGH_NLC = 10
@@ -99,7 +96,7 @@ def _ladders(run: Run) -> tuple[list[Task], float, float]:
     chance = max((result["chance_error"] for _, result in finished), default=0)
     ladders = [
         _to_fit(search, fixed)
-        for search, result in finished[: ARCHITECTURES(run)]
+        for search, result in finished
         if result["nlc"] > HIGH_NLC and result["dbc"] <= training.EXCESSIVE_DBC
         if result["test_error"] > (best + chance) / 2
         for fixed in ([False, True] if search.labels["normalisation"] == "batch" else [False])
