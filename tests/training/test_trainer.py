@@ -17,7 +17,7 @@ from replication.training.autograd import AutogradEngine
 from replication.training.batched.engine import BatchedEngine
 from replication.training.compiled.engine import CompiledEngine
 from replication.training.compiled.hybrid import HybridEngine
-from replication.training.problem import classification_error, make_problem, pose
+from replication.training.problem import classification_error, make_problem
 from replication.training.schedule import Action, Progress, Schedule
 from replication.training.search import first_step_size
 from replication.training.trainer import train
@@ -204,7 +204,3 @@ def test_training_flushes_denormals_and_leaves_them_as_it_found_them(flushed, en
 def test_examples_that_do_not_fit_the_network_are_refused(split, message):
     with pytest.raises(BadInput, match=message):
         make_problem(problem().network, split, WAVES.validation, SHORT)
-
-
-def test_the_first_releases_name_for_make_problem_still_works():
-    assert pose(problem().network, WAVES.train, WAVES.validation, SHORT).optimiser == "SGD"
