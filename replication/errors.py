@@ -23,3 +23,12 @@ def require_one_of(kind: str, value: object, valid: Collection[object]) -> None:
     """Refuse a `value` that is not in `valid`, listing the valid ones."""
     if value not in valid:
         raise BadInput(f"unknown {kind} {value!r}; choose from: {', '.join(map(str, valid))}")
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Whether `error`, or its cause, is that. On a CPU, PyTorch has only words for it."""
+    if error is None:
+        return False
+    words = ("can't allocate memory", "out of memory")
+    said = isinstance(error, RuntimeError) and any(each in str(error) for each in words)
+    return said or isinstance(error, MemoryError) or is_out_of_memory(error.__cause__)

@@ -128,6 +128,17 @@ class UnprojectedSubset(Subset):
         return rows
 
 
+@dataclass(frozen=True)
+class ImageSubset(UnprojectedSubset):
+    """Those images as (n, channels, height, width). A table stays a table."""
+
+    def _prepare(self, raw: Raw, label: str) -> Dataset:
+        data, shape = super()._prepare(raw, label), raw.train.inputs.shape[1:]
+        if self.entry.dimensions is None:
+            return data
+        return data.mapped(lambda rows: rows.view(len(rows), *shape[:2], -1).movedim(3, 1))
+
+
 @lru_cache(maxsize=2)
 def _basis(name: str, seed: int, pixels: int, dimensions: int) -> torch.Tensor:
     """Kept, since every subset of a data set is projected alike."""

@@ -1,6 +1,8 @@
 """Labelled data in memory."""
 
 import hashlib
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -58,7 +60,18 @@ class Dataset:
 
     @property
     def features(self) -> int:
-        return self.train.inputs.shape[1]
+        return math.prod(self.shape)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one input."""
+        return tuple(self.train.inputs.shape[1:])
+
+    def mapped(self, function: Callable[[Tensor], Tensor]) -> "Dataset":
+        """With `function` applied to the inputs of each split."""
+        splits = (self.train, self.validation, self.test)
+        new = (Split(function(each.inputs).contiguous(), each.labels) for each in splits)
+        return Dataset(self.label, self.fingerprint, self.classes, *new)
 
 
 def fingerprint(*splits: Split) -> str:

@@ -8,9 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from functools import partial
 
-import torch
-
-from replication.errors import ReplicationError
+from replication.errors import ReplicationError, is_out_of_memory
 from replication.execution.lookup import Lookup
 from replication.execution.pools import Parcel, Pool, WorkerLost
 from replication.execution.progress import ProgressBar
@@ -107,7 +105,7 @@ class Work:
         if isinstance(error, WorkerLost):
             self.progress.say(f"A worker died; another takes over {job.task}.")
             return True
-        if _is_out_of_memory(error) and self.pool.capacity() > 1:
+        if is_out_of_memory(error) and self.pool.capacity() > 1:
             self.progress.say(f"{job.task} ran out of memory, and will be tried again alone.")
             job.attempts = ATTEMPTS - 1
             return True
@@ -121,9 +119,3 @@ class Work:
             self.progress.say("".join(traceback.format_exception(error)))
         self.failures.append((job.task, error))
         self.progress.advance(job.weight)
-
-
-def _is_out_of_memory(error: BaseException) -> bool:
-    """PyTorch has a class for it on GPUs, and only words on CPUs."""
-    on_cpu = isinstance(error, RuntimeError) and "can't allocate memory" in str(error)
-    return on_cpu or isinstance(error, MemoryError | torch.OutOfMemoryError)

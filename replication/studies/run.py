@@ -144,7 +144,7 @@ class Run:
             return folder
         if not (self.changes or self.fresh or self.unrecorded or someone_is_there()):
             return folder
-        self._say_once(f"Exhibits go to {paths.TRIALS}, and leave the committed gallery as it is.")
+        self.say_once(f"Exhibits go to {paths.TRIALS}, and leave the committed gallery as it is.")
         return paths.TRIALS
 
     def tasks(self, studies: Iterable[str] | None = None) -> list[Task]:
@@ -197,7 +197,7 @@ class Run:
         if len(frame):
             self.unrecorded |= not frame.recorded.all()
             if frame.recorded.any():
-                self._say_once("Using recorded results; the option `fresh` recomputes them.")
+                self.say_once("Using recorded results; the option `fresh` recomputes them.")
         return frame.assign(changed=self.changes_to(study, lookup.code))
 
     def check_code(self, tasks: Sequence[Task], code: Code) -> None:
@@ -208,7 +208,7 @@ class Run:
             fate = "gets results of its own"
             if code.unseen(modules):
                 fate = "is computed here each time, since only the package's files give keys"
-            self._say_once(f"This run has {words}. What depends on it {fate}.")
+            self.say_once(f"This run has {words}. What depends on it {fate}.")
 
     @contextmanager
     def work(
@@ -242,7 +242,7 @@ class Run:
             code.forget_caches()
             self.sources.loaded.clear()
 
-    def _say_once(self, message: str) -> None:
+    def say_once(self, message: str) -> None:
         if message not in self._said:
             self._said.add(message)
             print(message)

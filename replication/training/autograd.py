@@ -1,22 +1,25 @@
-"""The engine of last resort: the network's own forward pass and loss, one run at a time.
+"""The engine for any network: the network's own forward pass and loss, one run at a time.
 
-It trains a network that a reader has edited into something that the fast engines do not compute.
+It trains what the fast engines do not compute: another family's networks, or an edited MLP.
 """
 
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor
-from torch.nn.utils import parameters_to_vector
+from torch import Tensor, nn
 
-from replication.networks.mlp import MLP
+from replication.networks.randomness import own_randomness
+from replication.numerics import derive_seed
 from replication.training import optimisers
 from replication.training.engine import Engine
-from replication.training.problem import Problem, predict, with_weights
+from replication.training.problem import Problem, load_statistics, predict, statistics, with_weights
 
 
 class AutogradEngine(Engine):
-    """Its weights are one vector, and a copy of the network for each run has views into it."""
+    """Its weights are one vector, and a copy of the network for each run has views into it.
+
+    The vector ends with the network's `statistics`, so that a rewind restores them too.
+    """
 
     name = "autograd"
 
@@ -29,21 +32,34 @@ class AutogradEngine(Engine):
         return 1
 
     @staticmethod
-    def pack(network: MLP) -> list[Tensor]:
-        return [parameters_to_vector(network.parameters()).view(1, 1, 1, -1)]
+    def pack(network: nn.Module) -> list[Tensor]:
+        tensors = (*network.parameters(), *statistics(network))
+        return [torch.cat([each.flatten() for each in tensors]).view(1, 1, 1, -1)]
 
     def unpack(self, state: list[Tensor], run: int) -> Tensor:
         return state[0][0, run, 0].clone()
 
     def train_epoch(self, number: int, step_sizes: Sequence[float]) -> None:
         problem, rates = self.problem, self.state[0].new_tensor(step_sizes).view(-1, 1, 1)
-        for rows in problem.epoch_batches(number):
-            gradients = [problem.gradient(network.train(), rows) for network in self.networks]
-            gradient = torch.stack(gradients).view_as(self.state[0])
-            if problem.optimiser == "Adam":
-                optimisers.adam_step(self.state, [gradient], rates)
-            else:
-                self.state[0].addcmul_(gradient, rates, value=-1)
+        count = sum(each.numel() for each in problem.network.parameters())
+        gradient, kept = torch.zeros_like(self.state[0]), self.state[0][0, :, 0, count:]
+        for network, values in zip(self.networks, kept, strict=True):
+            load_statistics(network.train(), values)
+        with own_randomness(derive_seed(problem.seed, "dropout", number), gradient.device):
+            for rows in problem.epoch_batches(number):
+                for run, network in enumerate(self.networks):
+                    gradient[0, run, 0, :count] = problem.gradient(network, rows)
+                self._step(gradient, rates)
+        for network, values in zip(self.networks, kept, strict=True):
+            values.copy_(self.pack(network)[0].detach()[0, 0, 0, count:])
+
+    def _step(self, gradient: Tensor, rates: Tensor) -> None:
+        if self.problem.optimiser == "Adam":
+            optimisers.adam_step(self.state, [gradient], rates)
+        elif self.problem.optimiser == "momentum":
+            optimisers.momentum_step(self.state[0], self.state[1], gradient, rates)
+        else:
+            self.state[0].addcmul_(gradient, rates, value=-1)
 
     def validation_outputs(self) -> Tensor:
         inputs, batch_size = self.problem.validation.inputs, self.problem.schedule.batch_size

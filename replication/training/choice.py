@@ -30,10 +30,14 @@ REWRITTEN = [f"replication.training.{name}" for name in ("autograd", "optimisers
 
 def choose_engine(problem: Problem, batched: bool = False) -> type[Engine]:
     """On a CPU: compiled if it has the activation's formula, and otherwise hybrid. On any other
-    device, or on demand: batched.
+    device, or on demand: batched. For another family than the paper's: autograd.
 
     If that engine disagrees with the network, a warning says so, and autograd takes over.
     """
+    if not isinstance(problem.network, MLP):
+        return AutogradEngine
+    if problem.optimiser == "momentum":
+        return _fall_back("the fast engines have no momentum")
     inputs, code = problem.train.inputs, Code()
     if frozen := [
         name for name in code.patched if name.startswith("replication.training.compiled")

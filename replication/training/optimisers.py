@@ -1,4 +1,4 @@
-"""The state of SGD and Adam, and Adam's update in torch's operators, with a step size for each run.
+"""The optimisers' states, and their updates in torch's operators, with a step size for each run.
 
 Every tensor is (·, runs, ·, ·). SGD needs no function: an engine adds its gradient to the weights.
 """
@@ -6,20 +6,28 @@ Every tensor is (·, runs, ·, ·). SGD needs no function: an engine adds its gr
 import torch
 from torch import Tensor
 
-OPTIMISERS = ("SGD", "Adam")
+OPTIMISERS = ("SGD", "Adam", "momentum")
+MOMENTUM = 0.9
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8  # the defaults of `torch.optim.Adam`
 
 
 def initial_state(optimiser: str, weights: list[Tensor]) -> list[Tensor]:
-    """The weights, and for Adam their first moments, their second, and the count of steps."""
+    """The weights, and then their velocities, or Adam's two moments and its count of steps."""
     if optimiser == "SGD":
         return weights
+    if optimiser == "momentum":
+        return [*weights, *map(torch.zeros_like, weights)]
     moments = [torch.zeros_like(each) for each in 2 * weights]
     return [*weights, *moments, weights[0].new_zeros(1, weights[0].shape[1], 1, 1)]
 
 
 def weights_of(optimiser: str, state: list[Tensor]) -> list[Tensor]:
     return state if optimiser == "SGD" else state[: len(state) // 3]
+
+
+def momentum_step(weights: Tensor, velocity: Tensor, gradient: Tensor, step_sizes: Tensor) -> None:
+    """v ← μ v + ∇θ and θ ← θ − η v, as in `torch.optim.SGD`."""
+    weights.addcmul_(velocity.mul_(MOMENTUM).add_(gradient), step_sizes, value=-1)
 
 
 def adam_step(state: list[Tensor], gradients: list[Tensor], step_sizes: Tensor) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -10,16 +11,19 @@ from torch.nn import functional as F
 from replication.datasets.dataset import Split
 from replication.errors import BadInput, require_one_of
 from replication.networks.mlp import MLP
+from replication.networks.randomness import own_randomness
 from replication.numerics import batches, generator, quadratic_mean
 from replication.training.optimisers import OPTIMISERS
 from replication.training.schedule import Schedule
 
+Network = TypeVar("Network", bound=nn.Module)
+
 
 @dataclass(frozen=True)
-class Problem:
+class Problem(Generic[Network]):
     """What all the runs of one search share. The data has the network's dtype and device."""
 
-    network: MLP
+    network: Network
     train: Split
     validation: Split
     output_scale: float
@@ -31,7 +35,7 @@ class Problem:
         """Cross-entropy of f_L / c, where c = Q f_L was measured before training."""
         return F.cross_entropy(outputs / self.output_scale, labels)
 
-    def gradient(self, network: MLP, rows: Tensor) -> Tensor:
+    def gradient(self, network: nn.Module, rows: Tensor) -> Tensor:
         """Of the loss on some training `rows`, as one vector. A frozen weight's is 0."""
         with torch.enable_grad():
             loss = self.loss(network(self.train.inputs[rows]), self.train.labels[rows])
@@ -54,7 +58,7 @@ class Problem:
 
 
 def make_problem(
-    network: MLP,
+    network: Network,
     train: Split,
     validation: Split,
     schedule: Schedule,
@@ -62,16 +66,20 @@ def make_problem(
     dtype: torch.dtype = torch.float32,
     device: torch.device | str = "cpu",
     seed: int = 0,
-) -> Problem:
+) -> Problem[Network]:
     """The problem of training a copy of `network` in `dtype` on `device`."""
     require_one_of("optimiser", optimiser, OPTIMISERS)
-    _check_examples("training", train, network)
-    _check_examples("validation", validation, network)
+    if isinstance(network, MLP):
+        _check_examples("training", train, network)
+        _check_examples("validation", validation, network)
     network = copy.deepcopy(network).to(dtype).to(device)
     network.zero_grad()
     train, validation = train.to(device, dtype), validation.to(device, dtype)
-    outputs = predict(network, train.inputs, network.widest_batch(schedule.batch_size))
+    with own_randomness(seed, train.inputs.device):
+        outputs = predict(network, train.inputs, widest_batch(network, schedule.batch_size))
     scale = float(quadratic_mean(outputs.cpu().double()))
+    if not scale and not isinstance(network, MLP):  # as with a last layer that starts at 0
+        scale = 1.0
     return Problem(network, train, validation, scale, schedule, optimiser, seed)
 
 
@@ -89,25 +97,50 @@ def _check_examples(role: str, split: Split, network: MLP) -> None:
         )
 
 
-def with_weights(network: MLP, weights: Tensor) -> MLP:
-    """A copy of `network` whose parameters are views of the vector `weights`, on its device."""
+def statistics(network: nn.Module) -> list[Tensor]:
+    """The buffers that a pass may change, such as batchnorm's running mean."""
+    fixed = network.projection if isinstance(network, MLP) else None
+    return [each for each in network.buffers() if each.is_floating_point() and each is not fixed]
+
+
+def with_weights(network: Network, weights: Tensor) -> Network:
+    """A copy of `network` whose parameters are views of the vector `weights`, on its device.
+
+    If the vector goes on after the parameters, the rest is copied into the `statistics`.
+    """
     parameters = list(network.parameters())
-    views = weights.split([each.numel() for each in parameters])
+    sizes = [each.numel() for each in parameters]
+    *views, rest = weights.split([*sizes, len(weights) - sum(sizes)])
     replacements = {
         id(old): nn.Parameter(view.view_as(old), old.requires_grad)
         for old, view in zip(parameters, views, strict=True)
     }
-    return copy.deepcopy(network, replacements).to(weights.device)
+    network = copy.deepcopy(network, replacements).to(weights.device)
+    if len(rest):
+        load_statistics(network, rest)
+    return network
+
+
+def load_statistics(network: nn.Module, values: Tensor) -> None:
+    buffers = statistics(network)
+    for each, part in zip(buffers, values.split([b.numel() for b in buffers]), strict=True):
+        each.detach().copy_(part.view_as(each))
+
+
+def widest_batch(network: nn.Module, batch_size: int) -> int:
+    return network.widest_batch(batch_size) if isinstance(network, MLP) else batch_size
 
 
 @torch.no_grad()
-def predict(network: MLP, inputs: Tensor, batch_size: int) -> Tensor:
-    return torch.cat([network(batch) for batch in batches(inputs, batch_size)])
+def predict(network: nn.Module, inputs: Tensor, batch_size: int) -> Tensor:
+    """On copies of the inputs, since a network may work in place."""
+    return torch.cat([network(batch.clone()) for batch in batches(inputs, batch_size)])
 
 
-def classification_error(network: MLP, split: Split, batch_size: int) -> float:
+def classification_error(network: nn.Module, split: Split, batch_size: int) -> float:
     """The fraction misclassified. An output that is not finite counts as a mistake."""
-    split = split.to(network.projection.device, network.projection.dtype)
-    outputs = predict(network, split.inputs, network.widest_batch(batch_size))
+    weights = next(network.parameters())
+    split = split.to(weights.device, weights.dtype)
+    outputs = predict(network, split.inputs, widest_batch(network, batch_size))
     wrong = (outputs.argmax(1) != split.labels) | ~outputs.isfinite().all(1)
     return int(wrong.sum()) / len(split)

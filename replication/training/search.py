@@ -4,13 +4,16 @@ Step sizes are the rungs of a ladder, η₀·3ᵏ. The paper climbs it one run a
 trains several rungs at once, and the paper's rule then reads their errors in order.
 """
 
+import copy
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import torch
+from torch import Tensor
 
+from replication.networks.randomness import own_randomness
 from replication.numerics import quadratic_mean
 from replication.training.choice import choose_engine
 from replication.training.problem import Problem
@@ -103,14 +106,19 @@ def first_step_size(problem: Problem) -> float:
     if problem.optimiser == "Adam":
         return FIRST_RELATIVE_STEP * float(quadratic_mean(theta))
 
-    gradient = problem.gradient(problem.network, problem.epoch_batches(0)[0])
-    ratio = float(theta.norm() / gradient.cpu().double().norm())
+    ratio = float(theta.norm() / _first_gradient(problem).norm())
     # Without a finite, non-zero gradient no step size can train, and the runs will record that.
     return FIRST_RELATIVE_STEP * (ratio if 0 < ratio < math.inf else 1.0)
 
 
 def loss_step_size(problem: Problem) -> float:
     """1/‖∇θ‖², the SGD step size whose first update changes the loss by about 1."""
-    gradient = problem.gradient(problem.network, problem.epoch_batches(0)[0])
-    size = float(gradient.cpu().double().norm())
+    size = float(_first_gradient(problem).norm())
     return size**-2 if 1e-100 < size < 1e100 else 1.0
+
+
+def _first_gradient(problem: Problem) -> Tensor:
+    """On a copy of the network, since a pass may change its statistics."""
+    network, rows = copy.deepcopy(problem.network), problem.epoch_batches(0)[0]
+    with own_randomness(problem.seed, rows.device):
+        return problem.gradient(network, rows).cpu().double()

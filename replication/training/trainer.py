@@ -7,31 +7,34 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from replication.networks.mlp import MLP
 from replication.training.choice import choose_engine
 from replication.training.cpu import flushed_denormals, keep_freed_memory
 from replication.training.engine import Engine
-from replication.training.problem import Problem, with_weights
+from replication.training.problem import Network, Problem, with_weights
 from replication.training.replay import own_stream
 from replication.training.schedule import Action, Progress
 
 
 @dataclass(frozen=True)
 class TrainedRun:
-    """A finished run. Its weights are vectors, in the order of the network's `parameters()`."""
+    """A finished run. Its weights are vectors, as `with_weights` takes them."""
 
     progress: Progress
     engine: str
     best_weights: Tensor
     unrewound_weights: Tensor
 
-    def network(self, untrained: MLP) -> MLP:
+    def network(self, untrained: Network) -> Network:
         """A copy of `untrained` with the weights of this run's lowest validation error."""
-        return with_weights(untrained, self.best_weights.to(untrained.projection, copy=True))
+        return _trained(untrained, self.best_weights)
 
-    def unrewound_network(self, untrained: MLP) -> MLP:
+    def unrewound_network(self, untrained: Network) -> Network:
         """A copy with the last weights before the first rewind: no early stopping shaped them."""
-        return with_weights(untrained, self.unrewound_weights.to(untrained.projection, copy=True))
+        return _trained(untrained, self.unrewound_weights)
+
+
+def _trained(untrained: Network, weights: Tensor) -> Network:
+    return with_weights(untrained, weights.to(next(untrained.parameters()), copy=True)).eval()
 
 
 def train(

@@ -6,6 +6,7 @@ from replication.config import paths
 from replication.publishing.costs import search_flops
 from replication.store.records import Store
 from replication.studies import training
+from replication.studies.nlc import searching
 from replication.studies.run import Run
 from replication.training.schedule import Schedule
 
@@ -29,5 +30,5 @@ def test_a_resized_search_is_planned_at_its_own_size(recorded, tmp_path, monkeyp
     if not recorded:
         monkeypatch.setattr(paths, "RECORDED", tmp_path)
     large = training.task(Run("paper", store=tmp_path, device="cpu"), "waveform", 0)
-    small = training.varied(large, "resized", parameters=5000)
+    small = searching.varied(large, "resized", parameters=5000)
     assert search_flops(small) == pytest.approx(search_flops(large) / 200, rel=0.2)

@@ -29,6 +29,7 @@ from replication.studies import (
     scale,
     training,
 )
+from replication.studies.nlc import searching
 from replication.studies.run import Run
 from replication.training.schedule import Schedule
 from tests.claims.test_rules import with_rivals
@@ -109,7 +110,7 @@ def test_the_paper_scale_sample_is_a_prefix_and_joins_figure_2_only_when_whole(
     run = Run("smoke", store=tmp_path, jobs=1)
 
     def finish(number):
-        run.compute([training.varied(training.task(run, "waveform", number), "", parameters=500)])
+        run.compute([searching.varied(training.task(run, "waveform", number), "", parameters=500)])
 
     assert scale.full_size(run).empty
     finish(0)
@@ -125,7 +126,7 @@ def test_the_first_large_searches_are_repeated_by_the_other_engine(tmp_path, mon
     run = Run("smoke", store=tmp_path, device="cpu", jobs=1).with_settings(max_depth=3)
     assert engines.results(run).empty
     searches = [training.task(run, "waveform", number) for number in range(4)]
-    compiled = run.compute([training.varied(each, "", parameters=500) for each in searches])
+    compiled = run.compute([searching.varied(each, "", parameters=500) for each in searches])
 
     repeated = engines.results(run)
     assert repeated.engine.tolist() == ["batched"] * 3
@@ -167,7 +168,7 @@ def test_the_benchmark_rebuilds_the_networks_that_were_trained(waves_as_recorded
     # The recorded NLCs are of the real waves, so one search is begun again on these.
     run, chosen = Run("standard", store=tmp_path, device="cpu", jobs=1), first[3]
     search = training.task(run, "waveform", chosen.number)
-    begun = run.compute([training.varied(search, "short", schedule=Schedule(most_epochs=1))])
+    begun = run.compute([searching.varied(search, "short", schedule=Schedule(most_epochs=1))])
     train = chosen.data.train
     rebuilt = nonlinearity_coefficient(chosen.network(), train.inputs, train.labels, batch_size=250)
     assert rebuilt.nlc == pytest.approx(begun.nlc[0], rel=1e-6)

@@ -15,11 +15,11 @@ from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture
 from replication.numerics import batches, quadratic_mean
 from replication.probing.nlc import measure_nonlinearity
-from replication.studies.nlc import held_out, training
+from replication.studies.nlc import held_out, searching, training
 from replication.studies.nlc.sample import (
-    DATASETS,
     build,
     coefficients,
+    paper_datasets,
 )
 from replication.studies.run import Run
 
@@ -89,10 +89,10 @@ def _screenings(searches: list[Task]) -> list[Task]:
 
 
 def _candidates(run: Run) -> list[Task]:
-    if SCREENED_DATASET not in DATASETS(run):
+    if SCREENED_DATASET not in paper_datasets(run):
         return []
     numbers = range(FIRST_SCREENED, FIRST_SCREENED + SCREENED(run))
-    return [training.varied(training.task(run, SCREENED_DATASET, n), "screened") for n in numbers]
+    return [searching.varied(training.task(run, SCREENED_DATASET, n), "screened") for n in numbers]
 
 
 def _flagged(run: Run) -> list[Task]:
@@ -108,7 +108,7 @@ def _flagged(run: Run) -> list[Task]:
 
 
 def _all_screenings(run: Run) -> list[Task]:
-    samples = (training.tasks(run, "sampled"), held_out.tasks(run), _candidates(run))
+    samples = (training.first_draws(run), held_out.tasks(run), _candidates(run))
     return [each for sample in samples for each in _screenings(sample)]
 
 
@@ -120,7 +120,7 @@ def results(run: Run) -> pd.DataFrame:
     """The columns of `training.results`, with `median_dbc`, and whether a network is `collapsed`
     and `obeys_rules`. Its `variant` is "sampled", "new" or "screened"."""
     screened = run.compute(_all_screenings(run), __name__)[["dataset", "number", "median_dbc"]]
-    searches = [*training.tasks(run, "sampled"), *held_out.tasks(run), *_flagged(run)]
+    searches = [*training.first_draws(run), *held_out.tasks(run), *_flagged(run)]
     networks = training.searched(run, searches, __name__)
     networks = networks.merge(screened, on=["dataset", "number"])
     return networks.assign(

@@ -6,9 +6,9 @@ from replication.config.settings import Size
 from replication.execution.tasks import Task
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
-from replication.studies.nlc import training
+from replication.studies.nlc import searching, training
 from replication.studies.nlc.sample import (
-    DATASETS,
+    paper_datasets,
 )
 from replication.studies.run import Run
 
@@ -19,9 +19,9 @@ DEPTH = 100  # the paper names none; this is twice its deepest
 def tasks(run: Run) -> list[Task]:
     plain = Architecture(DEPTH, Activation("ReLU"))
     return [
-        training.varied(training.task(run, "waveform", number), "deep ReLU", architecture=plain)
+        searching.varied(training.task(run, "waveform", number), "deep ReLU", architecture=plain)
         for number in range(NETWORKS(run))
-        if "waveform" in DATASETS(run)
+        if "waveform" in paper_datasets(run)
     ]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from replication.execution.tasks import Task
-from replication.studies.nlc import scale, training
+from replication.studies.nlc import scale, searching, training
 from replication.studies.run import Run
 
 COUNT = 3
@@ -22,7 +22,7 @@ def _originals(run: Run) -> list[Task]:
 
 
 def tasks(run: Run) -> list[Task]:
-    return [training.varied(each, "batched", batched=True) for each in _originals(run)]
+    return [searching.varied(each, "batched", batched=True) for each in _originals(run)]
 
 
 def results(run: Run) -> pd.DataFrame:
@@ -36,7 +36,7 @@ def results(run: Run) -> pd.DataFrame:
         return training.results(run)[:0].assign(compiled_error=np.nan)
     compiled, batched = (run.compute(each, __name__) for each in (originals, tasks(run)))
     gaps = list(map(run_gaps, compiled.itertuples(), batched.itertuples()))
-    return training.with_outcomes(batched).assign(
+    return searching.with_outcomes(batched).assign(
         compiled_error=compiled.test_error,
         compiled_step_size=compiled.step_size,
         shared_runs=list(map(len, gaps)),

@@ -15,7 +15,7 @@ from replication.datasets.dataset import Dataset
 from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture
 from replication.numerics import float64_device
-from replication.studies.nlc import scale, training
+from replication.studies.nlc import scale, searching, training
 from replication.studies.nlc.sample import build
 from replication.studies.run import Run
 from replication.training.problem import Problem, classification_error, make_problem
@@ -68,7 +68,7 @@ def train_to_fit(
             break
     best = min(runs, key=lambda run: run.progress.error)
     fitted, epochs = best.network(network), sum(run.progress.epochs for run in runs)
-    flops = epochs * training.epoch_flops(parameters, len(data.train), len(data.train))
+    flops = epochs * searching.epoch_flops(parameters, len(data.train), len(data.train))
     return {
         "fitted_train_error": classification_error(fitted, data.train, schedule.batch_size),
         "fitted_test_error": classification_error(fitted, data.test, schedule.batch_size),
@@ -79,7 +79,7 @@ def train_to_fit(
 
 def _searches(run: Run) -> list[Task]:
     """The waveform-noise searches at the paper's size if all are finished, or else the run's."""
-    large, own = scale.full_size_tasks(run), training.tasks(run, "sampled")
+    large, own = scale.full_size_tasks(run), training.first_draws(run)
     if len(large) == scale.FULL_COUNT:
         return large
     return [each for each in own if each.labels["dataset"] == scale.DATASET]
@@ -128,7 +128,7 @@ def _to_fit(search: Task, fixed_batches: bool) -> Task:
         function=train_to_fit,
         settings=settings | {"fixed_batches": fixed_batches},
         labels=search.labels | {"fixed_batches": fixed_batches},
-        flops=30 * training.epoch_flops(settings["parameters"], 3000, 3000),
+        flops=30 * searching.epoch_flops(settings["parameters"], 3000, 3000),
         efficiency=0.3,
     )
 

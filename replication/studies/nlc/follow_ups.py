@@ -10,7 +10,7 @@ import pandas as pd
 from replication.execution.tasks import Task
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
-from replication.studies.nlc import fixed_width, nonlinearities, training
+from replication.studies.nlc import fixed_width, nonlinearities, searching, training
 from replication.studies.nlc.fixed_width import (
     TABLE_INPUTS,
 )
@@ -43,7 +43,7 @@ def _fewer_inputs(run: Run) -> list[Task]:
 def _full_size(run: Run) -> list[Task]:
     """Does training move the NLC less in networks of the paper's size?"""
     originals = (training.task(run, "cifar10", number) for number in range(FULL_SIZE_NETWORKS))
-    return [training.varied(each, "full size", parameters=FULL_SIZE) for each in originals]
+    return [searching.varied(each, "full size", parameters=FULL_SIZE) for each in originals]
 
 
 def _wanted(run: Run, experiment: Callable[[Run], list[Task]]) -> list[Task]:

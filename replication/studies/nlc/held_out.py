@@ -4,9 +4,9 @@ import pandas as pd
 
 from replication.config.settings import Size
 from replication.execution.tasks import Task
-from replication.studies.nlc import training
+from replication.studies.nlc import searching, training
 from replication.studies.nlc.sample import (
-    DATASETS,
+    paper_datasets,
 )
 from replication.studies.run import Run
 
@@ -21,8 +21,8 @@ FIRST = 10_000  # far along the stream, so that a larger first sample never reac
 
 def tasks(run: Run) -> list[Task]:
     return [
-        training.varied(training.task(run, name, FIRST + number), "new")
-        for name in DATASETS(run)
+        searching.varied(training.task(run, name, FIRST + number), "new")
+        for name in paper_datasets(run)
         for number in range(ARCHITECTURES(run)[name])
     ]
 

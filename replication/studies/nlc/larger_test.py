@@ -15,7 +15,7 @@ from replication.datasets.dataset import Dataset, Split
 from replication.datasets.preprocessing import standardise_features
 from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture
-from replication.studies.nlc import held_out, scale, training
+from replication.studies.nlc import held_out, scale, searching, training
 from replication.studies.nlc.sample import build
 from replication.studies.run import Run
 from replication.training.problem import classification_error, make_problem
@@ -51,7 +51,7 @@ def error_on_waves(
 
 
 def _searches(run: Run) -> list[Task]:
-    both = [*training.tasks(run, "sampled"), *held_out.tasks(run)]
+    both = [*training.first_draws(run), *held_out.tasks(run)]
     return [each for each in both if each.labels["dataset"] == scale.DATASET][: ARCHITECTURES(run)]
 
 
@@ -66,7 +66,7 @@ def tasks(run: Run) -> list[Task]:
             function=error_on_waves,
             settings={name: search.settings[name] for name in same}
             | {"step_size": result["step_size"], "waves": WAVES(run)},
-            flops=search.flops / training.TYPICAL_RUNS,
+            flops=search.flops / searching.TYPICAL_RUNS,
         )
         for search, result in run.finished(_searches(run))
     ]

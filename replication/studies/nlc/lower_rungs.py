@@ -14,7 +14,7 @@ from replication.datasets.dataset import Dataset
 from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture
 from replication.numerics import float64_device
-from replication.studies.nlc import scale, training
+from replication.studies.nlc import scale, searching, training
 from replication.studies.nlc.sample import build
 from replication.studies.run import Run
 from replication.training.problem import classification_error, make_problem
@@ -52,7 +52,7 @@ def train_lower(
         min(runs, key=lambda run: run.progress.error),
         sum(r.progress.epochs for r in runs),
     )
-    flops = epochs * training.epoch_flops(parameters, len(data.train), len(data.validation))
+    flops = epochs * searching.epoch_flops(parameters, len(data.train), len(data.validation))
     return {
         "lower_rungs": len(steps),
         "lower_validation_error": best.progress.error,
@@ -64,7 +64,7 @@ def train_lower(
 
 
 def _searches(run: Run) -> list[Task]:
-    sampled = training.tasks(run, "sampled")
+    sampled = training.first_draws(run)
     chosen = (each for each in sampled if each.labels["dataset"] == scale.DATASET)
     return [each for each in chosen if each.settings["optimiser"] == "SGD"][: ARCHITECTURES(run)]
 

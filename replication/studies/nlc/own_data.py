@@ -11,7 +11,7 @@ from replication.datasets.user_data import OwnData
 from replication.errors import BadInput
 from replication.execution.tasks import Task
 from replication.networks.architecture import Architecture, parameter_count
-from replication.studies.nlc import training
+from replication.studies.nlc import searching, training
 from replication.studies.nlc.sample import (
     PARAMETERS,
 )
@@ -29,7 +29,7 @@ def results(
     `parameters` is the budget of each network, and by default the run's.
     """
     wanted = searches(run, data, architectures, parameters or PARAMETERS(run))
-    return training.with_outcomes(run.compute(wanted, training.__name__))
+    return searching.with_outcomes(run.compute(wanted, training.__name__))
 
 
 def searches(run: Run, data: OwnData, architectures: int, parameters: int) -> list[Task]:
@@ -41,7 +41,7 @@ def searches(run: Run, data: OwnData, architectures: int, parameters: int) -> li
     dataset = run.sources.load(data)
     stream = (training.task(run, "waveform", number) for number in count())
     sound = (each for each in stream if not is_degenerate(each.settings["architecture"], dataset))
-    resized = (training.varied(each, "sampled", parameters=parameters) for each in sound)
+    resized = (searching.varied(each, "sampled", parameters=parameters) for each in sound)
     tasks = [
         replace(each, sources={"data": data}, labels=each.labels | {"dataset": "own"})
         for each in islice(resized, architectures)

@@ -14,6 +14,7 @@ from replication.errors import BadInput
 from replication.metrics.nlc import Nonlinearity
 from replication.networks import sampler
 from replication.networks.architecture import Architecture, parameter_count
+from replication.networks.families.family import PAPER, Family
 from replication.networks.mlp import MLP
 from replication.numerics import derive_seed, float64_device, generator
 from replication.studies.activations import ACTIVATIONS
@@ -44,9 +45,23 @@ def _check_budget(run: Scale) -> None:
             )
 
 
+def _read_family(name: str, value: Any) -> Family | None:
+    return None if isinstance(value, str) and value == PAPER else Family.of(value)
+
+
+def _check_family(run: Scale) -> None:
+    for name in ("parameter_count", "max_depth", "activations"):
+        if name in run.settings:
+            raise BadInput(
+                f"{name} is for the paper's networks; another family decides that itself"
+            )
+
+
 HOW_MANY = Setting("architectures", whole(1, 10_000))
 BUDGET = Setting("parameter_count", whole(100, 10**8), _check_budget)
 
+FAMILY = Size[Family | None](None, setting=Setting("family", _read_family, _check_family))
+REPEATS = Size(1, setting=Setting("repeats", whole(1, 100)))  # draws of each architecture's weights
 DATASETS = Size[tuple[str, ...]](ALL_DATASETS, setting=Setting("datasets", _read_datasets))
 MAX_DEPTH = Size(sampler.MAX_DEPTH, setting=Setting("max_depth", whole(3, 999), _check_budget))
 PARAMETERS = Size(1_000_000, standard=50_000, quick=20_000, smoke=10_000, setting=BUDGET)
@@ -69,16 +84,25 @@ SPLITS = Size(
 )
 
 
+def paper_datasets(run: Run) -> tuple[str, ...]:
+    """The data sets on which the run trains the paper's networks: none, with another `family`."""
+    return () if FAMILY(run) else DATASETS(run)
+
+
 def subset(run: Run, dataset: str) -> Subset:
     """The run's training, validation and test examples of a data set."""
     return Subset(dataset, *SPLITS(run)[dataset], seed=run.seed)
 
 
-def draw(run: Run, dataset: str, number: int) -> tuple[Architecture, int]:
+def draw(run: Run, dataset: str, number: int, repeat: int = 0) -> tuple[Architecture, int]:
     """A data set's `number`-th architecture and the seed of its weights, under every profile."""
     rng = generator(run.seed, "architecture", dataset, number)
     architecture = sampler.sample_architecture(rng, MAX_DEPTH(run), ACTIVATIONS(run))
-    return architecture, derive_seed(run.seed, "weights", dataset, number)
+    return architecture, weight_seed(run, dataset, number, repeat)
+
+
+def weight_seed(run: Run, dataset: str, number: int, repeat: int) -> int:
+    return derive_seed(run.seed, "weights", dataset, number, *[repeat] * bool(repeat))
 
 
 def build(

@@ -6,10 +6,10 @@ import pandas as pd
 from replication.config.settings import Size
 from replication.estimates import Estimate, bootstrap, median, spearman, vectorised
 from replication.execution.tasks import Task
-from replication.studies.nlc import training
+from replication.studies.nlc import searching, training
 from replication.studies.nlc.sample import (
-    DATASETS,
     PARAMETERS,
+    paper_datasets,
 )
 from replication.studies.run import Run
 
@@ -27,7 +27,7 @@ def full_size_tasks(run: Run) -> list[Task]:
 
     They take hours, so no exhibit starts one. Any prefix of the stream is a fair sample.
     """
-    if DATASET not in DATASETS(run):
+    if DATASET not in paper_datasets(run):
         return []
     wanted = [_resized(run, number, FULL_SIZE, "full size") for number in range(FULL_COUNT)]
     finished = enumerate(each for each, _ in run.finished(wanted))
@@ -35,11 +35,13 @@ def full_size_tasks(run: Run) -> list[Task]:
 
 
 def _resized(run: Run, number: int, parameters: int, variant: str = "resized") -> Task:
-    return training.varied(training.task(run, DATASET, number), variant, parameters=parameters)
+    return searching.varied(training.task(run, DATASET, number), variant, parameters=parameters)
 
 
 def _by_size(run: Run) -> dict[int, list[Task]]:
-    count = min(PAIRS, training.ARCHITECTURES(run)[DATASET]) if DATASET in DATASETS(run) else 0
+    count = (
+        min(PAIRS, training.ARCHITECTURES(run)[DATASET]) if DATASET in paper_datasets(run) else 0
+    )
     counts = dict.fromkeys(SMALLER_BUDGETS(run), min(count, SMALLER_ARCHITECTURES(run)))
     return {FULL_SIZE: full_size_tasks(run)[:count]} | {
         size: [_resized(run, number, size) for number in range(networks)]

@@ -1,0 +1,1 @@
+"""Families of networks: functions `(rng, input_shape, classes) -> nn.Module`."""
