@@ -20,7 +20,7 @@ from replication.networks.architecture import Architecture, parameter_count
 from replication.networks.mlp import MLP
 from replication.numerics import generator
 from replication.store.records import Store
-from replication.studies.nlc.training import epoch_flops
+from replication.studies.nlc.searching import epoch_flops
 from replication.studies.run import Run
 from replication.training.choice import choose_engine
 from replication.training.cpu import flushed_denormals
