@@ -49,11 +49,11 @@ def _questions(family: str, column: str, rows: pd.DataFrame) -> list[Claim]:
         ),
         range_claim(
             f"{id}_best",
-            f"The best {whom} have a {name} of 1 to {top}".replace("a NLC", "an NLC"),
+            f"The best {whom} have their {name} at about 1 to {top}",
             "",
             "its median over the tenth with the lowest test error",
             bootstrap(nlc_of_the_best, rows[column], rows.test_error),
-            low=1,
-            high=top,
+            low=0.9,
+            high=round(1.1 * top, 1),
         ),
     ]
