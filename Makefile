@@ -53,10 +53,10 @@ FIGURES = $(RUN) replication figures $(call options,$(PLANNING) OUT SCHEDULER)
 FILL_IN = $(RUN) replication figures --profile standard $(call options,$(PLANNING) SCHEDULER,OUT) --out build/site-exhibits
 FOLDER = "$(or $(if $(call given,OUT),$(OUT)),build/$@)"
 
-.PHONY: help setup figures claims compute plan verify record digests lessons report site slides handouts test lint bench lab lock
+.PHONY: help setup figures claims compute plan verify record digests lessons report site slides handouts test lint bench gpu-check lab lock
 
 help: ## this list
-	@grep -hE '^[a-z]+:.*##' Makefile | sed -E 's/:.*## /|/' | awk -F'|' '{printf "make %-9s %s\n", $$1, $$2}'
+	@grep -hE '^[a-z-]+:.*##' Makefile | sed -E 's/:.*## /|/' | awk -F'|' '{printf "make %-9s %s\n", $$1, $$2}'
 	@echo "make nlc_fig2  one exhibit's notebook; likewise for any other exhibit"
 	@echo "Variables: $(VARIABLES). See docs/running.md."
 
@@ -124,7 +124,7 @@ handouts: setup ## a zip for students and a zip with the answers, in build/hando
 	@$(RUN) website.handouts $(FOLDER) $(call options,PROFILE,OUT)
 
 test: setup ## all tests, every notebook at the smoke profile among them
-	$(strip $(call only,))OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(strip $(call only,))OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: setup ## ruff on everything, mypy and import-linter on the package
 	$(strip $(call only,))$(RUN) ruff check .
@@ -134,6 +134,9 @@ lint: setup ## ruff on everything, mypy and import-linter on the package
 
 bench: setup ## speed as ratios to plain baselines, written to build/bench.json
 	$(RUN) benchmarks $(call options,DEVICE)
+
+gpu-check: setup ## try a CUDA GPU for at most five minutes, and print a table to send in
+	@$(call only,) $(RUN) benchmarks.gpu_check
 
 lab: setup ## open the notebooks in JupyterLab
 	$(strip $(call only,DATA))$(if $(call given,DATA),REPLICATION_DATA="$$(cd "$(DATA)" && pwd)") PATH="$(ENV)/bin:$$PATH" \

@@ -14,14 +14,16 @@ from benchmarks.harness import Outcome
 from replication.config import paths
 from replication.errors import require_one_of
 from replication.execution.devices import device_name, one_thread, resolve_device
+from replication.store.files import write_atomically
 
-GROUPS = ("search", "sharing", "affinity", "signatures", "scaling", "nlc")
+GROUPS = ("search", "large", "sharing", "affinity", "signatures", "scaling", "nlc")
 
 
 def outcomes(groups: list[str], device: torch.device) -> Iterator[Outcome]:
     with one_thread():  # as in a task
         if "search" in groups:
             yield from search.small_networks(device)
+        if "large" in groups:
             yield from search.large_networks(device)
         if "sharing" in groups and device.type == "cuda":
             yield from search.shared_gpu(device)
@@ -38,7 +40,7 @@ def outcomes(groups: list[str], device: torch.device) -> Iterator[Outcome]:
 def main(
     groups: Annotated[list[str] | None, typer.Argument()] = None, device: str = "auto"
 ) -> None:
-    """Run the named groups, or all. Search and sharing use the device; the rest, the CPU."""
+    """Run the named groups, or all. The first three use the device; the rest, the CPU."""
     for group in groups or []:
         require_one_of("group", group, GROUPS)
     warnings.filterwarnings("error", "the .* engine does not have")  # or autograd would be timed
@@ -48,7 +50,7 @@ def main(
         verdict = "met" if ratio >= goal else "MISSED"
         print(f"{case:46}{ratio:9.2f}  target {goal:<7.4g}{verdict:8}{detail}", flush=True)
         results.append({"case": case, "ratio": ratio, "target": goal, "detail": detail})
-    paths.write_atomically(paths.BUILD / "bench.json", json.dumps(results, indent=2) + "\n")
+    write_atomically(paths.BUILD / "bench.json", json.dumps(results, indent=2) + "\n")
     print(f"{(time.perf_counter() - start) / 60:.1f} minutes in all")
 
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from sklearn.covariance import ledoit_wolf
 
 from replication.networks.mlp import MLP
+from replication.training.optimisers import torch_optimiser
 from replication.training.problem import Problem, predict
 from replication.training.search import StoppingRule, first_step_size
 
@@ -39,10 +39,10 @@ class PlainRun:
 def plain_run(problem: Problem, step_size: float) -> PlainRun:
     """Appendix C.3's training run, with `torch.nn` and `torch.optim`."""
     schedule, network = problem.schedule, copy.deepcopy(problem.network)
-    optimiser = getattr(torch.optim, problem.optimiser)(network.parameters(), lr=step_size)
+    optimiser = torch_optimiser(problem.optimiser, network, step_size)
 
     def validation_error() -> float:
-        outputs = predict(network, problem.validation.inputs, schedule.batch_size)
+        outputs = predict(network.eval(), problem.validation.inputs, schedule.batch_size)
         mistakes = int((outputs.argmax(1) != problem.validation.labels).sum())
         return mistakes / len(outputs) if outputs.isfinite().all() else math.nan
 
@@ -55,7 +55,7 @@ def plain_run(problem: Problem, step_size: float) -> PlainRun:
         while waited < patience and run.epochs != schedule.most_epochs and not run.diverged:
             for rows in problem.epoch_batches(run.epochs):
                 optimiser.zero_grad()
-                outputs = network(problem.train.inputs[rows])
+                outputs = network.train()(problem.train.inputs[rows])
                 problem.loss(outputs, problem.train.labels[rows]).backward()
                 optimiser.step()
             error = validation_error()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from operator import matmul
 
 import torch
 
@@ -133,8 +134,10 @@ def large_networks(device: torch.device) -> Iterator[Outcome]:
         flops += search.epochs * epoch_flops(parameter_count(problem.network.widths), 3000, 1000)
         seconds += elapsed
 
-    side, target = (8192, 0.4) if device.type == "cuda" else (2048, 0.75)
+    side, target = (8192, 0.4) if device.type == "cuda" else (2048, 0.7)
     matrix = torch.randn(side, side, device=device)
-    peak = 2 * side**3 / timed(lambda: matrix @ matrix, repeats=5)[0]
+    # On AMD processors NumPy's OpenBLAS can be twice as fast as PyTorch's MKL.
+    forms = [matrix, matrix.numpy()] if matrix.is_cpu else [matrix]
+    peak = 2 * side**3 / min(timed(partial(matmul, each, each), repeats=5)[0] for each in forms)
     detail = f"{flops / seconds / 1e9:,.0f} of the matmul rate's {peak / 1e9:,.0f} GFLOP/s"
     yield Outcome(case, flops / seconds / peak, target, detail)

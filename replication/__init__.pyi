@@ -1,5 +1,6 @@
 from .metrics.affinity import affinity_score as affinity_score
 from .metrics.mean_field import predict_nlc as predict_nlc
+from .plots.monitor import Monitor as Monitor
 from .plots.signatures import plot_signatures as plot_signatures
 from .probing.activation_nlc import nlc_by_layer as nlc_by_layer
 from .probing.diagnosis.report import diagnose as diagnose

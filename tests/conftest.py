@@ -8,6 +8,11 @@ from replication.config.settings import Size
 from replication.studies.run import Run
 
 
+def pytest_collection_modifyitems(items):
+    """The notebooks take as long as most of the rest, so one worker starts on them at once."""
+    items.sort(key=lambda item: item.path.name != "test_notebooks.py")
+
+
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch):
     """Seeded, and blind to the data folder of whoever runs the tests."""

@@ -127,6 +127,18 @@ def test_the_small_zoo_trains_and_starts_from_the_cpus_weights(tmp_path):
     assert np.nanmean(abs(ours - theirs)) < np.nanmean(abs(ours - expected)) / 2
 
 
+@pytest.mark.parametrize("family", ["convnet", "transformer"])
+def test_another_family_starts_from_the_cpus_weights_and_trains(family, tmp_path):
+    settings = {"family": family, "datasets": "mnist", "architectures": 2}
+    runs = [
+        Run("smoke", store=tmp_path / each, device=each, jobs=1, **settings)
+        for each in ("cpu", "cuda")
+    ]
+    expected, found = map(training.results, runs)
+    assert not found.failure.any()
+    assert found.nlc.tolist() == pytest.approx(expected.nlc.tolist(), rel=1e-6)
+
+
 def test_tf32_training_is_stored_apart(tmp_path):
     run = Run("smoke", store=tmp_path, device="cuda", jobs=2, tf32=True)
     task = training.task(run, "waveform", 0)

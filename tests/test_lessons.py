@@ -30,7 +30,10 @@ def test_it_begins_with_the_settings_of_its_studies_and_its_run_takes_them(path,
     run = new_run()
     run.tasks(None if "all" in lesson.studies else lesson.studies)
     sizes = sizes_in() if "all" in lesson.studies else run.sizes_read
-    assert {size.setting.name for size in sizes if size.setting} <= set(lesson.settings)
+    read = {size.setting.name for size in sizes if size.setting}
+    if path.stem.endswith("mean_field"):  # whose theory is for the paper's networks alone
+        read -= {"family", "repeats"}
+    assert read <= set(lesson.settings)
 
     for name in lesson.settings:
         with pytest.raises(BadInput, match="'no such thing'"):

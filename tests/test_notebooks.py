@@ -16,6 +16,7 @@ from replication.cli import main
 from replication.config import paths
 from replication.publishing.notebooks import exhibits_by_notebook
 from tests.built_site import check_site
+from tests.families import deep_or_shallow
 from tests.lessons import execute, fenced_code, with_checks
 
 TABLES = {"nlc_table1": "csv md tex", "nlc_table2": "csv md tex png pdf", "claims": "csv md"}
@@ -106,6 +107,21 @@ def test_three_networks_on_one_data_set_give_figures_and_no_verdicts(smoke, less
         assert claims.verdict["nlc_fig2_waveform"] == "not run"
         assert claims.verdict["affinity_polynomials_3"] == "replicated"
         assert "datasets=waveform; architectures=3" in (tmp_path / "claims.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("lesson", ["04", "05", "12", "13"])
+def test_another_family_with_repeats_gives_the_figures_too(smoke, lesson, tmp_path):
+    (path,) = paths.NOTEBOOKS.glob(f"{lesson}_*")
+    settings = {"family": deep_or_shallow, "datasets": "waveform", "architectures": 3, "repeats": 2}
+    execute(nbformat.read(path, 4), out=tmp_path, **smoke.where, **settings)
+    assert {path.stem for path in tmp_path.glob("*.csv")} == set(exhibits_by_notebook()[path])
+    if lesson == "04":
+        rows = pd.read_csv(tmp_path / "nlc_fig2.csv")
+        assert rows.family.tolist() == ["deep_or_shallow"] * 6
+    if lesson == "13":
+        claim = pd.read_csv(tmp_path / "claims.csv", index_col="id").loc["nlc_fig2_waveform"]
+        assert claim.verdict == "not run"
+        assert pd.isna(claim.measured)
 
 
 def test_the_examples_of_running_your_own_experiment(smoke, tmp_path, monkeypatch):

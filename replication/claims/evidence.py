@@ -23,6 +23,12 @@ def changed(frame: pd.DataFrame) -> str:
     )
 
 
+def repeated(frame: pd.DataFrame) -> str:
+    if "test_error" in frame and "repeat" in frame and frame.repeat.any():
+        return "Draws of one architecture are not independent, as this rule's interval assumes."
+    return ""
+
+
 def missing(frame: pd.DataFrame) -> str:
     """Some NLCs overflow, and a constant output has no score. But most must have a value."""
     for column, name in MEASURES.items():

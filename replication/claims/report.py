@@ -42,7 +42,7 @@ def headlines(claims: pd.DataFrame, folder: str = "", only_main: bool = False) -
         if row.main or not only_main:
             cells = map(for_markdown, (row.claim, row.verdict, row.rule, row.measured, row.scale))
             name = f"`{row.exhibit}`"
-            figure = row.exhibit and (f"[{name}]({folder}/{row.exhibit}.png)" if folder else name)
+            figure = f"[{name}]({folder}/{row.exhibit}.png)" if folder else name
             lines.append(f"| {' | '.join(cells)} | {figure} |")
     return "\n".join(lines)
 

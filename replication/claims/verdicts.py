@@ -96,7 +96,7 @@ class Claim:
         """This claim, unless its evidence cannot bear a verdict."""
         claim = replace(self, scale=self.scale or evidence.scale(frames[0]))
         for frame in frames:
-            if why := evidence.unreal(frame):
+            if why := evidence.unreal(frame) or evidence.repeated(frame):
                 return replace(claim, note="").not_run(why)
         for frame in frames:
             if why := evidence.changed(frame):  # the reader still wants to see the number

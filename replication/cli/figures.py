@@ -42,6 +42,15 @@ def make_figures(exhibits: list[str], parameters: dict[str, Any], settings: dict
     out = run.out
     for notebook in notebooks:
         _set_aside(notebook, out)
+    parameters, numbers = (
+        parameters | {"out": str(out)},
+        (f"{n + 1}/{len(notebooks)}" for n in range(len(notebooks))),
+    )
+    # Those that need no task go first, so that a long run soon has something to show.
+    early = [each for each in notebooks if backlog.waiting and not each.studies]
+    failures = _run_all(run, early, parameters, settings, numbers) if early else []
+    if early and not failures:
+        print(f"The first exhibits are in {out}.", flush=True)
     if backlog.waiting:
         work = backlog.work()
         # Whether a missing source matters is for each notebook to say.
@@ -50,7 +59,8 @@ def make_figures(exhibits: list[str], parameters: dict[str, Any], settings: dict
         close_workers()
     run.sources.loaded.clear()
 
-    failures = _run_all(run, notebooks, parameters | {"out": str(out)}, settings)
+    others = [each for each in notebooks if each not in early]
+    failures += _run_all(run, others, parameters, settings, numbers)
     print(f"Exhibits are in {out}, after {in_words(time.monotonic() - start)}.")
     if stand_ins := run.sources.stand_ins_used():
         print(f"Some rest on stand-ins, as their footers say: {'; '.join(stand_ins)}.")
@@ -64,9 +74,13 @@ def make_figures(exhibits: list[str], parameters: dict[str, Any], settings: dict
 
 
 def _run_all(
-    run: Run, notebooks: list[Notebook], parameters: dict[str, Any], settings: dict[str, str]
+    run: Run,
+    notebooks: list[Notebook],
+    parameters: dict[str, Any],
+    settings: dict[str, str],
+    numbers: Iterator[str],
 ) -> list[str]:
-    """Several at a time, with a line for each. Returns the failures."""
+    """Several at a time, with a numbered line for each. Returns the failures."""
     out, failures = Path(parameters["out"]), []
     kernels = min(run.jobs, len(notebooks), MOST_KERNELS)
 
@@ -85,13 +99,13 @@ def _run_all(
         # One that needs every study takes longest.
         ordered = sorted(notebooks, key=lambda each: kernels > 1 and "all" not in each.studies)
         futures = {threads.submit(run_one, each): each for each in ordered}
-        for number, future in enumerate(as_completed(futures), start=1):
+        for future in as_completed(futures):
             try:
                 outcome = future.result()
             except ReplicationError as error:
                 outcome = "FAILED"
                 failures.append(str(error))
-            print(f"[{number}/{len(futures)}] {futures[future].path.stem}: {outcome}", flush=True)
+            print(f"[{next(numbers)}] {futures[future].path.stem}: {outcome}", flush=True)
     return failures
 
 

@@ -22,7 +22,16 @@ from replication.cli.options import (
 
 MOST_ARCHITECTURES = 10_000  # forty times the paper's sample
 MOST_PARAMETERS = 100_000_000  # a hundred times the paper's budget
-COLUMNS = ["depth", "activation", "normalisation", "skip_strength", "nlc", "dbc", "test_error"]
+COLUMNS = [
+    "number",
+    "depth",
+    "activation",
+    "normalisation",
+    "skip_strength",
+    "nlc",
+    "dbc",
+    "test_error",
+]
 
 
 def study(
@@ -44,31 +53,40 @@ def study(
         int | None,
         typer.Option(min=1, max=MOST_PARAMETERS, help="Of each network. Default: the profile's."),
     ] = None,
+    family: Annotated[
+        str | None, typer.Option(help="mlp, convnet, transformer or module:function. Default: mlp.")
+    ] = None,
+    optimiser: Annotated[
+        str | None, typer.Option(help="SGD, Adam or momentum. Default: the family's.")
+    ] = None,
 ) -> None:
     """Figure 2 for your own classification data, as study.csv, .png and .pdf. Resumable."""
     require_writable(out)
 
     from replication.cli.printing import plain_table, print_json
-    from replication.datasets.user_data import OwnData
+    from replication.datasets.user_data import OwnData, OwnImages
     from replication.estimates import Estimate, bootstrap, spearman
     from replication.plots.nlc_training import nlc_against_error
     from replication.publishing.exhibits import save_figure
-    from replication.studies.nlc import own_data, sample, training
+    from replication.studies.nlc import members, own_data, sample, training
     from replication.studies.run import Run
 
     run = Run(profile, store=store, out=out, device=device, jobs=jobs, seed=seed, fresh=True)
-    source = OwnData(data.resolve(), label, seed, drop or (), inputs)
+    run = run.with_settings(family=family, optimiser=optimiser)
+    is_other = sample.FAMILY(run) is not None
+    source = (OwnImages if is_other else OwnData)(data.resolve(), label, seed, drop or (), inputs)
     dataset = run.sources.load(source)
-    parameters = parameter_count or sample.PARAMETERS(run)
-    count = architectures or training.ARCHITECTURES(run)["waveform"]
-    networks = own_data.results(run, source, count, parameters)
+    count = members.ARCHITECTURES(run) if is_other else training.ARCHITECTURES(run)["waveform"]
+    networks = own_data.results(run, source, architectures or count, parameter_count)
 
-    detail = f"{len(networks)} networks of {parameters:,} parameters"
+    kind = f"{parameter_count:,} parameters" if parameter_count else sample.kind(run)
+    detail = f"{len(networks)} networks of {kind}"
     save_figure(run, "study", nlc_against_error(networks), networks, detail)
     chance, trained = float(networks.chance_error.iloc[0]), int((~networks.at_chance).sum())
     if trained:
-        correlation = bootstrap(spearman, networks.nlc, networks.test_error)
-        best = networks.nsmallest(5, "validation_error")[COLUMNS]
+        ran = networks[networks.outcome != "failed"]
+        correlation = bootstrap(spearman, ran.nlc, ran.test_error)
+        best = ran.nsmallest(5, "validation_error")[COLUMNS].dropna(axis=1, how="all")
         ranking = (
             f"The best by validation error:\n{plain_table(best)}\n\n"
             f"Rank correlation of NLC and test error, with its 95% interval: {correlation}"

@@ -136,7 +136,7 @@ class ImageSubset(UnprojectedSubset):
         data, shape = super()._prepare(raw, label), raw.train.inputs.shape[1:]
         if self.entry.dimensions is None:
             return data
-        return data.mapped(lambda rows: rows.view(len(rows), *shape[:2], -1).movedim(3, 1))
+        return data.mapped(lambda rows: rows.unflatten(1, (*shape[:2], -1)).movedim(3, 1))
 
 
 @lru_cache(maxsize=2)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from replication.datasets.archives import choose_arrays
 from replication.datasets.columns import is_missing, number
@@ -151,7 +152,7 @@ class OwnData:
             )
 
         raw = Split.from_arrays(inputs.reshape(len(inputs), -1).astype(float, copy=False), labels)
-        features = standardise_features(raw.inputs).float()
+        features = self._standardised(raw.inputs, inputs.shape[1:]).float()
         if not features.any():
             raise BadInput(f"every feature of {path} is constant")
         order, fifth = generator(self.seed, "own data").permutation(len(raw)), len(raw) // 5
@@ -162,3 +163,28 @@ class OwnData:
 
     def stand_in(self) -> Dataset:
         raise Unavailable(f"nothing can stand in for {self.path}")
+
+    def _standardised(self, rows: Tensor, shape: tuple[int, ...]) -> Tensor:
+        return standardise_features(rows)
+
+
+class OwnImages(OwnData):
+    """The same examples, with images as (n, channels, height, width), standardised by channel.
+
+    They may be saved like that, with 1 to 4 channels last, or with no axis for channels.
+    """
+
+    def _standardised(self, rows: Tensor, shape: tuple[int, ...]) -> Tensor:
+        if len(shape) < 2:
+            return standardise_features(rows)
+        images = rows.view(len(rows), *shape)
+        if len(shape) == 2:
+            images = images[..., None]
+        elif not shape[-1] <= 4 < shape[0]:
+            images = images.movedim(1, -1)
+        return (
+            standardise_features(images.flatten(0, -2))
+            .view(images.shape)
+            .movedim(-1, 1)
+            .contiguous()
+        )

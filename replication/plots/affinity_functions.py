@@ -150,3 +150,19 @@ def heat_maps(scores: pd.DataFrame, size: Inches | None = None) -> Figure:
     if size:
         figure.set_size_inches(size)
     return figure
+
+
+def theorems(sides: pd.DataFrame, size: Inches | None = None) -> Figure:
+    """How near each random pair comes to the two bounds. A ratio above 1 would refute one."""
+    figure, (row,) = panels(1, 2, size or (8, 3.2), sharey=True)
+    ratios = {
+        "Gelbrich's bound": ("W₂ of the Gaussians ÷ true W₂", sides.gaussian / sides.exact),
+        "The upper bound": ("W₂(TX, Y) ÷ √(2 tr Σ(Y))", sides.residual),
+    }
+    for (title, (label, ratio)), axes in zip(ratios.items(), row, strict=True):
+        for (kind, rows), (colour, marker) in zip(sides.groupby("kind"), SERIES, strict=False):
+            axes.plot(rows.trial + 1, ratio[rows.index], marker, color=colour, label=f"Y is {kind}")
+        axes.axhline(1, color=GREY, ls="--", lw=1, zorder=0, label="the bound")
+        axes.set(title=title, xlabel="random pair", ylabel=label)
+    shared_legend(figure)
+    return figure

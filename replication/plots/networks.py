@@ -1,4 +1,4 @@
-"""Sampled networks as points, in the paper's colours. No network is left off a panel."""
+"""Sampled networks as points, in the paper's colours. No network is left off a panel unsaid."""
 
 from typing import Any
 
@@ -11,15 +11,36 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from replication.estimates import FEWEST, bootstrap, spearman
-from replication.plots.style import GREY, two_lines
+from replication.plots.style import GREY, as_text, two_lines
 
 NLC_LABEL = "NLC before training"
+OPTIMISERS = {"momentum": "SGD with momentum"}
+MEASURES = ["nlc", "dbc", "nlc_after", "test_error", "original_error"]
+
+
+def as_points(frame: pd.DataFrame) -> pd.DataFrame:
+    """A row for each architecture that has a test error, with the count of those that `failed`.
+
+    Several `draws` of its weights become their median, with the least and the greatest of each
+    measure in `…_low` and `…_high`.
+    """
+    if "outcome" in frame:
+        failed = frame.outcome == "failed"
+        frame = frame.assign(failed=failed.groupby(frame.data.to_numpy()).transform("sum"))[~failed]
+    if "repeat" not in frame or not frame.repeat.any():
+        return frame
+    groups = frame.groupby(["variant", "data", "number"], sort=False, as_index=False)
+    points = groups.first().assign(draws=groups.size()["size"])
+    for name in frame.columns.intersection(MEASURES):
+        for suffix, statistic in (("", "median"), ("_low", "min"), ("_high", "max")):
+            points[name + suffix] = groups[name].agg(statistic)[name]
+    return points.assign(resolved=np.isfinite(points.nlc))
 
 
 def paper_colours(frame: pd.DataFrame) -> np.ndarray:
     """RGB rows: red is 1 − 1/DBC and blue is the strength of the skip connections."""
     red = (1 - 1 / frame.dbc).fillna(1).clip(0, 1)
-    return np.column_stack([red, np.zeros(len(frame)), frame.skip_strength])
+    return np.column_stack([red, np.zeros(len(frame)), frame.skip_strength.fillna(0).clip(0, 1)])
 
 
 def scatter_networks(axes: Axes, frame: pd.DataFrame, x: str, y: str) -> None:
@@ -28,6 +49,7 @@ def scatter_networks(axes: Axes, frame: pd.DataFrame, x: str, y: str) -> None:
     An NLC that float64 cannot resolve is noise, so its cross stands at the end of the axis.
     """
     colours = paper_colours(frame)
+    ranges_of_draws(axes, frame[frame.resolved], x, y)
     skips, biased = frame.skip_strength > 0, frame.dbc > 2
     for marker, chosen in (("o", ~skips), ("D", skips)):
         for hollow in (False, True):
@@ -50,6 +72,16 @@ def scatter_networks(axes: Axes, frame: pd.DataFrame, x: str, y: str) -> None:
         axes.plot(lost[x], lost[y], **crosses)
 
 
+def ranges_of_draws(axes: Axes, points: pd.DataFrame, x: str, y: str) -> None:
+    """Error bars, for the `points` that stand for several draws."""
+    style: dict[str, Any] = {"colors": GREY, "lw": 0.7, "zorder": 0}
+    if f"{y}_low" in points:
+        axes.vlines(points[x], points[f"{y}_low"], points[f"{y}_high"], **style)
+    if f"{x}_low" in points:
+        highest = points[f"{x}_high"].replace(np.inf, np.nan).fillna(points[x])
+        axes.hlines(points[y], points[f"{x}_low"], highest, **style)
+
+
 def network_legend(figure: Figure, frame: pd.DataFrame, extra: tuple[Artist, ...] = ()) -> None:
     keys: list[Artist] = [
         key("DBC ≤ 2, no skips", "o", "black"),
@@ -57,6 +89,10 @@ def network_legend(figure: Figure, frame: pd.DataFrame, extra: tuple[Artist, ...
         key("DBC > 2 (redder: higher)", "o", "red", hollow=True),
         key("both", "D", "magenta", hollow=True),
     ]
+    if frame.skip_strength.isna().all():  # as in a family that does not say
+        keys = [key("DBC ≤ 2", "o", "black"), keys[2]]
+    if "draws" in frame:
+        keys.append(key("range of the draws", "+", GREY))
     if unresolved := int((~frame.resolved).sum()):
         keys.append(key(f"NLC unresolved in float64 ({unresolved})", "x", GREY))
     keys += extra
@@ -70,7 +106,16 @@ def describe(frame: pd.DataFrame) -> str:
     size = ""
     if "parameters" in frame:
         size = f" of {float(f'{frame.parameters.median():.2g}'):,.0f} parameters"
-    return f"{two_lines(str(frame.data.iloc[0]))}\n{len(frame)} networks{size}"
+    first = frame.iloc[0]
+    lines = [two_lines(str(first.data)), f"{len(frame)} networks{size}"]
+    if "family" in frame:
+        lines[0] += f": {as_text(first.family)}, {OPTIMISERS.get(first.optimiser, first.optimiser)}"
+        lines[1] = lines[1].replace(" of ", ", median ")
+    if "draws" in frame:
+        lines.append(f"each the median of {frame.draws.max()} draws")
+    if first.get("failed"):
+        lines.append(f"and {first.failed} that failed")
+    return "\n".join(lines)
 
 
 def rank_correlation(frame: pd.DataFrame, x: str, y: str) -> str:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -15,6 +16,7 @@ from replication.plots.style import (
     Inches,
     logarithmic,
     notice,
+    one_panel,
     panels,
     shared_legend,
     wrapped,
@@ -104,4 +106,28 @@ def collapse(networks: pd.DataFrame, size: Inches | None = None) -> Figure:
         xlabel="median DBC before training, capped at 10¹²",
     )
     shared_legend(figure, 4)
+    return figure
+
+
+def deep_relu(networks: pd.DataFrame, ax: Axes | None = None, size: Inches | None = None) -> Figure:
+    """The test error of each draw of one very deep, plain ReLU architecture."""
+    if networks.empty:
+        return notice("This run has none of the paper's networks on waveform-noise")
+    figure, axes = one_panel(ax, size or (6.5, 3.4))
+    for label, chosen, (colour, marker) in zip(
+        ("learns", "stays at chance"),
+        (~networks.at_chance, networks.at_chance),
+        SERIES,
+        strict=False,
+    ):
+        rows = networks[chosen]
+        axes.plot(rows.number + 1, rows.test_error, marker, color=colour, label=label)
+    error_axis(axes, networks)
+    axes.set(
+        xlabel="draw of the weights",
+        xticks=networks.number + 1,
+        ylim=(0, None),
+        title=describe(networks),
+    )
+    axes.legend(loc="lower right", ncols=3)
     return figure

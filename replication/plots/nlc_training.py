@@ -12,10 +12,12 @@ from matplotlib.patches import Patch
 
 from replication.plots.networks import (
     NLC_LABEL,
+    as_points,
     describe,
     error_axis,
     key,
     network_legend,
+    ranges_of_draws,
     rank_correlation,
     scatter_networks,
     width_for,
@@ -35,15 +37,18 @@ from replication.plots.style import (
 )
 
 ZOOM = (0.8, 100)
+ALL_FAILED = "Every network failed. The column `failure` says why"
 
 
-def _best_band(axes: Axes) -> Patch:
+def best_band(axes: Axes) -> Patch:
     label = "the paper's best NLC, 1 to 2"
     return axes.axvspan(1, 2, color=GREEN, alpha=0.15, lw=0, zorder=0, label=label)
 
 
 def nlc_against_error(sampled: pd.DataFrame, size: Inches | None = None) -> Figure:
     """Figure 2: a column for each data set, whole above and zoomed below."""
+    if (sampled := as_points(sampled)).empty:
+        return notice(ALL_FAILED)
     groups, letters = sampled.groupby("data", sort=False), iter(ascii_uppercase)
     figure, grid = panels(2, groups.ngroups, size or (width_for(groups.ngroups), 6.8))
     for (_, rows), (whole, zoomed) in zip(groups, grid.T, strict=True):
@@ -53,7 +58,7 @@ def nlc_against_error(sampled: pd.DataFrame, size: Inches | None = None) -> Figu
         whole.set(xlabel=NLC_LABEL, title=title)
         chance = error_axis(whole, rows)
         _zoom(zoomed, rows)
-        band = _best_band(zoomed)
+        band = best_band(zoomed)
         zoomed.set_title(f"{next(letters)}. The same, zoomed")
     network_legend(figure, sampled, (chance, band, key("above the zoom", "^", GREY)))
     return figure
@@ -63,7 +68,8 @@ def _zoom(axes: Axes, rows: pd.DataFrame) -> None:
     """The quarter of the way from the best error to chance, where the good networks differ."""
     best = rows.test_error.min()
     span = max((rows.chance_error.max() - best) / 4, 0.02)
-    rows = rows[rows.resolved & rows.nlc.between(*ZOOM)]
+    limits = (min(ZOOM[0], rows.nlc.min() / 1.2) if "family" in rows else ZOOM[0], ZOOM[1])
+    rows = rows[rows.resolved & rows.nlc.between(*limits)]
     above = rows.test_error > best + span
     scatter_networks(axes, rows[~above], "nlc", "test_error")
     axes.plot(
@@ -76,7 +82,7 @@ def _zoom(axes: Axes, rows: pd.DataFrame) -> None:
     )
     error_axis(axes, rows)
     logarithmic(axes.xaxis)
-    axes.set(xlim=ZOOM, ylim=(best - 0.05 * span, best + 1.05 * span))
+    axes.set(xlim=limits, ylim=(best - 0.05 * span, best + 1.05 * span))
     axes.set(xlabel=NLC_LABEL, xticks=[1, 2, 10, 100])
 
 
@@ -87,6 +93,7 @@ def robustness(
     size: Inches | None = None,
 ) -> Figure:
     """Figure 3: the NLC after training, the effect of bias, and Adam, with two zooms below."""
+    before_after, high_bias, adam = map(as_points, (before_after, high_bias, adam))
     layout = [["A", "B", "C"], ["zoomed A", "B", "zoomed C"]]
     figure = Figure(figsize=size or (11, 7), layout="constrained")
     grid = figure.subplot_mosaic(layout)  # type: ignore[arg-type]
@@ -100,7 +107,7 @@ def robustness(
         both = [axes for name, axes in grid.items() if name.endswith(letter)]
         if rows.empty:
             for axes in both:
-                say(axes, "its data set is not in this run")
+                say(axes, "its networks are not in this run")
         else:
             keys |= {each.get_label(): each for each in draw(rows, *both)}
         both[0].set_title(f"{letter}. {title}{describe(rows) if len(rows) else ''}".rstrip(", "))
@@ -117,12 +124,13 @@ def _before_and_after(rows: pd.DataFrame, *places: Axes) -> list[Artist]:
         ends = np.array(axes.get_xlim() if axes is whole else ZOOM)
         (line,) = axes.plot(ends, ends, color=GREY, lw=1, ls="--", zorder=0, label="no change")
     zoomed.set(title="A, zoomed", xlim=ZOOM, xticks=[1, 2, 10, 100])
-    return [line, _best_band(zoomed)]
+    return [line, best_band(zoomed)]
 
 
 def _bias(rows: pd.DataFrame, *places: Axes) -> list[Artist]:
     """The DBC is the axis here, so colour shows the NLC, on a scale and a marker of its own."""
     (axes,), known, lost = places, rows[rows.resolved], rows[~rows.resolved]
+    ranges_of_draws(axes, known, "dbc", "test_error")
     points = axes.scatter(
         known.dbc, known.test_error, 16, known.nlc.clip(1, 1000), marker="s", norm=LogNorm(1, 1000)
     )
@@ -147,11 +155,13 @@ def _adam(rows: pd.DataFrame, *places: Axes) -> list[Artist]:
         (sgd,) = axes.plot(
             known.nlc, known.original_error, "_", color=GREY, zorder=0, label="the same under SGD"
         )
-    return [error_axis(whole, rows), sgd, _best_band(zoomed), key("above the zoom", "^", GREY)]
+    return [error_axis(whole, rows), sgd, best_band(zoomed), key("above the zoom", "^", GREY)]
 
 
 def depth_against_error(sampled: pd.DataFrame, size: Inches | None = None) -> Figure:
     """Figure 5, for every data set."""
+    if (sampled := as_points(sampled)).empty:
+        return notice(ALL_FAILED)
     groups = sampled.groupby("data", sort=False)
     figure, (row,) = panels(1, groups.ngroups, size or (width_for(groups.ngroups), 4))
     for (_, rows), axes in zip(groups, row, strict=True):

@@ -17,9 +17,12 @@ from replication.plots.networks import (
 from replication.plots.style import (
     BLUE,
     GREY,
+    SERIES,
     VERMILION,
     Inches,
     logarithmic,
+    notice,
+    one_panel,
     panels,
     two_lines,
 )
@@ -115,3 +118,20 @@ def _median_and_range(
     spread = rows.groupby(x)[y].agg(["min", "median", "max"])
     axes.fill_between(spread.index, spread["min"], spread["max"], color=colour, alpha=0.15, lw=0)
     axes.plot(spread.index, spread["median"], color=colour, marker=marker)
+
+
+def transfer(networks: pd.DataFrame, ax: Axes | None = None, size: Inches | None = None) -> Figure:
+    """Each architecture's NLC on the other data sets, against that on the last one."""
+    table = networks.pivot_table("nlc", "number", "data", sort=False).replace(np.inf, np.nan)
+    if table.shape[1] < 2:
+        return notice("This comparison needs two data sets")
+    figure, axes = one_panel(ax, size or (6.5, 4.2))
+    *others, last = table
+    for name, (colour, marker) in zip(others, SERIES, strict=False):
+        axes.plot(table[last], table[name], marker, color=colour, ms=4, mfc="none", label=name)
+    ends = table[last].min(), table[last].max()
+    axes.plot(ends, ends, color=GREY, ls="--", lw=1, label="the same NLC")
+    logarithmic(axes.xaxis, axes.yaxis)
+    axes.set(xlabel=f"NLC on {last}", ylabel="NLC on another data set")
+    axes.legend(loc="upper left")
+    return figure

@@ -26,6 +26,10 @@ FEW_SAMPLES = 16  # so few points are easy to match, and the score says little
 COLUMNS = ["layer", "activation", "affinity", "module", "block", "position", "channels", "flag"]
 
 
+class NoActivations(BadInput):
+    """A model that has no signature."""
+
+
 def nonlinearity_signature(
     model: nn.Module,
     inputs: Inputs,
@@ -94,7 +98,7 @@ def compare_signatures(
         trial = pooling.watch(ready, torch.tensor([0, 0, 1] if len(parts[0]) == 2 else [0, 1]))
         passes = [pooling.watch(ready, rows, trial.met_script).calls for rows in parts]
     if not passes[0]:
-        raise BadInput("the model called no known activation function, so it has no signature")
+        raise NoActivations("the model called no known activation function, so it has no signature")
     if len({tuple(call.site for call in calls) for calls in passes}) > 1:
         raise BadInput(f"the model's activations vary by batch; pass batch_size={count}")
 

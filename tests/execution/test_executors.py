@@ -1,6 +1,7 @@
 """Worker processes, threads' shared weights, and the choice of a device."""
 
 import os
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -41,12 +42,17 @@ def test_copies_for_threads_share_their_weights_but_not_their_hooks():
     assert not second._forward_hooks
 
 
-def test_each_gpu_gets_a_job_within_those_that_are_visible(monkeypatch):
+def test_each_gpu_gets_jobs_for_its_memory_within_those_that_are_visible(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,3")
     assert devices.gpus_for(torch.device("cuda")) == ["5", "3"]
     assert devices.gpus_for(torch.device("cuda:1")) == ["3"]
-    assert devices.default_jobs(torch.device("cuda")) == 2
+    monkeypatch.setattr(devices.loky, "cpu_count", lambda **_: 1)
+    for gigabytes, jobs in ((2, 1), (12, 3), (80, 8)):
+        card = SimpleNamespace(total_memory=gigabytes * 2**30)
+        monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _, card=card: card)
+        assert devices.default_jobs(torch.device("cuda:1")) == jobs
+        assert devices.default_jobs(torch.device("cuda")) == 2
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ from replication.plots import (
     zoos,
 )
 from replication.studies import comparisons, filtered_search, predictors, scale
+from tests.claims.synthetic import with_rivals
 from tests.claims.test_affinity_rules import zoo
-from tests.claims.test_rules import with_rivals
 
 THREE = with_rivals()[:3].assign(
     number=range(3),

@@ -32,7 +32,7 @@ from replication.studies import (
 from replication.studies.nlc import searching
 from replication.studies.run import Run
 from replication.training.schedule import Schedule
-from tests.claims.test_rules import with_rivals
+from tests.claims.synthetic import with_rivals
 
 
 def test_a_rivals_form_is_chosen_on_the_first_sample_alone():

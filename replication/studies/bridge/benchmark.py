@@ -6,24 +6,25 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from torch import nn
 
 from replication.datasets.dataset import Dataset
 from replication.errors import BadInput, require_one_of
+from replication.execution.devices import one_thread
 from replication.execution.tasks import Task
 from replication.networks.architecture import Architecture
-from replication.networks.mlp import MLP
-from replication.studies.nlc import held_out, scale, training
+from replication.networks.families.family import BUILT_IN, Member
+from replication.studies.nlc import held_out, members, scale, searching, training
 from replication.studies.nlc.sample import (
     ALL_DATASETS,
-    build,
-    subset,
 )
 from replication.studies.run import Run
 
 SAMPLES: dict[str, Callable[[Run], list[Task]]] = {
-    "first": partial(training.tasks, variant="sampled"),
+    "first": training.first_draws,
     "new": held_out.tasks,
     "full size": scale.full_size_tasks,
+    **{name: partial(members.recorded_sample, name=name) for name in BUILT_IN},
 }
 
 
@@ -33,20 +34,36 @@ class TrainedNetwork:
     unless `resolved`. The errors are those of the state with the lowest validation error."""
 
     number: int
-    architecture: Architecture
+    architecture: Architecture | Member
     nlc: float
     gsc: float
     dbc: float
     resolved: bool
     train_error: float
     test_error: float
+    step_size: float
     data: Dataset = field(repr=False, compare=False)
-    budget: int = field(repr=False)
-    seed: int = field(repr=False)
+    search: Task = field(repr=False, compare=False)
 
-    def network(self) -> MLP:
+    def network(self) -> nn.Module:
         """The untrained float64 network that the search started from, rebuilt exactly."""
-        return build(self.architecture, self.budget, self.seed, self.data, torch.device("cpu"))
+        return searching.network_of(self.search, self.data, torch.device("cpu"))
+
+    def trained(self) -> nn.Module:
+        """The float64 network after its best run, which is trained again from `step_size`.
+
+        Float32 training amplifies rounding. So on another machine than the recording one, the
+        errors are near the recorded ones, and not equal to them.
+        """
+        same = {name: self.search.settings[name] for name in ("schedule", "optimiser", "seed")}
+        with one_thread():
+            return searching.trained_again(
+                self.network(),
+                step_size=self.step_size,
+                data=self.data,
+                device=torch.device("cpu"),
+                **same,
+            )
 
 
 def trained_networks(
@@ -57,14 +74,15 @@ def trained_networks(
     Args:
         dataset: "waveform", "mnist" or "cifar10".
         data: A folder that holds the data set. Without one it is downloaded.
-        sample: "first" for the small study's networks, "new" for others from the same sampler, or
+        sample: "first" for the small study's networks, "new" for others from the same sampler,
             "full size" for the 250 of waveform-noise at a million parameters, whose first 100
             architectures are those of "first". Tune a predictor on one, and judge it on another.
+            On CIFAR-10 there are also the families "convnet" and "transformer".
 
     Returns:
-        For each network: `network()`, which rebuilds it untrained; its `data`, whose `train`,
-        `validation` and `test` splits have `inputs` (n, d) and `labels` (n,); and its `nlc`,
-        `gsc`, `dbc`, `train_error` and `test_error`.
+        For each network: `network()`, which rebuilds it untrained; `trained()`, which trains it
+        again; its `data`, whose `train`, `validation` and `test` splits have `inputs` (n, ...) and
+        `labels` (n,); and its `nlc`, `gsc`, `dbc`, `train_error`, `test_error` and `step_size`.
     """
     require_one_of("data set", dataset, ALL_DATASETS)
     require_one_of("sample", sample, SAMPLES)
@@ -74,22 +92,21 @@ def trained_networks(
     searches = [each for each in SAMPLES[sample](run) if each.labels["dataset"] == dataset]
     if not searches:
         raise BadInput(f"the {sample} sample has no networks on {dataset}")
-    loaded = run.sources.load(subset(run, dataset))
+    loaded = run.sources.load(searches[0].sources["data"])
     finished = run.finished(searches)
     if len(finished) < len(searches):
         raise BadInput(
             f"the {sample} sample has no records for this copy of {loaded.label}; "
             "data/README.md says which files the study used"
         )
-    measures = ("nlc", "gsc", "dbc", "resolved", "train_error", "test_error")
+    measures = ("nlc", "gsc", "dbc", "resolved", "train_error", "test_error", "step_size")
     return [
         TrainedNetwork(
             number=search.labels["number"],
-            architecture=search.settings["architecture"],
+            architecture=search.settings.get("member") or search.settings["architecture"],
             **{name: result[name] for name in measures},
             data=loaded,
-            budget=search.settings["parameters"],
-            seed=search.settings["seed"],
+            search=search,
         )
         for search, result in finished
     ]

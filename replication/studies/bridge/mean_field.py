@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from replication.datasets.classification import CATALOGUE
+from replication.errors import BadInput
 from replication.estimates import spearman
 from replication.metrics.mean_field import narrow_output_factor, predict_nlc
 from replication.networks.activations import function_of
 from replication.networks.sampler import outgrows_a_line
 from replication.studies.nlc import scale
-from replication.studies.nlc.sample import SPLITS, draw
+from replication.studies.nlc.sample import FAMILY, SPLITS, draw
 from replication.studies.run import Run
 
 KINDS = ("the other networks", "layer norm on three outputs", "batchnorm with a square")
@@ -27,6 +28,8 @@ def results(run: Run) -> pd.DataFrame:
     output_factor                  what layer norm on the few outputs should add to that NLC
     kind                           the assumption of the theory that the network breaks, if any
     """
+    if family := FAMILY(run):
+        raise BadInput(f"the mean-field theory is for the paper's networks, not for {family.name}")
     networks = scale.largest(run)[MEASURED.split()].reset_index(drop=True)
     pairs = zip(networks.dataset, networks.number, strict=True)
     return networks.join(pd.DataFrame([_predicted(run, *pair) for pair in pairs]))

@@ -8,16 +8,14 @@ import torch
 from replication.errors import BadInput
 from replication.execution.devices import resolve_device
 from replication.execution.tasks import Task
-from replication.networks.mlp import MLP
 from replication.networks.randomness import own_randomness
 from replication.own_code import name_of_callable
-from replication.studies.nlc import training
-from replication.studies.nlc.sample import build
+from replication.studies.nlc import searching, training
 from replication.studies.run import Run
 
 BATCH_SIZE = 250
 
-Metric = Callable[[MLP, torch.Tensor, torch.Tensor], float | torch.Tensor]
+Metric = Callable[[torch.nn.Module, torch.Tensor, torch.Tensor], float | torch.Tensor]
 
 
 def results(run: Run, metric: Metric) -> pd.DataFrame:
@@ -35,11 +33,11 @@ def results(run: Run, metric: Metric) -> pd.DataFrame:
 
 
 def _apply(metric: Metric, search: Task, run: Run) -> float:
-    data, settings = run.sources.load(search.sources["data"]), search.settings
-    device, seed = resolve_device("cpu" if run.scheduler else run.device), settings["seed"]
-    network = build(settings["architecture"], settings["parameters"], seed, data, device)
+    data, seed = run.sources.load(search.sources["data"]), search.settings["seed"]
+    device = resolve_device("cpu" if run.scheduler else run.device)
+    network = searching.network_of(search, data, device)
     batch = data.train.take(range(min(BATCH_SIZE, len(data.train))))
-    batch = batch.to(device := network.projection.device, torch.float64)
+    batch = batch.to(device := next(network.parameters()).device, torch.float64)
     with own_randomness(seed, device):
         value = metric(network, batch.inputs, batch.labels)
     return float(value.detach() if isinstance(value, torch.Tensor) else value)

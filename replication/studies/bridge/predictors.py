@@ -3,107 +3,42 @@
 Each rival gets its best form on the benchmark's first sample, and is judged on other networks.
 """
 
-from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
-from replication.datasets.dataset import Dataset
 from replication.estimates import percentile_interval, resampled, spearman
-from replication.execution.tasks import Result, Task
-from replication.metrics import zero_cost
-from replication.metrics.affinity import measure_affinity
-from replication.metrics.layerwise import layerwise_metrics
-from replication.networks.architecture import Architecture
+from replication.execution.tasks import Task
+from replication.studies.bridge import rivals
 from replication.studies.bridge.benchmark import SAMPLES
 from replication.studies.nlc import scale, training
-from replication.studies.nlc.sample import build
 from replication.studies.run import Run
 
-VERSION = 1
-BATCH_SIZE = 250
 NLC, BOTH_RULES = "NLC", "NLC with rule 2"
 FIXED = (NLC, BOTH_RULES, "|log GSC|")  # their theory gives their form
 NEW = "new networks"
 ALL, TRAINED = "all networks", "networks that train"
 
 
-def measure_rivals(
-    architecture: Architecture, parameters: int, seed: int, data: Dataset, device: torch.device
-) -> Result:
-    """On one batch, for the very network that the training study starts from."""
-    network = build(architecture, parameters, seed, data, device)
-    inputs = data.train.inputs[:BATCH_SIZE].to(network.projection)
-    layers = layerwise_metrics(network, inputs, data.train.labels[:BATCH_SIZE])
-    with torch.no_grad():
-        steps = pairwise(network.operations(inputs))
-        pairs = [(x, y) for (_, x), (name, y) in steps if name == "activation"]
-    scores = pd.Series([measure_affinity(x, y) if y.isfinite().all() else np.nan for x, y in pairs])
-    return {
-        "mean_affinity": float(scores.mean()),
-        "min_affinity": float(scores.min()),
-        "unscored_layers": int(scores.isna().sum()),
-        "input_gvcs": float(layers.gvcs.iloc[0]),
-        "output_correlation": float(layers.correlation.iloc[-1]),
-    }
-
-
-def measure_zero_cost(
-    architecture: Architecture, parameters: int, seed: int, data: Dataset, device: torch.device
-) -> Result:
-    """On one batch, but for ZiCo, which compares several."""
-    network = build(architecture, parameters, seed, data, device)
-    count = zero_cost.ZICO_BATCHES * BATCH_SIZE
-    inputs = data.train.inputs[:count].to(network.projection)
-    labels = data.train.labels[:count].to(inputs.device)
-    batch = inputs[:BATCH_SIZE], labels[:BATCH_SIZE]
-    return {
-        "grad_norm": zero_cost.grad_norm(network, *batch),
-        "snip": zero_cost.snip(network, *batch),
-        "synflow": zero_cost.synflow(network),
-        "jacobian_covariance": zero_cost.jacobian_covariance(network, batch[0]),
-        "zico": zero_cost.zico(network, inputs, labels),
-    }
-
-
-MEASUREMENTS: dict[str, Callable[..., Result]] = {
-    "predictors": measure_rivals,
-    "zero_cost": measure_zero_cost,
-}
-
-
 def _searches(run: Run, full_size: bool) -> list[Task]:
     """The full-size sample joins once it is whole."""
     large = SAMPLES["full size"](run) if full_size else []
     large = large if len(large) == scale.FULL_COUNT else []
-    return [*SAMPLES["first"](run), *SAMPLES["new"](run), *large]
-
-
-def _task(study: str, search: Task) -> Task:
-    settings = {name: search.settings[name] for name in ("architecture", "parameters", "seed")}
-    labels = {name: search.labels[name] for name in ("dataset", "number")}
-    flops = 40 * settings["parameters"] * BATCH_SIZE
-    return Task(study, VERSION, MEASUREMENTS[study], settings, search.sources, labels, flops)
+    first = [each for each in training.tasks(run, "sampled") if not each.labels["repeat"]]
+    return [*first, *SAMPLES["new"](run), *large]
 
 
 def tasks(run: Run) -> list[Task]:
-    return [_task(study, each) for each in _searches(run, True) for study in MEASUREMENTS]
+    return [task for each in _searches(run, True) for task in rivals.tasks_for(each)]
 
 
 def results(run: Run, full_size: bool = False) -> pd.DataFrame:
-    """The columns of `training.results` and of the two measurements above.
+    """The columns of `training.results` and `rivals.COLUMNS`, for each first draw of weights.
 
     `variant` is "sampled" for the first sample, and "new" or "full size" for the others.
     """
-    searches = _searches(run, full_size)
-    networks = training.searched(run, searches, __name__)
-    for study in MEASUREMENTS:
-        rivals = run.compute([_task(study, each) for each in searches], __name__)
-        networks = networks.join(rivals[rivals.columns.difference(networks.columns, sort=False)])
-    return scale.named_apart(networks)
+    return scale.named_apart(rivals.measured(run, _searches(run, full_size), __name__))
 
 
 def with_full_size(run: Run) -> pd.DataFrame:
@@ -117,13 +52,14 @@ def measures(networks: pd.DataFrame) -> pd.DataFrame:
     float64 cannot resolve has no value in any.
     """
     n, own = networks, networks.filter(regex="^predictor_")
+    activations = n.reindex(columns=["activations"]).activations.fillna(n.depth - 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         columns = {
             NLC: n.nlc,
             BOTH_RULES: n.nlc.where(n.dbc <= training.EXCESSIVE_DBC),
             "|log GSC|": np.abs(np.log(n.gsc)),
             "GVCS": np.log(n.input_gvcs),
-            "Σ(1 − affinity)": (1 - n.mean_affinity) * (n.depth - 1),
+            "Σ(1 − affinity)": (1 - n.mean_affinity) * activations,
             "mean affinity": n.mean_affinity,
             "minimum affinity": n.min_affinity,
             "depth": n.depth,

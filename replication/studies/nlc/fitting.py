@@ -120,15 +120,10 @@ def tasks(run: Run) -> list[Task]:
 
 
 def _to_fit(search: Task, fixed_batches: bool) -> Task:
-    settings = {name: search.settings[name] for name in ("architecture", "parameters", "seed")}
     return replace(
-        search,
-        study="fitting",
-        version=VERSION,
-        function=train_to_fit,
-        settings=settings | {"fixed_batches": fixed_batches},
+        searching.derived(search, "fitting", train_to_fit, VERSION, fixed_batches=fixed_batches),
         labels=search.labels | {"fixed_batches": fixed_batches},
-        flops=30 * searching.epoch_flops(settings["parameters"], 3000, 3000),
+        flops=30 * searching.epoch_flops(search.settings["parameters"], 3000, 3000),
         efficiency=0.3,
     )
 

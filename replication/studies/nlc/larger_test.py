@@ -18,9 +18,8 @@ from replication.networks.architecture import Architecture
 from replication.studies.nlc import held_out, scale, searching, training
 from replication.studies.nlc.sample import build
 from replication.studies.run import Run
-from replication.training.problem import classification_error, make_problem
+from replication.training.problem import classification_error
 from replication.training.schedule import Schedule
-from replication.training.trainer import train
 
 ARCHITECTURES = Size(350, quick=6, smoke=2)  # at most
 WAVES = Size(40_000, smoke=1000)
@@ -40,13 +39,10 @@ def error_on_waves(
     device: torch.device,
 ) -> Result:
     network = build(architecture, parameters, seed, data, device)
-    problem = make_problem(
-        network, data.train, data.validation, schedule, optimiser, device=device, seed=seed
-    )
-    (best,) = train(problem, [step_size])
+    trained = searching.trained_again(network, schedule, optimiser, step_size, seed, data, device)
     generated = stand_ins.waveform(waves).train
     test = Split(standardise_features(generated.inputs), generated.labels)
-    error = classification_error(best.network(network), test, schedule.batch_size)
+    error = classification_error(trained, test, schedule.batch_size)
     return {"generated_test_error": error, "waves": waves}
 
 
@@ -57,15 +53,18 @@ def _searches(run: Run) -> list[Task]:
 
 def tasks(run: Run) -> list[Task]:
     """One task for each waveform-noise search of either sample that has finished."""
-    same = ("architecture", "parameters", "schedule", "optimiser", "seed")
     return [
         replace(
-            search,
-            study="larger_test",
-            version=VERSION,
-            function=error_on_waves,
-            settings={name: search.settings[name] for name in same}
-            | {"step_size": result["step_size"], "waves": WAVES(run)},
+            searching.derived(
+                search,
+                "larger_test",
+                error_on_waves,
+                VERSION,
+                "schedule",
+                "optimiser",
+                step_size=result["step_size"],
+                waves=WAVES(run),
+            ),
             flops=search.flops / searching.TYPICAL_RUNS,
         )
         for search, result in run.finished(_searches(run))

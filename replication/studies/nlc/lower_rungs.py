@@ -71,15 +71,16 @@ def _searches(run: Run) -> list[Task]:
 
 def tasks(run: Run) -> list[Task]:
     """One task for each of the first searches that has finished."""
-    same = ("architecture", "parameters", "schedule", "seed")
     return [
         replace(
-            search,
-            study="lower_rungs",
-            version=VERSION,
-            function=train_lower,
-            settings={name: search.settings[name] for name in same}
-            | {"lowest_tried": result["run_step_sizes"][0]},
+            searching.derived(
+                search,
+                "lower_rungs",
+                train_lower,
+                VERSION,
+                "schedule",
+                lowest_tried=result["run_step_sizes"][0],
+            ),
             flops=search.flops / 4,
         )
         for search, result in run.finished(_searches(run))

@@ -18,6 +18,7 @@ from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule
 
 ARCHITECTURES = Size(250, standard=80, quick=12, smoke=4, setting=HOW_MANY)
+STUDIED = Size(250, standard=80, quick=4, smoke=2, setting=HOW_MANY)  # beside the other families
 SPLITS = Size(
     sample.SPLITS.at["paper"],
     standard=dict.fromkeys(ALL_DATASETS, Sizes(2000, 500, 2000)),
@@ -59,6 +60,11 @@ def task(run: Run, family: Family, dataset: str, number: int, repeat: int = 0) -
         efficiency=0.2,
         tf32=run.tf32,
     )
+
+
+def recorded_sample(run: Run, name: str) -> list[Task]:
+    """A built-in family's searches on CIFAR-10."""
+    return [task(run, Family.of(name), "cifar10", number) for number in range(STUDIED(run))]
 
 
 class Unfit(BadInput):

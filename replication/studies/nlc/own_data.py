@@ -7,13 +7,16 @@ from itertools import count, islice
 import pandas as pd
 
 from replication.datasets.dataset import Dataset
-from replication.datasets.user_data import OwnData
+from replication.datasets.user_data import OwnData, OwnImages
 from replication.errors import BadInput
 from replication.execution.tasks import Task
 from replication.networks.architecture import Architecture, parameter_count
-from replication.studies.nlc import searching, training
+from replication.studies.nlc import members, searching, training
 from replication.studies.nlc.sample import (
+    FAMILY,
     PARAMETERS,
+    REPEATS,
+    draw,
 )
 from replication.studies.run import Run
 
@@ -26,10 +29,21 @@ def results(
 ) -> pd.DataFrame:
     """A row for each architecture, with the columns of `training.results`.
 
-    `parameters` is the budget of each network, and by default the run's.
+    `parameters` is the budget of each of the paper's networks, and by default the run's.
     """
-    wanted = searches(run, data, architectures, parameters or PARAMETERS(run))
-    return searching.with_outcomes(run.compute(wanted, training.__name__))
+    run.sources.refresh()
+    if family := FAMILY(run):
+        if parameters:
+            raise BadInput(
+                "a number of parameters is for the paper's networks, and not for another family"
+            )
+        wanted = members.searches_on(
+            run, family, "waveform", architectures, OwnImages(**vars(data))
+        )
+    else:
+        wanted = searches(run, data, architectures, parameters or PARAMETERS(run))
+    wanted = [replace(each, labels=each.labels | {"dataset": "own"}) for each in wanted]
+    return training.searched(run, wanted, training.__name__)
 
 
 def searches(run: Run, data: OwnData, architectures: int, parameters: int) -> list[Task]:
@@ -37,14 +51,12 @@ def searches(run: Run, data: OwnData, architectures: int, parameters: int) -> li
 
     Architectures that are degenerate on `data` are passed over.
     """
-    run.sources.refresh()
     dataset = run.sources.load(data)
-    stream = (training.task(run, "waveform", number) for number in count())
-    sound = (each for each in stream if not is_degenerate(each.settings["architecture"], dataset))
-    resized = (searching.varied(each, "sampled", parameters=parameters) for each in sound)
+    sound = (n for n in count() if not is_degenerate(draw(run, "waveform", n)[0], dataset))
     tasks = [
-        replace(each, sources={"data": data}, labels=each.labels | {"dataset": "own"})
-        for each in islice(resized, architectures)
+        replace(searching.varied(each, "sampled", parameters=parameters), sources={"data": data})
+        for number in islice(sound, architectures)
+        for each in (training.task(run, "waveform", number, n) for n in range(REPEATS(run)))
     ]
     deepest = max((each.settings["architecture"] for each in tasks), key=lambda each: each.depth)
     _check_budget(deepest, dataset, parameters)

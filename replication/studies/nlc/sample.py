@@ -89,6 +89,12 @@ def paper_datasets(run: Run) -> tuple[str, ...]:
     return () if FAMILY(run) else DATASETS(run)
 
 
+def kind(run: Run) -> str:
+    """The run's networks, for a footer that says "40 networks of"."""
+    family = FAMILY(run)
+    return f"the family {family.name}" if family else f"{PARAMETERS(run):,} parameters"
+
+
 def subset(run: Run, dataset: str) -> Subset:
     """The run's training, validation and test examples of a data set."""
     return Subset(dataset, *SPLITS(run)[dataset], seed=run.seed)

@@ -1,6 +1,7 @@
 """One step-size search (appendix C.3) as a task: its work, its record, and its row in a table."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -17,9 +18,10 @@ from replication.networks.families.family import Member, OwnMember, cause, trait
 from replication.numerics import float64_device
 from replication.probing.nlc import measure_nonlinearity
 from replication.studies.nlc.sample import build, coefficients, traits, unresolved_last
-from replication.training.problem import classification_error, make_problem, widest_batch
+from replication.training.problem import Network, classification_error, make_problem, widest_batch
 from replication.training.schedule import Schedule
 from replication.training.search import StoppingRule, search_step_size
+from replication.training.trainer import train
 
 VERSION = 1
 SEARCH_PATIENCE = {"mnist": 2, "waveform": 4, "cifar10": 2}
@@ -30,8 +32,9 @@ TYPICAL_RUNS = 8  # of a search; with the next, for estimates where none like it
 TYPICAL_OVERRUN = 1.5  # epochs of a run, over the fewest that the schedule allows
 
 RUNS = ["run_step_sizes", "run_errors", "run_epochs", "run_diverged"]
-# Columns that older records lack, and those that a network which failed lacks too.
+# Columns that older records lack, that another family may lack, and that a failed network lacks.
 OPTIONAL = ("last_train_error", "last_test_error", "weighted_nlc", "weighted_nlc_after", "engine")
+TRAITS = ("width", "activation", "dilution", "normalisation", "skip_strength")  # of the paper's
 MEASURED = ("nlc", "gsc", "dbc", "nlc_after", "train_error", "validation_error", "test_error")
 
 
@@ -164,6 +167,40 @@ def varied(original: Task, variant: str, **changes: Any) -> Task:
     return replace(original, settings=settings, labels=labels, flops=flops)
 
 
+def derived(
+    search: Task, study: str, function: Callable[..., Result], version: int, *same: str, **more: Any
+) -> Task:
+    """A task of another `study` for the network of `search`, with the `same` further settings."""
+    network = ("member",) if "member" in search.settings else ("architecture", "parameters")
+    settings = {name: search.settings[name] for name in (*network, "seed", *same)} | more
+    return replace(search, study=study, version=version, function=function, settings=settings)
+
+
+def network_of(search: Task, data: Dataset, device: torch.device) -> nn.Module:
+    """The float64 network that `search` starts from."""
+    settings, seed = search.settings, search.settings["seed"]
+    if "member" in settings:
+        network = settings["member"].build(seed, data.shape, data.classes)
+        return network.to(float64_device(device), torch.float64)
+    return build(settings["architecture"], settings["parameters"], seed, data, device)
+
+
+def trained_again(
+    network: Network,
+    schedule: Schedule,
+    optimiser: str,
+    step_size: float,
+    seed: int,
+    data: Dataset,
+    device: torch.device,
+) -> Network:
+    """A copy of the untrained `network` after one run of its search, stopped early."""
+    problem = make_problem(
+        network, data.train, data.validation, schedule, optimiser, device=device, seed=seed
+    )
+    return train(problem, [step_size])[0].network(network)
+
+
 def margin(chance_error: Any) -> Any:
     """By how much a network must beat chance: less where one class is most of the data."""
     return np.minimum(CHANCE_MARGIN, chance_error / 5)
@@ -184,7 +221,7 @@ def with_outcomes(frame: pd.DataFrame) -> pd.DataFrame:
     return (
         unresolved_last(frame)
         .assign(
-            **{name: np.nan for name in OPTIONAL if name not in frame},
+            **{name: np.nan for name in (*OPTIONAL, *TRAITS) if name not in frame},
             at_chance=at_chance,
             outcome=outcome,
             runs=runs,

@@ -179,7 +179,12 @@ def results(run: Run, variant: str = "sampled") -> pd.DataFrame:
 
 def searched(run: Run, searches: list[Task], study: str) -> pd.DataFrame:
     """The columns of `results` for any `searches` of the module `study`, even if there are none."""
-    return with_outcomes(run.compute(searches, study)) if searches else results(run)[:0]
+    if not searches:
+        return results(run)[:0]
+    networks = with_outcomes(run.compute(searches, study))
+    if len(failed := networks[networks.outcome == "failed"]):
+        run.say_once(f"{len(failed)} networks failed, the first with {failed.failure.iloc[0]}")
+    return networks
 
 
 def paired(run: Run, variant: str) -> pd.DataFrame:
