@@ -114,8 +114,8 @@ weights by a fixed fraction, which at a high NLC moves the outputs to noise. A s
 changes the loss by about $eta norm(nabla_theta)^2$, so the steps that can fit lie far lower, and
 they need float64.
 
-We took the failing networks among the first 150 at the paper's size, trained them again on such steps, and kept the state with
-the lowest training error. We say that a network overfits if that error is below the best test error
+We took all the failing networks at the paper's size, trained them again on such steps, and kept the
+state with the lowest training error. We say that a network overfits if that error is below the best test error
 of any network, while its own test error still fails. The share that overfits is
 #measured("nlc_fit_plain") without batchnorm, and #measured("nlc_fit_batchnorm") with it. Together
 that is #measured("nlc_fit"), where the rule asks for a half. So the title holds without

@@ -1,10 +1,16 @@
 """Small training problems that several test files share."""
 
 import copy
+import json
+from dataclasses import replace
+from unittest.mock import patch
 
 import torch
 
+from replication import trained_networks
+from replication.config import paths
 from replication.datasets.classification import Subset
+from replication.execution.sources import Sources
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
@@ -83,3 +89,15 @@ def assert_same_epoch(task, engine, tolerance=1e-9):
     trained = with_weights(network, trainer.unpack(trainer.state, 1))
     assert_same_weights(trained, network, tolerance)
     assert error == classification_error(network, task.validation, task.schedule.batch_size)
+
+
+def recorded_on_waves(*arguments, **options):
+    """`trained_networks` on generated waves, under the fingerprint of the real ones."""
+    manifest = json.loads((paths.RECORDED / "manifest.json").read_bytes())
+    (real,) = {each["fingerprint"] for each in manifest.values() if "waveform" in each["label"]}
+
+    def load(_, source):
+        return replace(source.stand_in(), fingerprint=real), False
+
+    with patch.object(Sources, "_real_or_stand_in", load):
+        return trained_networks(*arguments, **options)

@@ -17,7 +17,7 @@ CODE = {page.name: fenced_code(page.read_text(encoding="utf-8")) for page in PAG
 
 @pytest.mark.parametrize("page", [n for n in CODE if CODE[n] and n != "experiments.md"])
 def test_its_code_runs(page, monkeypatch, tmp_path):
-    """With a tiny language model for the Hub's, and no SLURM."""
+    """With a tiny language model for the Hub's, and neither SLURM nor TensorBoard."""
     tiny = tiny_text_model(0)
     for name, found in (
         ("AutoModel", tiny.module),
@@ -25,6 +25,7 @@ def test_its_code_runs(page, monkeypatch, tmp_path):
     ):
         monkeypatch.setattr(getattr(transformers, name), "from_pretrained", lambda _, x=found: x)
     monkeypatch.setitem(sys.modules, "dask_jobqueue", SimpleNamespace(SLURMCluster=MagicMock()))
+    monkeypatch.setitem(sys.modules, "torch.utils.tensorboard", MagicMock())
     monkeypatch.chdir(tmp_path)
     printed = []
     texts = [f"sentence {n} " + "word " * (n % 5) for n in range(40)]

@@ -12,12 +12,14 @@ import nbformat
 import pandas as pd
 import pytest
 
+import replication
 from replication.cli import main
 from replication.config import paths
 from replication.publishing.notebooks import exhibits_by_notebook
 from tests.built_site import check_site
 from tests.families import deep_or_shallow
 from tests.lessons import execute, fenced_code, with_checks
+from tests.problems import recorded_on_waves
 
 TABLES = {"nlc_table1": "csv md tex", "nlc_table2": "csv md tex png pdf", "claims": "csv md"}
 
@@ -130,10 +132,12 @@ def test_the_examples_of_running_your_own_experiment(smoke, tmp_path, monkeypatc
     monkeypatch.setattr(paths, "STORE", smoke.where["store"])
     monkeypatch.chdir(tmp_path)
     exec(first.replace('"quick"', '"smoke", jobs=1'), namespace := {"__name__": "__main__"})
+    monkeypatch.setattr(replication, "trained_networks", lambda name: recorded_on_waves(name)[:3])
     for example in others:
         exec(example, namespace)
     assert set(namespace["networks"].activation) == {"snake"}
     assert len(namespace["scored"].dropna(subset="sensitivity")) == len(namespace["networks"])
+    assert namespace["harms"]
     assert namespace["on_my_data"].test_error.min() < 0.5
 
 

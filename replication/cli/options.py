@@ -16,7 +16,9 @@ Data = Annotated[
 ]
 Store = Annotated[Path | None, typer.Option(help="Where finished results are kept.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
-Jobs = Annotated[int | None, typer.Option(help="Tasks at a time. Default: one a core or GPU.")]
+Jobs = Annotated[
+    int | None, typer.Option(help="Tasks at a time. Default: one a core, or several a GPU.")
+]
 Seed = Annotated[int, typer.Option(help="Every random draw derives from it.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Ignore the committed records.")]
 Tf32 = Annotated[bool, typer.Option("--tf32", help="Train, but never measure, with TF32.")]

@@ -19,11 +19,9 @@ from replication.claims import (
 from replication.metrics.pooling import CONVENTIONS
 from replication.networks.catalogue import EARLY, PUBLISHED
 from replication.studies import on_a_line, theorems
+from tests.claims.synthetic import frame, scaled, shuffled
 from tests.claims.test_rules import (
     assert_passes_nothing_it_should_not,
-    frame,
-    scaled,
-    shuffled,
     verdicts,
 )
 

@@ -1,6 +1,5 @@
 """The studies that judge on new networks: rivals, collapse, size, and the benchmark."""
 
-import json
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -12,6 +11,7 @@ import torch
 from replication import nonlinearity_coefficient, trained_networks
 from replication.config import paths
 from replication.errors import BadInput
+from replication.execution.devices import one_thread
 from replication.execution.sources import Sources
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
@@ -31,8 +31,10 @@ from replication.studies import (
 )
 from replication.studies.nlc import searching
 from replication.studies.run import Run
+from replication.training.problem import classification_error
 from replication.training.schedule import Schedule
 from tests.claims.synthetic import with_rivals
+from tests.problems import recorded_on_waves
 
 
 def test_a_rivals_form_is_chosen_on_the_first_sample_alone():
@@ -148,30 +150,23 @@ def test_sizes_are_compared_on_the_architectures_that_they_share():
     assert errors.value.to_dict() == {(5, 1): 2, (5, 2): 2, (9, 1): 4}
 
 
-@pytest.fixture
-def waves_as_recorded(monkeypatch):
-    """Generated waves, under the fingerprint of the real ones."""
-    manifest = json.loads((paths.RECORDED / "manifest.json").read_bytes())
-    (real,) = {each["fingerprint"] for each in manifest.values() if "waveform" in each["label"]}
-    monkeypatch.setattr(
-        Sources, "_real_or_stand_in", lambda _, s: (replace(s.stand_in(), fingerprint=real), False)
-    )
-
-
-def test_the_benchmark_rebuilds_the_networks_that_were_trained(waves_as_recorded, tmp_path):
-    first, new = trained_networks("waveform"), trained_networks("waveform", sample="new")
+def test_the_benchmark_rebuilds_the_networks_that_were_trained():
+    first, new = recorded_on_waves("waveform"), recorded_on_waves("waveform", sample="new")
     assert len(first) == training.ARCHITECTURES.at["standard"]["waveform"]
     assert {each.number for each in first}.isdisjoint(each.number for each in new)
     gallery = pd.read_csv(paths.FIGURES / "standard/nlc_scale.csv").query("budget == 50_000")
     assert [each.test_error for each in first] == pytest.approx(list(gallery.test_error.dropna()))
 
     # The recorded NLCs are of the real waves, so one search is begun again on these.
-    run, chosen = Run("standard", store=tmp_path, device="cpu", jobs=1), first[3]
-    search = training.task(run, "waveform", chosen.number)
-    begun = run.compute([searching.varied(search, "short", schedule=Schedule(most_epochs=1))])
+    chosen, cpu = first[3], torch.device("cpu")
+    short = searching.varied(chosen.search, "short", schedule=Schedule(most_epochs=1))
+    with one_thread():
+        begun = short.function(device=cpu, data=chosen.data, **short.settings)
     train = chosen.data.train
     rebuilt = nonlinearity_coefficient(chosen.network(), train.inputs, train.labels, batch_size=250)
-    assert rebuilt.nlc == pytest.approx(begun.nlc[0], rel=1e-6)
+    assert rebuilt.nlc == pytest.approx(begun["nlc"], rel=1e-6)
+    trained = replace(chosen, search=short, step_size=begun["step_size"]).trained()
+    assert classification_error(trained, chosen.data.test, 250) == begun["test_error"]
 
 
 def test_the_benchmark_refuses_other_data_and_trains_nothing(monkeypatch):
