@@ -10,7 +10,7 @@ from replication.execution.tasks import Task
 from replication.studies.nlc import sample, training
 from replication.studies.run import Run
 
-ARCHITECTURES = Size(250, standard=50, quick=6, smoke=2, setting=sample.HOW_MANY)
+ARCHITECTURES = Size(250, standard=30, quick=6, smoke=2, setting=sample.HOW_MANY)
 DRAWS = Size(3, smoke=2, setting=sample.REPEATS.setting, apply=lambda _, count: max(count, 2))
 
 DATASET = "waveform"

@@ -23,7 +23,7 @@ SPLITS = Size(
     sample.SPLITS.at["paper"],
     standard=dict.fromkeys(ALL_DATASETS, Sizes(2000, 500, 2000)),
     quick=dict.fromkeys(ALL_DATASETS, Sizes(1000, 250, 1000)),
-    smoke=dict.fromkeys(ALL_DATASETS, Sizes(100, 50, 50)),
+    smoke=dict.fromkeys(ALL_DATASETS, Sizes(50, 25, 25)) | {"waveform": Sizes(100, 50, 50)},
     setting=sample.SPLITS.setting,
     apply=sample.SPLITS.apply,
 )
