@@ -109,7 +109,7 @@ def describe(frame: pd.DataFrame) -> str:
     first = frame.iloc[0]
     lines = [two_lines(str(first.data)), f"{len(frame)} networks{size}"]
     if "family" in frame:
-        lines[0] += f": {as_text(first.family)}, {OPTIMISERS.get(first.optimiser, first.optimiser)}"
+        lines[0] += f"\n{as_text(first.family)}, {OPTIMISERS.get(first.optimiser, first.optimiser)}"
         lines[1] = lines[1].replace(" of ", ", median ")
     if "draws" in frame:
         lines.append(f"each the median of {frame.draws.max()} draws")

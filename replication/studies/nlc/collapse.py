@@ -119,9 +119,11 @@ def tasks(run: Run) -> list[Task]:
 def results(run: Run) -> pd.DataFrame:
     """The columns of `training.results`, with `median_dbc`, and whether a network is `collapsed`
     and `obeys_rules`. Its `variant` is "sampled", "new" or "screened"."""
-    screened = run.compute(_all_screenings(run), __name__)[["dataset", "number", "median_dbc"]]
     searches = [*training.first_draws(run), *held_out.tasks(run), *_flagged(run)]
     networks = training.searched(run, searches, __name__)
+    if not searches:
+        return networks.assign(median_dbc=1.0, collapsed=False, obeys_rules=False)
+    screened = run.compute(_all_screenings(run), __name__)[["dataset", "number", "median_dbc"]]
     networks = networks.merge(screened, on=["dataset", "number"])
     return networks.assign(
         collapsed=networks.median_dbc > COLLAPSED,

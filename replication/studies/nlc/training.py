@@ -190,10 +190,11 @@ def searched(run: Run, searches: list[Task], study: str) -> pd.DataFrame:
 def paired(run: Run, variant: str) -> pd.DataFrame:
     """A variant's rows, each with its original's NLC and test error as `original_…`."""
     if variant == "Adam":  # whose originals have SGD, whichever optimiser the run has
-        originals = run.compute([varied(each, "SGD", optimiser="SGD") for each in _adam(run)])
+        searches = [varied(each, "SGD", optimiser="SGD") for each in _adam(run)]
+        originals = searched(run, searches, __name__)
     else:
         originals = results(run)
-    originals = originals.reindex(columns=["dataset", "number", "repeat", "nlc", "test_error"])
+    originals = originals[["dataset", "number", "repeat", "nlc", "test_error"]]
     originals = originals.rename(columns={"nlc": "original_nlc", "test_error": "original_error"})
     return results(run, variant).merge(originals, on=["dataset", "number", "repeat"])
 
