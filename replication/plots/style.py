@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
 # Importing any plot applies the style, so that a reader's own additions to a figure match it.
@@ -81,9 +81,11 @@ def logarithmic(*axes: Axis, ticks: int = 6) -> None:
 
 
 class _FewDecades(LogLocator):
-    """Powers of ten, with 2 and 5 between them on a short axis."""
+    """Powers of ten, with 2 and 5 between them on a short axis, and even steps on a shorter one."""
 
     def tick_values(self, vmin: float, vmax: float) -> Any:
+        if 0 < vmin < vmax < 2.5 * vmin:
+            return MaxNLocator(4).tick_values(vmin, vmax)
         if 0 < vmin < vmax < 60 * vmin:
             return LogLocator(subs=(1, 2, 5)).tick_values(vmin, vmax)
         return super().tick_values(vmin, vmax)

@@ -10,7 +10,8 @@ from replication.datasets.classification import Subset
 from replication.metrics.approximability import nlc_tau
 from replication.networks.activations import COMMON_ACTIVATIONS, Activation
 from replication.networks.architecture import Architecture
-from replication.studies import both_metrics, filtered_search, predictors
+from replication.studies import both_metrics, filtered_search
+from replication.studies.bridge.rivals import measure_rivals
 from replication.studies.nlc.sample import build
 
 
@@ -29,7 +30,7 @@ def test_a_flat_activation_has_neither():
 def test_the_rivals_are_those_of_the_sampled_network():
     data, cpu = Subset("waveform", 250).stand_in(), torch.device("cpu")
     architecture = Architecture(2, Activation("ReLU"))
-    rivals = predictors.measure_rivals(architecture, 1000, 7, data, cpu)
+    rivals = measure_rivals(architecture, 1000, 7, data, cpu)
 
     network, x = build(architecture, 1000, 7, data, cpu), data.train.inputs.double()
     hidden = network.linears[0](x)

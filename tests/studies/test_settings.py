@@ -12,6 +12,7 @@ from replication.publishing.exhibits import footer
 from replication.studies import activation_maps, nonlinearities, relu_depth, signatures, training
 from replication.studies.registry import all_settings, stored_studies
 from tests.execution.jobs import squares
+from tests.families import deep_or_shallow
 
 EXAMPLES = {
     "datasets": "waveform",
@@ -21,6 +22,8 @@ EXAMPLES = {
     "training_examples": 200,
     "activations": "GELU",
     "optimiser": "adam",
+    "family": deep_or_shallow,
+    "repeats": 3,
     "dilution": 0.5,
     "depths": "2,4",
     "depth": 5,
