@@ -26,6 +26,12 @@ def results(run: Run) -> pd.DataFrame:
     return training.searched(run, tasks(run), __name__)
 
 
+def mild(networks: pd.DataFrame) -> pd.DataFrame:
+    """The draws of the architectures that always learn, and whose median NLC is under 10."""
+    groups = networks.groupby("number")
+    return networks[(groups.nlc.transform("median") < 10) & ~groups.at_chance.transform("any")]
+
+
 def shares(networks: pd.DataFrame) -> dict[str, Estimate]:
     """The variance of test error between the draws of one architecture, as a share of two others.
 
@@ -33,6 +39,8 @@ def shares(networks: pd.DataFrame) -> dict[str, Estimate]:
     scatter   its mean square about the trend of Figure 2. The trend is a rising function of the
               NLC, fitted to the other architectures
     """
+    if (count := networks.number.nunique()) < 2:
+        return dict.fromkeys(("all", "scatter"), Estimate(np.nan, 0, 1, count))
     rank, errors, squares = networks.nlc.rank().to_numpy(), networks.test_error.to_numpy(), []
     for number in networks.number.unique():
         own = (networks.number == number).to_numpy()
