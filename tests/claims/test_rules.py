@@ -18,6 +18,7 @@ from replication.claims import (
     nlc_tables,
     nlc_trained,
     nlc_untrained,
+    nlc_variants,
 )
 from tests.claims.synthetic import (
     against_figure_2,
@@ -72,14 +73,14 @@ RULES = [
     (nlc_untrained.plain_relu_depth, sweeps, lambda rows: rows.assign(dbc=1)),
     (nlc_trained.predicts_error, networks, shuffled("test_error")),
     (nlc_trained.best_nlc, networks, scaled(10, "nlc")),
-    (nlc_trained.excessive_bias, networks, shuffled("at_chance")),
+    (nlc_variants.excessive_bias, networks, shuffled("at_chance")),
     (nlc_trained.skip_connections, networks, scaled(-1, "skip_strength")),
     (nlc_trained.depth_shows_no_pattern, networks, lambda rows: rows.assign(test_error=rows.depth)),
-    (nlc_trained.stable_in_training, networks, scaled(10, "nlc_after")),
-    (nlc_trained.adam_changes_nothing, networks, shuffled("test_error")),
-    (nlc_trained.dilution_helps, networks, shuffled("test_error")),
-    (nlc_trained.stable_in_training, networks, lambda rows: rows.assign(resolved_after=False)),
-    (nlc_trained.weighted_stable_in_training, networks, scaled(10, "weighted_nlc_after")),
+    (nlc_variants.stable_in_training, networks, scaled(10, "nlc_after")),
+    (nlc_variants.adam_changes_nothing, networks, shuffled("test_error")),
+    (nlc_variants.dilution_helps, networks, shuffled("test_error")),
+    (nlc_variants.stable_in_training, networks, lambda rows: rows.assign(resolved_after=False)),
+    (nlc_variants.weighted_stable_in_training, networks, scaled(10, "weighted_nlc_after")),
     (nlc_trained.at_full_size, networks, against_figure_2),
     (nlc_trained.depth_at_full_size, networks, lambda rows: rows.assign(test_error=rows.depth)),
     (nlc_trained.lower_bound, networks, scaled(-1, "test_error")),
@@ -192,8 +193,8 @@ def test_the_networks_that_set_the_collapse_threshold_never_judge_it():
 def test_too_little_evidence_is_inconclusive():
     few = networks().groupby("dataset").head(4)
     assert verdicts(nlc_trained.predicts_error(few)) == {"inconclusive"}
-    assert verdicts(nlc_trained.excessive_bias(few[:0])) == {"not run"}
-    assert verdicts(nlc_trained.dilution_helps(few[:0])) == {"not run"}
+    assert verdicts(nlc_variants.excessive_bias(few[:0])) == {"not run"}
+    assert verdicts(nlc_variants.dilution_helps(few[:0])) == {"not run"}
     assert verdicts(nlc_tables.principal_dimensions(pca().assign(images=999))) == {"inconclusive"}
 
 

@@ -1,0 +1,154 @@
+"""Rules for the NLC paper's variations on its main study: Figure 3, and dilution."""
+
+import numpy as np
+import pandas as pd
+
+from replication import studies
+from replication.claims import published
+from replication.claims.evidence import bears_a_note
+from replication.claims.verdicts import Claim, Verdict, range_claim, rule
+from replication.estimates import FEWEST, bootstrap, proportion, spearman, vectorised
+from replication.studies.nlc.training import EXCESSIVE_DBC
+
+SMALL_CHANGE = 3  # a factor, on axes that span eighteen orders of magnitude
+
+
+def changed_little(rows: pd.DataFrame, nlc: str = "nlc", factor: float = SMALL_CHANGE) -> pd.Series:
+    """An NLC that float64 cannot resolve, before or after, is not shown to have stayed."""
+    ratio = rows[f"{nlc}_after"] / rows[nlc]
+    return ratio.between(1 / factor, factor) & rows.resolved & rows.resolved_after
+
+
+@rule(studies.training.results, studies.follow_ups.full_size)
+def stable_in_training(sampled: pd.DataFrame, large: pd.DataFrame | None = None) -> list[Claim]:
+    """A network that never learns keeps its weights, so it is no evidence."""
+    rows = sampled[sampled.dataset == "cifar10"]
+    learnt = rows[~rows.at_chance]
+    claim = range_claim(
+        "nlc_fig3a",
+        "Figure 3A: training changes the NLC little",
+        "in the vast majority of cases",
+        f"the share of CIFAR-10 networks that learn, and stay within a factor of {SMALL_CHANGE},",
+        proportion(changed_little(learnt)),
+        low=0.75,
+    )
+    if len(learnt):
+        claim = claim.noting(
+            f"Within a factor of 10 it is {changed_little(learnt, factor=10).mean():.3f}. The rule "
+            "was changed after its run. At first it counted the networks that never learn, and "
+            f"then the two shares are {changed_little(rows).mean():.3f} and "
+            f"{changed_little(rows, factor=10).mean():.3f}."
+        )
+    return [claim.resting_on(rows, sampled).explained(lambda: _direction_of_change(learnt, large))]
+
+
+def _direction_of_change(learnt: pd.DataFrame, large: pd.DataFrame | None) -> str:
+    """`large` holds some of the same architectures, trained at the paper's size."""
+    stays, mild = changed_little(learnt), learnt.nlc <= SMALL_CHANGE
+    note = (
+        f"Of those that start at {SMALL_CHANGE} or less, {stays[mild].sum()} of {mild.sum()} stay, "
+        f"and of the others {stays[~mild].sum()} of {(~mild).sum()}. "
+        f"Training lowers the NLC in {(learnt.nlc_after < learnt.nlc).sum()} of the "
+        f"{len(learnt)} networks that train, to a median of {learnt.nlc_after.median():.2f}."
+    )
+    if not bears_a_note(large):
+        return note
+    large = large[large.number.isin(learnt.number)]
+    small = learnt[learnt.number.isin(large.number)]
+    return (
+        f"{note} At the paper's million parameters the share is {proportion(changed_little(large))}"
+        f", against {changed_little(small).mean():.3f} for the same architectures here."
+    )
+
+
+@rule(studies.held_out.results)
+def weighted_stable_in_training(networks: pd.DataFrame) -> list[Claim]:
+    """Figure 3A again, with the NLC that is 1 for every affine map on correlated inputs too."""
+    rows = networks[networks.dataset == "cifar10"]
+    rows = rows.assign(**rows.reindex(columns=["weighted_nlc", "weighted_nlc_after"]))
+    learnt = rows[~rows.at_chance & rows.weighted_nlc.notna()]
+    claim = range_claim(
+        "nlc_fig3a_weighted",
+        "Figure 3A: training changes the covariance-weighted NLC little",
+        "not measured in the paper",
+        f"the share of new networks that learn, and stay within a factor of {SMALL_CHANGE},",
+        proportion(changed_little(learnt, "weighted_nlc")),
+        low=0.75,
+    )
+    if len(learnt):
+        claim = claim.noting(
+            f"Its median goes from {learnt.weighted_nlc.median():.2f} to "
+            f"{learnt.weighted_nlc_after.median():.2f}. On the same networks the plain NLC's share "
+            f"is {changed_little(learnt).mean():.3f}, and its median goes from "
+            f"{learnt.nlc.median():.2f} to {learnt.nlc_after.median():.2f}."
+        )
+    return [claim.resting_on(rows, networks)]
+
+
+@rule(studies.training.high_bias, studies.training.high_bias_in_float64)
+def excessive_bias(high_bias: pd.DataFrame, float64: pd.DataFrame | None = None) -> list[Claim]:
+    """`float64` holds the most biased networks, trained again in that precision."""
+    claim = rule2(high_bias).explained(lambda: _limit_of_bias(high_bias))
+    if bears_a_note(float64):
+        learnt = f"{(~float64.at_chance).sum()} of the {len(float64)} learn"
+        claim = claim.explained(lambda: f"Trained again in float64, {learnt}.")
+    return [claim]
+
+
+def _limit_of_bias(high_bias: pd.DataFrame) -> str:
+    largest = high_bias.dbc[~high_bias.at_chance].max()
+    if (beyond := high_bias[high_bias.dbc > largest]).empty:
+        return ""
+    return (
+        f"The most biased network that trained has a DBC of {largest:.0f}. All {len(beyond)} "
+        f"beyond it, from {beyond.dbc.min():.0f} up, stayed at chance."
+    )
+
+
+def rule2(high_bias: pd.DataFrame) -> Claim:
+    biased = high_bias[~(high_bias.dbc <= EXCESSIVE_DBC)]
+    verdict = Verdict.REPLICATED if len(biased) >= FEWEST else Verdict.INCONCLUSIVE
+    claim = Claim(
+        "nlc_rule2_float32",
+        f"Rule 2: networks with a DBC above {EXCESSIVE_DBC} stay at chance, trained in float32",
+        "all of them",
+        str(proportion(biased.at_chance)),
+        verdict if biased.at_chance.all() else Verdict.DIFFERS,
+        f"Rule: of {FEWEST} or more such networks, none beats chance by 5 points.",
+        bounds="1, with no exception",
+    )
+    if biased.dbc.isna().all():
+        claim = claim.not_run("No network is measured to be that biased.")
+    return claim.if_any_learnt(high_bias).resting_on(high_bias)
+
+
+@rule(studies.training.with_adam)
+def adam_changes_nothing(paired: pd.DataFrame) -> list[Claim]:
+    @vectorised
+    def change(nlc: np.ndarray, adam: np.ndarray, sgd: np.ndarray) -> np.ndarray:
+        return spearman(nlc, adam) - spearman(nlc, sgd)
+
+    claim = range_claim(
+        "nlc_fig3c",
+        "Figure 3C: Adam leaves the relation of NLC and test error as it is",
+        "largely unchanged",
+        "their rank correlation under Adam less that under SGD",
+        bootstrap(change, paired.nlc, paired.test_error, paired.original_error),
+        low=-0.2,
+        high=0.2,
+    )
+    return [claim.if_any_learnt(paired).resting_on(paired)]
+
+
+@rule(studies.training.diluted)
+def dilution_helps(paired: pd.DataFrame) -> list[Claim]:
+    improved, tried = published.DILUTION_IMPROVED
+    claim = range_claim(
+        "nlc_dilution",
+        "Diluting the nonlinearity improves CIFAR-10 networks with an NLC above 10",
+        f"{improved / tried:.3f} ({improved} of {tried})",
+        "the share that improves",
+        proportion(paired.test_error < paired.original_error),
+        low=0.75,
+    )
+    return [claim.if_any_learnt(paired).resting_on(paired)]
