@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import (
     MaxNLocator,
-    PercentFormatter,
 )
 
 from replication.plots.language import BELOW_ONE, NLC_LABEL, shade_below_one
@@ -23,6 +22,7 @@ from replication.plots.style import (
     label_edges,
     logarithmic,
     panels,
+    percent,
     say,
     shared_legend,
     two_lines,
@@ -122,7 +122,7 @@ def search(
         logarithmic(above.xaxis)
         above.xaxis.set_major_formatter("{x:,.0f}")
         above.set(title=two_lines(str(label)), xlabel="epochs of training spent")
-        above.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
+        above.yaxis.set_major_formatter(percent)
         above.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         if rivals is not None:
             own = rivals[(rivals.data == label) & rivals.predictor.isin(FILTERS_SHOWN)]

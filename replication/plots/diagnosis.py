@@ -3,9 +3,16 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
-from replication.plots.style import BLUE, GREY, LIGHT_GREY, VERMILION, panels, shared_legend
+from replication.plots.style import (
+    BLUE,
+    GREY,
+    LIGHT_GREY,
+    VERMILION,
+    panels,
+    percent,
+    shared_legend,
+)
 
 STATES = {"before": ("as built", VERMILION, "X"), "after": ("after the advice", BLUE, "o")}
 CHANCE = 0.9
@@ -25,7 +32,7 @@ def cures(rows: pd.DataFrame) -> Figure:
             axes.plot(own[column], y, marker, color=colour, ms=5, mew=0, label=label)
         axes.axvline(CHANCE, color=GREY, ls=":", lw=1, label="guessing")
         axes.set(title=f"Trained with {optimiser}", xlabel="test error", xlim=(0, 1))
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(percent)
 
     places = np.arange(networks.ngroups)
     grid[0].set_yticks(places, list(heights))

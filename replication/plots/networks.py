@@ -8,10 +8,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
 
 from replication.estimates import FEWEST, bootstrap, spearman
-from replication.plots.style import GREY, as_text, two_lines
+from replication.plots.style import GREY, as_text, percent, two_lines
 
 NLC_LABEL = "NLC before training"
 OPTIMISERS = {"momentum": "SGD with momentum"}
@@ -139,6 +138,6 @@ def key(label: str, marker: str, colour: str, hollow: bool = False) -> Line2D:
 def error_axis(axes: Axes, frame: pd.DataFrame) -> Line2D:
     """Label the y axis as test error, and return the line that marks chance."""
     axes.set_ylabel("test error")
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.yaxis.set_major_formatter(percent)
     axes.locator_params(axis="y", steps=[1, 2, 5, 10])
     return axes.axhline(frame.chance_error.max(), color=GREY, ls=":", lw=1, label="chance")

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from replication.plots.networks import NLC_LABEL, describe, error_axis, width_for
 from replication.plots.style import (
@@ -18,6 +17,7 @@ from replication.plots.style import (
     notice,
     one_panel,
     panels,
+    percent,
     shared_legend,
     wrapped,
 )
@@ -100,7 +100,7 @@ def collapse(networks: pd.DataFrame, size: Inches | None = None) -> Figure:
         logarithmic(axes.xaxis)
     left.set(title="The paper's DBC", xlabel="DBC before training")
     left.set_ylabel("test error, as a share of chance")
-    left.yaxis.set_major_formatter(PercentFormatter(1))
+    left.yaxis.set_major_formatter(percent)
     right.set(
         title=f"The same networks, all with an NLC up to {MODEST_NLC}, by a DBC built on medians",
         xlabel="median DBC before training, capped at 10¹²",

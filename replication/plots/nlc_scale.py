@@ -5,7 +5,6 @@ from itertools import cycle
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from replication.plots.style import (
     GREY,
@@ -14,6 +13,7 @@ from replication.plots.style import (
     logarithmic,
     notice,
     panels,
+    percent,
     shared_legend,
 )
 
@@ -45,7 +45,7 @@ def sizes(measured: pd.DataFrame, summary: pd.DataFrame, size: Inches | None = N
         axes.set(xlabel=f"{name} at {base:,} parameters", ylabel=f"{name} at another size")
         axes.set_title(f"Each architecture's {name}" + ", capped at 10⁶" * (column == "nlc"))
     for axis in (above[1].xaxis, above[1].yaxis):
-        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axis.set_major_formatter(percent)
 
     for statistic, axes in zip(("NLC of the best tenth", "rank correlation"), below, strict=True):
         _by_size(axes, summary[summary.statistic == statistic])

@@ -209,4 +209,4 @@ def _lines(axes: Axes, series: Iterable[tuple[str, pd.DataFrame]]) -> None:
 
 def _depth_axis(axes: Axes) -> None:
     axes.set(xlabel="activation call, in order", ylim=(0, 1.03))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6, min_n_ticks=1))

@@ -98,6 +98,11 @@ def _power_of_ten(value: float, _: int) -> str:
     return "10" + str(exponent).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
+def percent(share: float, _: int) -> str:
+    """A tick's label, with as many decimals as it needs."""
+    return f"{round(100 * share, 6):g}%"
+
+
 def say(axes: Axes, text: str) -> None:
     """Fill a panel that has nothing to show."""
     axes.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=axes.transAxes)

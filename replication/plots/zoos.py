@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 from scipy.cluster import hierarchy
 
@@ -19,6 +18,7 @@ from replication.plots.style import (
     intervals,
     notice,
     panels,
+    percent,
     say,
     shared_legend,
 )
@@ -103,7 +103,7 @@ def accuracy(
             title=f"{group} models\nhere {result}, n = {r.n}", xlabel=f"{name} of the signature"
         )
         axes.set_ylabel("accuracy on CIFAR-10" if small else "published accuracy on ImageNet")
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(percent)
         axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
         axes.margins(0.3, 0.12)
         if r.n > 2:

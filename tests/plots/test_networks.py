@@ -33,6 +33,16 @@ def test_every_network_is_inside_the_first_panel(plot):
     assert sum(axes.bbox.padded(1).contains(*xy) for xy in np.concatenate(points)) == len(NETWORKS)
 
 
+@pytest.mark.parametrize("span", [0.002, 0.03, 0.4])
+def test_an_errors_label_is_the_value_of_its_tick(span):
+    errors = 0.5 + np.linspace(0, span, len(NETWORKS))
+    figure = nlc_against_error(NETWORKS.assign(test_error=errors, chance_error=errors[-1]))
+    figure.draw_without_rendering()
+    for axes in figure.axes:
+        labels = [float(each.get_text().rstrip("%")) for each in axes.get_yticklabels()]
+        assert labels == pytest.approx(100 * axes.get_yticks())
+
+
 def test_colours_are_the_papers():
     assert paper_colours(NETWORKS)[:2].tolist() == [[0, 0, 0], [0.75, 0, 0.5]]
 
