@@ -24,7 +24,8 @@
   training does not leave it unchanged. Networks with a high NLC can fit their training set and
   stay at chance on the test set, but only on very small steps, and not under batchnorm with
   shuffled batches. The affinity score's theory and its printed values replicate. Most of its claims
-  across architectures need more models than we could get.
+  across architectures need more models than we could get. Beyond both documents, the NLC also
+  predicts the test error of small vision transformers, and more weakly that of small convnets.
 ]
 
 = Scope
@@ -171,6 +172,37 @@ re-analysis, and no replication. There the same trend has
 #measured("affinity_history_median_published"). Among their ViTs, the minimum score
 follows accuracy, with #measured("affinity_accuracy_vit_published").
 
+== Beyond the paper's networks
+
+#expect("replicated", "bridge_families_transformer_nlc", "bridge_families_transformer_nlc_trained")
+#expect("inconclusive", "bridge_families_convnet_nlc")
+This question is ours. We drew #count("bridge_families_convnet_nlc") small convnets and
+#count("bridge_families_transformer_nlc") small vision transformers, from samplers that were fixed
+before any network was trained. They vary in depth, activation, normalisation, skips and initial
+scale, and the transformers in the sharpness of attention. Each got the paper's search for a step
+size, on 2,000 images of CIFAR-10 and for at most 15 epochs. The convnets train by SGD with
+momentum, and the transformers by Adam.
+
+*For transformers the NLC predicts test error,* with a rank correlation of
+#measured("bridge_families_transformer_nlc"). Among those that train it is
+#value("bridge_families_transformer_nlc_trained"). Even below an NLC of 5, where it says little of the
+paper's networks, it is #noted("bridge_families_transformer_nlc_trained", "Below 5 it is (.*?\))"); we
+looked at that after the run. *For convnets it is weaker,* at
+#measured("bridge_families_convnet_nlc"), which straddles our bar of 0.5. They span a narrow range
+of NLCs, and #count("bridge_families_convnet_nlc_trained") of them train. In both families
+$|log "GSC"|$ falls behind the NLC, SNIP is close to it, and the summed affinity score says little.
+
+#exhibit("bridge_families", width: 88%)
+
+#expect(
+  "replicated", "bridge_families_convnet_weighted_nlc_best", "bridge_families_transformer_weighted_nlc_best",
+)
+*The best range carries over for the covariance-weighted NLC.* The best tenth has
+#value("bridge_families_convnet_weighted_nlc_best") among convnets, and
+#value("bridge_families_transformer_weighted_nlc_best") among transformers. Their plain NLCs are
+#value("bridge_families_convnet_nlc_best") and #value("bridge_families_transformer_nlc_best"). A mean
+over correlated positions can take that form below 1, so the paper's range does not suit it.
+
 = What differs, and why
 
 For each claim that differs, we looked for a choice of ours that could have caused it.
@@ -224,6 +256,8 @@ sigmoid's linear error in Table 2 is printed as if it had been rounded twice.
   arithmetic with the first, repeats three test errors to within #value("nlc_engines").
 - The runs for overfitting are short, and the networks of highest NLC may be beyond float64. The
   share that can fit is therefore a lower bound.
+- The convnets and transformers are tiny, and train briefly. A high NLC may there mean slower
+  learning, and not a worse final error.
 - The slides have 33 models on all of ImageNet's validation set. Only three of our models have the
   authors' weights.
 - The ranges are our reading of the documents' words. Another reader may draw them elsewhere, which

@@ -30,6 +30,8 @@ def carries_over(networks: pd.DataFrame) -> list[Claim]:
 def _questions(family: str, column: str, rows: pd.DataFrame) -> list[Claim]:
     id, whom, (name, top) = slug("bridge_families", family, column), FAMILIES[family], FORMS[column]
     trained = rows[~rows.at_chance]
+    mild = trained[trained[column] < 5]
+    below_5 = bootstrap(spearman, mild[column], mild.test_error)
     return [
         range_claim(
             id,
@@ -46,7 +48,7 @@ def _questions(family: str, column: str, rows: pd.DataFrame) -> list[Claim]:
             "their rank correlation",
             bootstrap(spearman, trained[column], trained.test_error),
             low=0.5,
-        ),
+        ).noting(f"Below 5 it is {below_5}; we looked at that after the run."),
         range_claim(
             f"{id}_best",
             f"The best {whom} have their {name} at about 1 to {top}",
