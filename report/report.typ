@@ -116,7 +116,8 @@ changes the loss by about $eta norm(nabla_theta)^2$, so the steps that can fit l
 they need float64.
 
 We took all the failing networks at the paper's size, trained them again on such steps, and kept the
-state with the lowest training error. We say that a network overfits if that error is below the best test error
+state with the lowest training error. One of them served to choose the steps, so it is drawn but not
+counted. We say that a network overfits if that error is below the best test error
 of any network, while its own test error still fails. The share that overfits is
 #measured("nlc_fit_plain") without batchnorm, and #measured("nlc_fit_batchnorm") with it. Together
 that is #measured("nlc_fit"), where the rule asks for a half. So the title holds without
@@ -186,11 +187,12 @@ momentum, and the transformers by Adam.
 *For transformers the NLC predicts test error,* with a rank correlation of
 #measured("bridge_families_transformer_nlc"). Among those that train it is
 #value("bridge_families_transformer_nlc_trained"). Even below an NLC of 5, where it says little of the
-paper's networks, it is #noted("bridge_families_transformer_nlc_trained", "Below 5 it is (.*?\))"); we
-looked at that after the run. *For convnets it is weaker,* at
+paper's networks, it is #noted("bridge_families_transformer_nlc_trained", "Below 5 it is (.*?\))"). We
+looked at that only after the run. *For convnets it is weaker,* at
 #measured("bridge_families_convnet_nlc"), which straddles our bar of 0.5. They span a narrow range
 of NLCs, and #count("bridge_families_convnet_nlc_trained") of them train. In both families
-$|log "GSC"|$ falls behind the NLC, SNIP is close to it, and the summed affinity score says little.
+$|log "GSC"|$ falls behind the NLC, SNIP is close to it, and the summed affinity score says little. We
+did not test those differences.
 
 #exhibit("bridge_families", width: 88%)
 

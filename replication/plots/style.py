@@ -98,7 +98,7 @@ def _power_of_ten(value: float, _: int) -> str:
     return "10" + str(exponent).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
-def percent(share: float, _: int) -> str:
+def percent(share: float, _: float) -> str:
     """A tick's label, with as many decimals as it needs."""
     return f"{round(100 * share, 6):g}%"
 
