@@ -31,4 +31,6 @@ def is_out_of_memory(error: BaseException | None) -> bool:
         return False
     words = ("can't allocate memory", "out of memory")
     said = isinstance(error, RuntimeError) and any(each in str(error) for each in words)
-    return said or isinstance(error, MemoryError) or is_out_of_memory(error.__cause__)
+    # PyTorch's class goes by its name, so that this module need not import PyTorch.
+    named = isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+    return said or named or is_out_of_memory(error.__cause__)

@@ -1,6 +1,7 @@
 """What a user of `figures` and `compute` sees, on notebooks that take no time."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -82,7 +83,7 @@ def test_unknown_names_list_the_valid_ones():
     assert "choose from: datasets, architectures" in refusal(
         "figures", "nlc_fig2", "--set=models=x"
     )
-    assert "choose from: datasets" in refusal("compute", "--set=seed=1")
+    assert re.search("choose from: .*datasets, ", refusal("compute", "--set=seed=1"))
     assert "training" in refusal("compute", "--study=trainin")
     assert "sampled, Adam" in refusal("compute", "--study=training:adam")
 
