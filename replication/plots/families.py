@@ -3,6 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from replication.estimates import FEWEST
 from replication.plots.networks import (
     OPTIMISERS,
     error_axis,
@@ -63,10 +64,9 @@ def three_families(
                 label=among,
             )
         below.axvline(0, color=GREY, lw=0.8, zorder=0)
-        below.set(
-            xlabel="rank correlation with test error",
-            title=f"{(~rows.at_chance).sum()} networks train",
-        )
+        count = (~rows.at_chance).sum()
+        title = f"{count} networks train" + ", too few for intervals" * int(count < FEWEST)
+        below.set(xlabel="rank correlation with test error", title=title)
     grid[2, 0].set_yticks(range(len(SHOWN)), [name.replace("covariance-w", "w") for name in SHOWN])
     grid[2, 0].set(ylim=(len(SHOWN) - 0.5, -0.5), xlim=(None, 1))
     for axes in grid[:2, 1:].flat:

@@ -18,7 +18,7 @@ from replication.training.optimisers import torch_optimiser
 from replication.training.problem import make_problem
 from replication.training.schedule import Schedule
 
-ARCHITECTURES = Size(60, standard=20, quick=4, smoke=2)  # at most
+ARCHITECTURES = Size(60, standard=20, quick=8, smoke=2)  # at most
 STEPS = Size(3000, standard=300, quick=120, smoke=4)
 
 VERSION = 1
