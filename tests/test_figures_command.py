@@ -1,7 +1,6 @@
 """What a user of `figures` and `compute` sees, on notebooks that take no time."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -14,6 +13,7 @@ import pytest
 
 from replication.cli import main
 from replication.config import paths
+from replication.studies.registry import all_settings
 
 
 @pytest.fixture
@@ -83,7 +83,9 @@ def test_unknown_names_list_the_valid_ones():
     assert "choose from: datasets, architectures" in refusal(
         "figures", "nlc_fig2", "--set=models=x"
     )
-    assert re.search("choose from: .*datasets, ", refusal("compute", "--set=seed=1"))
+    offered = refusal("compute", "--set=seed=1").partition("choose from: ")[2].strip().split(", ")
+    assert "datasets" in offered
+    assert offered == list(all_settings())
     assert "training" in refusal("compute", "--study=trainin")
     assert "sampled, Adam" in refusal("compute", "--study=training:adam")
 
