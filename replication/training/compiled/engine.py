@@ -18,12 +18,13 @@ from replication.numerics import batches
 from replication.training import optimisers
 from replication.training.compiled import activations, epoch
 from replication.training.compiled.passes import Buffers, Network
-from replication.training.compiled.products import WIDE
+from replication.training.compiled.vectors import BYTES
 from replication.training.derivatives import value_and_derivative
 from replication.training.engine import Engine
 from replication.training.problem import Problem
 
-LANES = 32  # numbers in the longest of `vectors.py`'s vectors
+TILE_COLUMNS = 4 * (BYTES // 4)  # four vectors of float32
+WIDE = 80  # from here on, the signals of all layers no longer fit in the cache
 
 
 class CompiledEngine(Engine):
@@ -146,7 +147,7 @@ def _buffers(widths: list[int], batch_size: int, shares_x: bool, dtype: torch.dt
         return torch.ones(shape, dtype=dtype).numpy()  # torch aligns it to a cache line
 
     depth, widest = len(widths) - 1, max(widths[1:])
-    columns = LANES * math.ceil(batch_size / LANES)
+    columns = TILE_COLUMNS * math.ceil(batch_size / TILE_COLUMNS)
     kept = 1 if shares_x else depth
     return Buffers(
         batch=ones(widths[0] + 1, columns),
@@ -159,5 +160,5 @@ def _buffers(widths: list[int], batch_size: int, shares_x: bool, dtype: torch.dt
         skip=ones(widest, columns),
         g=ones(2, widest, columns),
         sums=ones(2, columns),
-        panel=ones((max(widths) + 1) * LANES),
+        panel=ones(1, (max(widths) + 1) * TILE_COLUMNS),
     )

@@ -7,6 +7,7 @@ import numpy as np
 from replication.training.compiled.exponential import exponentials
 from replication.training.compiled.jit import entry_point, kernel, use_widest_vectors
 from replication.training.compiled.passes import Buffers, Network, backward, forward
+from replication.training.compiled.vectors import lanes_for, prefetch, transpose
 
 
 class Examples(NamedTuple):
@@ -79,10 +80,21 @@ def predict(
 
 @kernel
 def load(inputs: np.ndarray, rows: np.ndarray, room: Buffers) -> None:
-    """Put a batch in `room`, padded with its last example."""
+    """Put a batch in `room`, padded with its last example.
+
+    A large data set is read from main memory, so each strip of examples asks for the next.
+    """
     for j in range(len(room.used)):
         room.used[j], room.rows[j] = j < len(rows), rows[min(j, len(rows) - 1)]
-    for i in range(inputs.shape[1]):
+    features, lanes, last = inputs.shape[1], lanes_for(inputs), len(room.rows) - 1
+    whole = features - features % lanes
+    for j in range(0, len(room.rows), 2 * lanes):
+        for i in range(0, whole, lanes):
+            transpose(inputs, room.rows, room.batch, i, j)
+            transpose(inputs, room.rows, room.batch, i, j + lanes)
+            for n in range(2 * lanes):
+                prefetch(inputs, room.rows[min(j + 2 * lanes + n, last)], i)
+    for i in range(whole, features):
         for j in range(len(room.rows)):
             room.batch[i, j] = inputs[room.rows[j], i]
 
