@@ -58,6 +58,18 @@ def test_a_failing_notebook_stops_no_other_and_leaves_no_old_exhibit(
     assert left == {"good.csv": "7", "mine.txt": "old", "previous/bad.csv": "old"}
 
 
+def test_each_notebook_starts_clean_and_a_dead_kernel_stops_no_other(notebooks, tmp_path):
+    notebooks(
+        a="import torch; torch.set_default_dtype(torch.float64)",
+        b="import os; os._exit(1)",
+        c="import pylab, torch; pylab.plot([1, 2]); assert torch.ones(1).itemsize == 4",
+    )
+    message = refusal("figures", "--profile=smoke", "--jobs=1", f"--out={tmp_path}/out")
+    assert "1 of 3 notebooks failed" in message
+    assert "b.ipynb: its kernel died" in message
+    assert "image/png" in (tmp_path / "out/notebooks/c.ipynb").read_text()
+
+
 def test_ctrl_c_prints_one_line_and_leaves_no_kernel(notebooks, tmp_path):
     notebooks(slow="import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(200)")
     script = (

@@ -15,7 +15,7 @@ import psutil
 
 from replication.errors import ReplicationError
 from replication.execution.devices import gpus_for, resolve_device
-from replication.training.cpu import return_freed_memory
+from replication.memory import return_freed_memory
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"

@@ -10,9 +10,9 @@ from replication.datasets.locations import Locations
 from replication.datasets.sentences import Sentences
 from replication.errors import BadInput, Unavailable
 from replication.execution.devices import one_thread
+from replication.memory import return_freed_memory
 from replication.networks.weights import Weights
 from replication.store.keys import Description, Source, source_name
-from replication.training.cpu import return_freed_memory
 
 KEPT = 3  # sources in memory
 FINDINGS = "REPLICATION_FINDINGS"  # the variable that gives a notebook's kernel `findings()`

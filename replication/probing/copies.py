@@ -18,6 +18,7 @@ from torch.nn.parameter import is_lazy
 from torch.utils.hooks import RemovableHandle
 
 _PLAIN = (bool, int, float, str, type(None))
+_TABLES = (dict, OrderedDict, set)
 _CODE = (FunctionType, MethodType, partial)
 
 
@@ -43,7 +44,8 @@ class _Copier:
         if isinstance(value, _PLAIN):
             return value
         if id(value) not in self.copies:
-            self.copies[id(value)] = self._new(value)
+            is_empty = type(value) in _TABLES and not value  # as most of a module's hooks are
+            self.copies[id(value)] = value.copy() if is_empty else self._new(value)
         return self.copies[id(value)]
 
     def _new(self, value: Any) -> Any:

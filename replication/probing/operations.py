@@ -153,12 +153,19 @@ class Precision:
         def raised(value: Any) -> Any:
             return value if id(value) in written else self._raised(value)
 
-        args, kwargs = tree_map(raised, (kernel.args, kernel.kwargs))
-        return tree_map(raised, kernel.func(*args, **kwargs))
+        def all_raised(value: Any) -> Any:
+            """`tree_map` costs more than a small kernel, so only containers go through it."""
+            is_container = isinstance(value, list | tuple | dict)
+            return tree_map(raised, value) if is_container else raised(value)
+
+        kwargs = {name: all_raised(value) for name, value in kernel.kwargs.items()}
+        return all_raised(kernel.func(*map(all_raised, kernel.args), **kwargs))
 
     def _raised(self, value: Any) -> Any:
         kind = value.dtype if isinstance(value, Tensor) else value
-        if not isinstance(kind, torch.dtype) or not (kind.is_floating_point or kind.is_complex):
+        if kind is self.dtype or not isinstance(kind, torch.dtype):
+            return value
+        if not (kind.is_floating_point or kind.is_complex):
             return value
         wanted = torch.promote_types(kind, self.dtype)
         self.needed |= wanted != kind

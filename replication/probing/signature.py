@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from replication.errors import BadInput, require_one_of
+from replication.memory import return_freed_memory
 from replication.metrics.affinity import check_sample_count, measure_affinity
 from replication.metrics.criteria import AUTHORS_CRITERIA, CRITERIA, NEAR_ZERO
 from replication.metrics.pooling import Convention, pool
@@ -144,6 +145,7 @@ class _Pooling:
         watcher = Watcher(ready, note, self.pair, self.channel_axis, scripts)
         with torch.no_grad():
             ready.run(ready.batch(rows), watcher.watching)
+        return_freed_memory()  # the pooled values lie between the pass's signals, and pin the heap
         return watcher
 
     def note(self, count: int, signal: Tensor, layout: Layout, is_output: bool) -> _Note:

@@ -2,7 +2,6 @@
 
 import json
 import logging
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,33 +48,28 @@ def notebooks_for(exhibits: list[str]) -> list[Path]:
     return [path for path, names in catalogue.items() if not exhibits or set(names) & set(exhibits)]
 
 
-def run_notebook(
-    path: Path,
-    parameters: dict[str, Any],
-    executed: Path,
-    environment: Mapping[str, str] | None = None,
-) -> str:
-    """Execute `path` into `executed`. Returns what the cells that are tagged `report` printed."""
+def run_notebook(path: Path, parameters: dict[str, Any], executed: Path, manager: type) -> str:
+    """Execute `path` into `executed`, on a kernel of a `kernel_manager`.
+
+    Returns what the cells that are tagged `report` printed.
+    """
     import papermill  # which no kernel needs
     from nbclient.exceptions import DeadKernelError
-
-    from replication.publishing.kernels import kernel_manager
 
     for name in parameters:
         require_one_of("parameter", name, [*Notebook.read(path).settings, *PARAMETERS])
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # the errors below say it better
     executed.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with kernel_manager(environment or {}) as manager:
-            notebook = papermill.execute_notebook(
-                path,
-                executed,
-                parameters,
-                kernel_name="python3",
-                kernel_manager_class=manager,
-                progress_bar=False,
-                request_save_on_cell_execute=False,
-            )
+        notebook = papermill.execute_notebook(
+            path,
+            executed,
+            parameters,
+            kernel_name="python3",
+            kernel_manager_class=manager,
+            progress_bar=False,
+            request_save_on_cell_execute=False,
+        )
     except papermill.PapermillExecutionError as error:
         cause = f"{error.ename}: {error.evalue}\nThe notebook so far is in {executed}"
         raise ReplicationError(f"{path.name} failed in cell {error.exec_count}. {cause}") from error

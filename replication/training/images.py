@@ -10,8 +10,8 @@ from torch.nn import functional as F
 from replication.datasets.dataset import Split
 from replication.datasets.small_images import standardised
 from replication.errors import ReplicationError
+from replication.memory import keep_freed_memory
 from replication.numerics import batches, generator
-from replication.training.cpu import keep_freed_memory
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from replication.memory import keep_freed_memory
 from replication.training.choice import choose_engine
-from replication.training.cpu import flushed_denormals, keep_freed_memory
+from replication.training.cpu import flushed_denormals
 from replication.training.engine import Engine
 from replication.training.problem import Network, Problem, with_weights
 from replication.training.replay import own_stream

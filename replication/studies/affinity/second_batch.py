@@ -26,7 +26,8 @@ MOST_PHOTOGRAPHS = 500
 def measure_criteria(weights: ImageModel, data: ImageFiles, device: torch.device) -> Result:
     module, images = signatures.prepare(weights, data, device)
     conventions = {name: CONVENTIONS[name] for name in signatures.COMPARED}
-    table = compare_signatures(module, images, conventions, {AUTHORS: "authors"})
+    size = signatures.images_in_a_pass(weights, device)
+    table = compare_signatures(module, images, conventions, {AUTHORS: "authors"}, size)
     return {
         "rows": table.to_dict("records"),
         "images": len(images),

@@ -9,6 +9,7 @@ from replication.config.values import whole
 from replication.datasets.image_files import ImageFiles, ImageNetBatch
 from replication.errors import Unavailable
 from replication.execution.tasks import Result, Task
+from replication.memory import keep_freed_memory
 from replication.metrics.pooling import AUTHORS, CONVENTIONS, SLIDES
 from replication.networks import catalogue
 from replication.networks.catalogue import ZooEntry
@@ -18,7 +19,6 @@ from replication.probing.signature import compare_signatures
 from replication.store.keys import Source
 from replication.studies.affinity.model_lists import LISTS, MODELS, ONE_PASS
 from replication.studies.run import Run
-from replication.training.cpu import keep_freed_memory
 
 HOW_MANY_PHOTOGRAPHS = Setting("photographs", whole(8, 5000))
 ZOO = Size(
@@ -39,6 +39,7 @@ BATCHES = Size(
 )
 
 VERSION = 2
+FEW = 4  # images in a pass on a CPU, whose signals then stay in its cache and need little memory
 COMPARED = (SLIDES, AUTHORS)
 POSITIONS = "activate, pool positions"
 
@@ -52,6 +53,11 @@ def prepare(
     return module, torch.stack([weights.preprocess(image) for image in data.images()])
 
 
+def images_in_a_pass(weights: ImageModel, device: torch.device) -> int:
+    """An untrained batchnorm takes its statistics from the pass, so it needs many."""
+    return FEW if weights.pretrained and device.type == "cpu" else 32
+
+
 def measure_signature(
     conventions: tuple[str, ...],
     with_criteria: tuple[str, ...] | dict[str, bool | str],
@@ -61,8 +67,9 @@ def measure_signature(
 ) -> Result:
     module, images = prepare(weights, data, device)
     chosen = {name: CONVENTIONS[name] for name in conventions}
+    size = images_in_a_pass(weights, device)
     return {
-        "rows": compare_signatures(module, images, chosen, with_criteria).to_dict("records"),
+        "rows": compare_signatures(module, images, chosen, with_criteria, size).to_dict("records"),
         "images": len(images),
         "pretrained": weights.pretrained,
         "accuracy": weights.accuracy,

@@ -29,9 +29,10 @@ def measure_both(weights: ImageModel, data: ImageFiles, device: torch.device) ->
     module, images = signatures.prepare(weights, data, device)
     if not weights.pretrained:
         calibrate_batchnorm(module := copy.deepcopy(module), images)
-    nlc = measure_nonlinearity(module, images, covariance_weighted=True)
+    size = signatures.FEW if device.type == "cpu" else 250  # no result depends on it
+    nlc = measure_nonlinearity(module, images, None, size, covariance_weighted=True)
     return {
-        "rows": nonlinearity_signature(module, images).to_dict("records"),
+        "rows": nonlinearity_signature(module, images, size).to_dict("records"),
         "images": len(images),
         "weighted_nlc": nlc.nlc,
         "weighted_nlc_error": nlc.nlc_error,

@@ -22,11 +22,14 @@ FRACTIONS = (0.25, 0.5, 1.0)  # of the images, to show how the count depends on 
 
 
 def count_dimensions(data: Dataset, device: torch.device) -> Result:
-    images = torch.cat([data.train.inputs, data.test.inputs])
+    train, test = data.train.inputs, data.test.inputs
+    images = torch.empty(len(train) + len(test), train.shape[1], dtype=torch.float64)
+    images[: len(train)], images[len(train) :] = train, test
     rows = []
     for fraction in FRACTIONS:
-        part = images[: int(fraction * len(images))].double()
-        dimensions = principal_dimensions(part.sub_(part.mean(0)))
+        part = images[: int(fraction * len(images))]
+        images -= part.mean(0)  # in place, since the images fill half a gigabyte or more
+        dimensions = principal_dimensions(part)
         rows.append({"images": len(part), "dimensions": dimensions})
     return {"rows": rows}
 
