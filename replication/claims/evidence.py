@@ -4,6 +4,8 @@ from typing import TypeGuard
 
 import pandas as pd
 
+from replication.studies.nlc import whole_data
+
 MEASURES = {"nlc": "NLC", "affinity": "score", "test_error": "test error"}
 BARELY_TRAINED = 0.2  # twice the chance accuracy of ten classes
 
@@ -54,7 +56,9 @@ def scale(frame: pd.DataFrame) -> str:
     if "test_error" in frame and "parameters" in frame:
         typical = float(f"{frame.parameters.median():.2g}")
         sizes = sorted(set(frame.budget)) if "budget" in frame else [typical]
-        return f"networks of {' and '.join(f'{size:,.0f}' for size in sizes)} parameters"
+        words = f"networks of {' and '.join(f'{size:,.0f}' for size in sizes)} parameters"
+        whole = "variant" in frame and frame.variant.eq(whole_data.VARIANT).all()
+        return words + ", on the whole data" * bool(whole)
     if "budget" in frame:
         return f"untrained networks of {frame.budget.max():,} parameters"
     if "model" in frame:

@@ -25,12 +25,15 @@ RANK, SHARE, AGREE = "rank correlation", "share of networks", "share that agree"
 # fmt: off
 TOPICS = [
     Topic("The NLC before training predicts test error", RANK, "nlc_fig2",
-          "nlc_fig2_waveform_full_size nlc_fig2_cifar10 nlc_fig2_waveform nlc_fig2_mnist", True),
+          "nlc_fig2_waveform_full_size nlc_fig2_cifar10_whole_data "
+          "nlc_fig2_cifar10 nlc_fig2_waveform nlc_fig2_mnist", True),
     Topic("Networks that fail with a high NLC overfit", SHARE, "nlc_overfitting", "nlc_fit", True),
     Topic("Rule 1: the best NLC is about 1 to 2", "NLC of the best tenth", "nlc_fig2",
-          "nlc_rule1_waveform_full_size nlc_rule1_cifar10 nlc_rule1_waveform", True),
+          "nlc_rule1_waveform_full_size nlc_rule1_cifar10_whole_data "
+          "nlc_rule1_cifar10 nlc_rule1_waveform", True),
     Topic("The least error rises with the NLC", "rise in the lower quartile", "nlc_fig2",
-          "nlc_fig2_bound_waveform_full_size nlc_fig2_bound_cifar10 nlc_fig2_bound_waveform"),
+          "nlc_fig2_bound_waveform_full_size nlc_fig2_bound_cifar10_whole_data "
+          "nlc_fig2_bound_cifar10 nlc_fig2_bound_waveform"),
     Topic("Most architectures exceed the best NLC", "share above 2", "nlc_fig2",
           "nlc_most_exceed_full_size nlc_most_exceed"),
     Topic("Rule 2: above a DBC of 300 nothing trains", "share at chance", "nlc_fig3",
@@ -40,14 +43,14 @@ TOPICS = [
           "nlc_rule3_error_full_size nlc_rule3_error"),
     Topic("A high NLC shrinks the informative region", RANK, "nlc_fig1", "nlc_fig1", True),
     Topic("Training changes the NLC little", "share within a factor of 3", "nlc_fig3",
-          "nlc_fig3a", True),
+          "nlc_fig3a_whole_data nlc_fig3a", True),
     Topic("Adam leaves the relation as it is", f"change in {RANK}", "nlc_fig3", "nlc_fig3c"),
     Topic("Diluting the nonlinearity helps", "share improved", "nlc_dilution",
           "nlc_dilution", True),
     Topic("Test error shows no pattern against depth", RANK, "nlc_fig5",
-          "nlc_fig5_waveform_full_size nlc_fig5"),
+          "nlc_fig5_waveform_full_size nlc_fig5_whole_data nlc_fig5"),
     Topic("Depth says little once the NLC is known", f"partial {RANK}", "nlc_fig5",
-          "nlc_fig5_hypothesis_full_size nlc_fig5_hypothesis"),
+          "nlc_fig5_hypothesis_full_size nlc_fig5_hypothesis_whole_data nlc_fig5_hypothesis"),
     Topic("The NLC barely depends on the data set", "largest over smallest NLC", "nlc_transfer",
           "nlc_data_independence"),
     Topic("Scale, bias and width do not confound it", "share that hold", "nlc_confounders",

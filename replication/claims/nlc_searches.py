@@ -15,16 +15,16 @@ ENGINE_GAP = 0.03
 
 @rule(studies.training.results)
 def reach_the_best_step(sampled: pd.DataFrame) -> list[Claim]:
-    return [_within_range("nlc_searches", "", sampled).noting(IN_HINDSIGHT).resting_on(sampled)]
+    return [within_range("nlc_searches", "", sampled).noting(IN_HINDSIGHT).resting_on(sampled)]
 
 
 @rule(studies.scale.full_size)
 def reach_it_at_full_size(networks: pd.DataFrame) -> list[Claim]:
-    claim = _within_range("nlc_searches_full_size", ", at the paper's size", networks)
+    claim = within_range("nlc_searches_full_size", ", at the paper's size", networks)
     return [claim.resting_on(networks).needing(FULL_COUNT, networks, "searches")]
 
 
-def _within_range(id: str, where: str, networks: pd.DataFrame) -> Claim:
+def within_range(id: str, where: str, networks: pd.DataFrame) -> Claim:
     """A network at chance has no best step size."""
     at_end = networks.best_step_at_end[~networks.at_chance]
     claim = range_claim(

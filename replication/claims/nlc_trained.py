@@ -22,7 +22,7 @@ from replication.studies.nlc.training import EXCESSIVE_DBC
 @rule(studies.training.results)
 def predicts_error(sampled: pd.DataFrame) -> list[Claim]:
     groups = sampled.groupby("dataset", sort=False)
-    return [_figure2(name, rows).explained(partial(_within_rule_2, rows)) for name, rows in groups]
+    return [figure2(name, rows).explained(partial(_within_rule_2, rows)) for name, rows in groups]
 
 
 @rule(studies.training.results)
@@ -34,21 +34,21 @@ def best_nlc(sampled: pd.DataFrame) -> list[Claim]:
         )
 
     groups = sampled.groupby("dataset", sort=False)
-    return [_rule1(name, rows).explained(partial(pooled, len(rows))) for name, rows in groups]
+    return [rule1(name, rows).explained(partial(pooled, len(rows))) for name, rows in groups]
 
 
 @rule(studies.scale.full_size)
 def at_full_size(networks: pd.DataFrame) -> list[Claim]:
     """The rules of Figure 2 again, on the paper's number and size of waveform-noise networks."""
-    figure2, rule1, bound = (
+    predicts, best, rises = (
         restated_at_full_size(each(DATASET, networks), networks, "at")
-        for each in (_figure2, _rule1, _bound)
+        for each in (figure2, rule1, bound)
     )
     general = [_most_exceed(networks), rule2(networks), *skip_connections(networks)]
     return [
-        figure2.explained(lambda: _within_rule_2(networks)),
-        rule1.explained(lambda: _plateau(networks)),
-        bound,
+        predicts.explained(lambda: _within_rule_2(networks)),
+        best.explained(lambda: _plateau(networks)),
+        rises,
         *(restated_at_full_size(claim, networks) for claim in general),
     ]
 
@@ -56,10 +56,10 @@ def at_full_size(networks: pd.DataFrame) -> list[Claim]:
 @rule(studies.scale.full_size)
 def depth_at_full_size(networks: pd.DataFrame) -> list[Claim]:
     """The paper draws Figure 5 for CIFAR-10, and says that the other data sets look the same."""
-    raw = _figure5("nlc_fig5_waveform", DATASET, networks).resting_on(networks)
+    raw = figure5("nlc_fig5_waveform", DATASET, networks).resting_on(networks)
     return [
         restated_at_full_size(raw, networks, "at"),
-        restated_at_full_size(_bold_hypothesis(networks), networks),
+        restated_at_full_size(bold_hypothesis(networks), networks),
     ]
 
 
@@ -72,14 +72,14 @@ def restated_at_full_size(
     return claim.needing(FULL_COUNT, networks, "searches")
 
 
-def _title(dataset: str) -> str:
+def title(dataset: str) -> str:
     return CATALOGUE[dataset].title if dataset in CATALOGUE else dataset
 
 
-def _figure2(dataset: str, rows: pd.DataFrame) -> Claim:
+def figure2(dataset: str, rows: pd.DataFrame) -> Claim:
     claim = range_claim(
         slug("nlc_fig2", dataset),
-        f"Figure 2: the NLC before training predicts test error on {_title(dataset)}",
+        f"Figure 2: the NLC before training predicts test error on {title(dataset)}",
         "highly related",
         "their rank correlation",
         bootstrap(spearman, rows.nlc, rows.test_error),
@@ -109,10 +109,10 @@ def _plateau(networks: pd.DataFrame) -> str:
     )
 
 
-def _rule1(dataset: str, rows: pd.DataFrame) -> Claim:
+def rule1(dataset: str, rows: pd.DataFrame) -> Claim:
     claim = range_claim(
         slug("nlc_rule1", dataset),
-        f"Rule 1: the best networks on {_title(dataset)} have an NLC of about 1 to 2",
+        f"Rule 1: the best networks on {title(dataset)} have an NLC of about 1 to 2",
         "about 1 to 2",
         "the median NLC of the best tenth",
         bootstrap(nlc_of_the_best, rows.nlc, rows.test_error),
@@ -125,10 +125,10 @@ def _rule1(dataset: str, rows: pd.DataFrame) -> Claim:
 @rule(studies.training.results)
 def lower_bound(sampled: pd.DataFrame) -> list[Claim]:
     groups = sampled.groupby("dataset", sort=False)
-    return [_bound(name, rows, IN_HINDSIGHT) for name, rows in groups]
+    return [bound(name, rows, IN_HINDSIGHT) for name, rows in groups]
 
 
-def _bound(dataset: str, rows: pd.DataFrame, note: str = "") -> Claim:
+def bound(dataset: str, rows: pd.DataFrame, note: str = "") -> Claim:
     """The samples are too small to tell a straight bound from a curved one, so this asks whether
     it rises. A quartile stands for it, since a minimum depends on the number of networks."""
 
@@ -143,7 +143,7 @@ def _bound(dataset: str, rows: pd.DataFrame, note: str = "") -> Claim:
     zoomed = rows[rows.nlc.between(1, 100)]
     claim = range_claim(
         slug("nlc_fig2_bound", dataset),
-        f"Figure 2: from an NLC of 1 to 100, the least error on {_title(dataset)} rises",
+        f"Figure 2: from an NLC of 1 to 100, the least error on {title(dataset)} rises",
         "bounded below by a linear function",
         "the lower quartile of error above an NLC of 10, less that below,",
         bootstrap(rise, zoomed.nlc, zoomed.test_error),
@@ -203,15 +203,15 @@ def depth_shows_no_pattern(sampled: pd.DataFrame) -> list[Claim]:
     )
     known = "It was chosen after a prototype had shown a raw correlation of 0.48."
     return [
-        _figure5("nlc_fig5", "cifar10", cifar, note).resting_on(cifar, sampled),
-        _bold_hypothesis(sampled, known),
+        figure5("nlc_fig5", "cifar10", cifar, note).resting_on(cifar, sampled),
+        bold_hypothesis(sampled, known),
     ]
 
 
-def _figure5(id: str, dataset: str, rows: pd.DataFrame, note: str = "") -> Claim:
+def figure5(id: str, dataset: str, rows: pd.DataFrame, note: str = "") -> Claim:
     claim = range_claim(
         id,
-        f"Figure 5: on {_title(dataset)}, test error shows no pattern against depth",
+        f"Figure 5: on {title(dataset)}, test error shows no pattern against depth",
         "virtually no pattern",
         "their rank correlation",
         bootstrap(spearman, rows.depth, rows.test_error),
@@ -221,7 +221,7 @@ def _figure5(id: str, dataset: str, rows: pd.DataFrame, note: str = "") -> Claim
     return claim.noting(note).if_any_learnt(rows)
 
 
-def _bold_hypothesis(networks: pd.DataFrame, note: str = "") -> Claim:
+def bold_hypothesis(networks: pd.DataFrame, note: str = "") -> Claim:
     claim = range_claim(
         "nlc_fig5_hypothesis",
         "Depth says little about test error beyond what the NLC says",

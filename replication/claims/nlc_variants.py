@@ -21,8 +21,20 @@ def changed_little(rows: pd.DataFrame, nlc: str = "nlc", factor: float = SMALL_C
 
 @rule(studies.training.results, studies.follow_ups.full_size)
 def stable_in_training(sampled: pd.DataFrame, large: pd.DataFrame | None = None) -> list[Claim]:
-    """A network that never learns keeps its weights, so it is no evidence."""
     rows = sampled[sampled.dataset == "cifar10"]
+    learnt, hindsight = rows[~rows.at_chance], ""
+    if len(learnt):
+        hindsight = (
+            "The rule was changed after its run. At first it counted the networks that never "
+            f"learn, and then the two shares are {changed_little(rows).mean():.3f} and "
+            f"{changed_little(rows, factor=10).mean():.3f}."
+        )
+    claim = figure3a(rows, hindsight).resting_on(rows, sampled)
+    return [claim.explained(lambda: _at_the_papers_size(learnt, large))]
+
+
+def figure3a(rows: pd.DataFrame, note: str = "") -> Claim:
+    """A network that never learns keeps its weights, so it is no evidence."""
     learnt = rows[~rows.at_chance]
     claim = range_claim(
         "nlc_fig3a",
@@ -33,30 +45,29 @@ def stable_in_training(sampled: pd.DataFrame, large: pd.DataFrame | None = None)
         low=0.75,
     )
     if len(learnt):
-        claim = claim.noting(
-            f"Within a factor of 10 it is {changed_little(learnt, factor=10).mean():.3f}. The rule "
-            "was changed after its run. At first it counted the networks that never learn, and "
-            f"then the two shares are {changed_little(rows).mean():.3f} and "
-            f"{changed_little(rows, factor=10).mean():.3f}."
-        )
-    return [claim.resting_on(rows, sampled).explained(lambda: _direction_of_change(learnt, large))]
+        wider = changed_little(learnt, factor=10).mean()
+        claim = claim.noting(f"Within a factor of 10 it is {wider:.3f}. {note}")
+    return claim.resting_on(rows).explained(lambda: _direction_of_change(learnt))
 
 
-def _direction_of_change(learnt: pd.DataFrame, large: pd.DataFrame | None) -> str:
-    """`large` holds some of the same architectures, trained at the paper's size."""
+def _direction_of_change(learnt: pd.DataFrame) -> str:
     stays, mild = changed_little(learnt), learnt.nlc <= SMALL_CHANGE
-    note = (
+    return (
         f"Of those that start at {SMALL_CHANGE} or less, {stays[mild].sum()} of {mild.sum()} stay, "
         f"and of the others {stays[~mild].sum()} of {(~mild).sum()}. "
         f"Training lowers the NLC in {(learnt.nlc_after < learnt.nlc).sum()} of the "
         f"{len(learnt)} networks that train, to a median of {learnt.nlc_after.median():.2f}."
     )
+
+
+def _at_the_papers_size(learnt: pd.DataFrame, large: pd.DataFrame | None) -> str:
+    """`large` holds some of the same architectures."""
     if not bears_a_note(large):
-        return note
+        return ""
     large = large[large.number.isin(learnt.number)]
     small = learnt[learnt.number.isin(large.number)]
     return (
-        f"{note} At the paper's million parameters the share is {proportion(changed_little(large))}"
+        f"At the paper's million parameters the share is {proportion(changed_little(large))}"
         f", against {changed_little(small).mean():.3f} for the same architectures here."
     )
 

@@ -59,6 +59,7 @@ def census(run: Run) -> pd.DataFrame:
         [
             *(studies.training.results(run, variant) for variant in variants),
             studies.scale.full_size(run),
+            studies.whole_data.results(run),
             studies.held_out.results(run),
             studies.collapse.results(run).query("variant == 'screened'"),
             studies.deep_relu.results(run),

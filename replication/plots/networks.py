@@ -101,7 +101,7 @@ def network_legend(figure: Figure, frame: pd.DataFrame, extra: tuple[Artist, ...
 
 
 def describe(frame: pd.DataFrame) -> str:
-    """A panel's title: its data, and how many networks of what size."""
+    """A panel's title: its data, how many networks of what size, and how many examples."""
     size = ""
     if "parameters" in frame:
         size = f" of {float(f'{frame.parameters.median():.2g}'):,.0f} parameters"
@@ -110,6 +110,8 @@ def describe(frame: pd.DataFrame) -> str:
     if "family" in frame:
         lines[0] += f"\n{as_text(first.family)}, {OPTIMISERS.get(first.optimiser, first.optimiser)}"
         lines[1] = lines[1].replace(" of ", ", median ")
+    if pd.notna(examples := first.get("training_examples")):
+        lines.append(f"trained on {examples:,.0f} examples")
     if "draws" in frame:
         lines.append(f"each the median of {frame.draws.max()} draws")
     if first.get("failed"):

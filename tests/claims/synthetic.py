@@ -77,6 +77,11 @@ def searches():
     return networks().assign(runs=8, best_step_at_end=False)
 
 
+def on_whole_data():
+    datasets = ["mnist"] * 110 + ["cifar10"] * 250
+    return searches().assign(dataset=datasets, variant="whole data")
+
+
 def repeated():
     rows = networks()[:3].assign(number=range(3), step_size=0.1, compiled_step_size=0.1)
     return rows.assign(compiled_error=rows.test_error + 0.02, shared_runs=8, run_gap=0.01)

@@ -4,6 +4,7 @@ shuffled or shifted. The measurements here are synthetic."""
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from replication.claims import (
@@ -19,6 +20,7 @@ from replication.claims import (
     nlc_trained,
     nlc_untrained,
     nlc_variants,
+    nlc_whole_data,
 )
 from tests.claims.synthetic import (
     against_figure_2,
@@ -37,6 +39,7 @@ from tests.claims.synthetic import (
     networks,
     not_fitting,
     on_generated_waves,
+    on_whole_data,
     other_order_at_each_size,
     pca,
     repeated,
@@ -83,6 +86,10 @@ RULES = [
     (nlc_variants.weighted_stable_in_training, networks, scaled(10, "weighted_nlc_after")),
     (nlc_trained.at_full_size, networks, against_figure_2),
     (nlc_trained.depth_at_full_size, networks, lambda rows: rows.assign(test_error=rows.depth)),
+    (nlc_whole_data.figure2, on_whole_data, against_figure_2),
+    (nlc_whole_data.figure3a, on_whole_data, scaled(10, "nlc_after")),
+    (nlc_whole_data.figure5, on_whole_data, lambda rows: rows.assign(test_error=rows.depth)),
+    (nlc_whole_data.searches, on_whole_data, at_an_end),
     (nlc_trained.lower_bound, networks, scaled(-1, "test_error")),
     (nlc_trained.most_exceed_the_best, networks, scaled(1e-4, "nlc")),
     (nlc_scale.size_matters_little, two_sizes, other_order_at_each_size),
@@ -177,6 +184,18 @@ def test_a_part_of_the_paper_scale_sample_gives_no_verdict():
     pairs = two_sizes().query("budget < 1e6 or number < 99")
     claims = nlc_scale.size_matters_little(pairs)
     assert [claim.verdict for claim in claims] == ["not run"] * 4 + ["replicated"] * 4
+
+
+def test_each_whole_data_set_is_judged_once_its_own_sample_is_whole():
+    rows = on_whole_data()
+    short = pd.concat([rows.query("dataset == 'mnist'"), rows.query("dataset == 'cifar10'")[:249]])
+    claims = nlc_whole_data.figure2(short) + nlc_whole_data.figure3a(short)
+    assert [claim.verdict for claim in claims] == ["replicated"] * 3 + ["not run"] * 4
+    assert all("249 of the 250 searches are finished. On those" in c.note for c in claims[3:])
+
+    small = nlc_variants.stable_in_training(networks())
+    assert first_page.chosen(small + claims[-1:]) == ["nlc_fig3a"]
+    assert first_page.chosen(small + nlc_whole_data.figure3a(rows)) == ["nlc_fig3a_whole_data"]
 
 
 def test_errors_that_keep_their_order_but_not_their_level_are_noted():

@@ -10,6 +10,8 @@ import torch
 
 from replication import nonlinearity_coefficient, trained_networks
 from replication.config import paths
+from replication.datasets.classification import Subset
+from replication.datasets.dataset import Sizes
 from replication.errors import BadInput
 from replication.execution.devices import one_thread
 from replication.execution.sources import Sources
@@ -18,7 +20,8 @@ from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.networks.small_zoo import SmallModel
 from replication.numerics import generator
-from replication.plots import bridge
+from replication.plots import bridge, nlc_training
+from replication.store.keys import source_name
 from replication.studies import (
     collapse,
     engines,
@@ -28,6 +31,7 @@ from replication.studies import (
     residual,
     scale,
     training,
+    whole_data,
 )
 from replication.studies.nlc import searching
 from replication.studies.run import Run
@@ -121,6 +125,29 @@ def test_the_paper_scale_sample_is_a_prefix_and_joins_figure_2_only_when_whole(
     assert scale.largest(run).variant.tolist() == ["sampled"] * 2
     finish(1)
     assert scale.largest(run).variant.tolist() == ["sampled", *["full size"] * 3]
+
+
+def test_a_whole_data_set_replaces_the_small_sample_once_its_own_searches_are_all_there(
+    tmp_path, monkeypatch, resize
+):
+    monkeypatch.setattr(whole_data, "COUNTS", {"mnist": 1, "cifar10": 3})
+    monkeypatch.setattr(whole_data, "WHOLE", dict.fromkeys(whole_data.COUNTS, Sizes(300, 50, 50)))
+    resize({training.ARCHITECTURES: {"mnist": 1, "waveform": 1, "cifar10": 1}})
+    run = Run("smoke", store=tmp_path, jobs=1)
+    assert not whole_data.tasks(run)
+    for name in whole_data.COUNTS:
+        data = Subset(name, 300, 50, 50)
+        run.sources.manifest[source_name(data)] = run.sources.describe(data)
+    (mnist,), cifar = (whole_data._searches(run, name) for name in whole_data.COUNTS)
+
+    run.compute([mnist, cifar[0], cifar[2]])
+    assert whole_data.results(run).number.tolist() == [0, 0]
+    assert scale.largest(run).training_examples.tolist() == [300, 250, 250]
+    run.compute(cifar)
+    drawn = scale.largest(run)
+    assert drawn.variant.tolist() == ["whole data", "sampled", *["whole data"] * 3]
+    assert scale.describe(drawn) == "5 networks, 4 of them on the whole data set"
+    assert "trained on 300 examples" in nlc_training.nlc_against_error(drawn).axes[0].get_title()
 
 
 def test_the_first_large_searches_are_repeated_by_the_other_engine(tmp_path, monkeypatch):

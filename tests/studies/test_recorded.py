@@ -17,7 +17,7 @@ from replication.escaping import for_csv
 from replication.publishing.exhibits import footer
 from replication.publishing.notebooks import exhibits_by_notebook
 from replication.publishing.recording import is_paper_scale
-from replication.studies import overfitting, relu_depth, scale, small_zoo, training
+from replication.studies import overfitting, relu_depth, scale, small_zoo, training, whole_data
 from replication.studies.run import Run
 from tests.keys import keys
 
@@ -72,6 +72,15 @@ def test_the_gallery_draws_the_250_searches_that_the_paper_profile_asks_for(run,
         assert rows.test_error.tolist() == pytest.approx(errors)
         assert rows.parameters.to_numpy() == pytest.approx(1_000_000, rel=0.01)
     assert scale.describe(scale.largest(run)) == "370 networks, 250 of them at the paper's size"
+
+
+def test_the_whole_data_searches_are_the_papers_but_for_their_size(run, tmp_path):
+    paper = Run("paper", store=tmp_path, device="cpu", jobs=1)
+    smaller = paper.with_settings(parameter_count=50_000)
+    places = [("mnist", n) for n in range(100)] + [("cifar10", n) for n in range(250)]
+    expected = [training.task(smaller, *place).name for place in places]
+    assert [task.name for task in whole_data.tasks(paper)] == expected
+    assert set() < {task.name for task in whole_data.tasks(run)} <= set(expected)
 
 
 def test_the_training_study_is_the_small_one(run):

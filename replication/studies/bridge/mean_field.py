@@ -10,14 +10,14 @@ from replication.metrics.mean_field import narrow_output_factor, predict_nlc
 from replication.networks.activations import function_of
 from replication.networks.sampler import outgrows_a_line
 from replication.studies.nlc import scale
-from replication.studies.nlc.sample import FAMILY, SPLITS, draw
+from replication.studies.nlc.sample import FAMILY, draw
 from replication.studies.run import Run
 
 KINDS = ("the other networks", "layer norm on three outputs", "batchnorm with a square")
 USUAL, NARROW, UNEQUAL = KINDS
 MEASURED = (
     "variant dataset data number parameters width depth activation normalisation skip_strength "
-    "nlc dbc resolved test_error chance_error stand_in recorded changed"
+    "training_examples nlc dbc resolved test_error chance_error stand_in recorded changed"
 )
 
 
@@ -31,17 +31,17 @@ def results(run: Run) -> pd.DataFrame:
     if family := FAMILY(run):
         raise BadInput(f"the mean-field theory is for the paper's networks, not for {family.name}")
     networks = scale.largest(run)[MEASURED.split()].reset_index(drop=True)
-    pairs = zip(networks.dataset, networks.number, strict=True)
-    return networks.join(pd.DataFrame([_predicted(run, *pair) for pair in pairs]))
+    places = networks[["dataset", "number", "training_examples"]].itertuples(index=False)
+    return networks.join(pd.DataFrame([_predicted(run, *place) for place in places]))
 
 
-def _predicted(run: Run, dataset: str, number: int) -> dict[str, float | str]:
+def _predicted(run: Run, dataset: str, number: int, examples: int) -> dict[str, float | str]:
     architecture, _ = draw(run, dataset, number)
     nlc, dbc = predict_nlc(architecture)
     kind, factor, outputs = USUAL, 1.0, CATALOGUE[dataset].classes
     if architecture.normalisation == "layer":
         kind = NARROW if outputs == 3 else USUAL
-        factor = narrow_output_factor(outputs, SPLITS(run)[dataset].train)
+        factor = narrow_output_factor(outputs, examples)
     elif outgrows_a_line(function_of(architecture.activation.tau)):
         kind = UNEQUAL
     return {"predicted_nlc": nlc, "predicted_dbc": dbc, "output_factor": factor, "kind": kind}

@@ -6,7 +6,7 @@ import pandas as pd
 from replication.config.settings import Size
 from replication.estimates import Estimate, bootstrap, median, spearman, vectorised
 from replication.execution.tasks import Task
-from replication.studies.nlc import searching, training
+from replication.studies.nlc import searching, training, whole_data
 from replication.studies.nlc.sample import (
     PARAMETERS,
     paper_datasets,
@@ -23,15 +23,11 @@ PAIRS = 100  # the architectures that the standard size has too
 
 
 def full_size_tasks(run: Run) -> list[Task]:
-    """The paper's 250 searches, up to the first that is not finished.
-
-    They take hours, so no exhibit starts one. Any prefix of the stream is a fair sample.
-    """
+    """The paper's 250 searches, as far as they are finished. No exhibit starts one."""
     if DATASET not in paper_datasets(run):
         return []
     wanted = [_resized(run, number, FULL_SIZE, "full size") for number in range(FULL_COUNT)]
-    finished = enumerate(each for each, _ in run.finished(wanted))
-    return [each for place, each in finished if each.labels["number"] == place]
+    return training.finished_in_order(run, wanted)
 
 
 def _resized(run: Run, number: int, parameters: int, variant: str = "resized") -> Task:
@@ -59,14 +55,17 @@ def full_size(run: Run) -> pd.DataFrame:
 
 
 def largest(run: Run) -> pd.DataFrame:
-    """`training.results`, with waveform-noise at the paper's size if all 250 are finished."""
-    sampled, large = training.results(run), full_size(run)
-    if len(large) < FULL_COUNT or sampled.changed.any():
+    """`training.results`, with each data set's networks at the best scale whose sample is whole:
+    waveform-noise at the paper's size, and the images from `whole_data`."""
+    sampled = training.results(run)
+    if sampled.changed.any() or run.profile.name == "paper":
         return sampled
-    parts = sampled.groupby("dataset", sort=False)
-    return pd.concat(
-        [large if name == DATASET else rows for name, rows in parts], ignore_index=True
-    )
+    counts, better = whole_data.COUNTS | {DATASET: FULL_COUNT}, [full_size, whole_data.results]
+    parts = dict(iter(sampled.groupby("dataset", sort=False)))
+    for table in better:
+        samples = table(run).groupby("dataset")
+        parts |= {name: rows for name, rows in samples if len(rows) == counts[name]}
+    return pd.concat(parts.values(), ignore_index=True)
 
 
 def named_apart(networks: pd.DataFrame) -> pd.DataFrame:
@@ -77,8 +76,10 @@ def named_apart(networks: pd.DataFrame) -> pd.DataFrame:
 
 def describe(networks: pd.DataFrame) -> str:
     """For a footer, such as "370 networks, 250 of them at the paper's size"."""
-    large = (networks.variant == "full size").sum()
-    return f"{len(networks)} networks" + (f", {large} of them at the paper's size" if large else "")
+    scales = {"full size": "at the paper's size", whole_data.VARIANT: "on the whole data set"}
+    counts = networks.variant.value_counts()
+    parts = [f"{counts[name]} of them {words}" for name, words in scales.items() if name in counts]
+    return ", ".join([f"{len(networks)} networks", *parts])
 
 
 def results(run: Run) -> pd.DataFrame:

@@ -19,7 +19,6 @@ from replication.studies.nlc.sample import (
     HOW_MANY,
     PARAMETERS,
     REPEATS,
-    SPLITS,
     draw,
     paper_datasets,
     subset,
@@ -65,7 +64,8 @@ def task(run: Run, dataset: str, number: int, repeat: int = 0) -> Task:
     """The search for a data set's `number`-th architecture, as the paper samples it."""
     schedule, parameters = SCHEDULE(run), PARAMETERS(run)
     architecture, seed = draw(run, dataset, number, repeat)
-    place = {"dataset": dataset, "number": number, "repeat": repeat}
+    data = subset(run, dataset)
+    place = {"dataset": dataset, "training_examples": data.train, "number": number}
     settings = {
         "architecture": architecture,
         "parameters": parameters,
@@ -80,9 +80,9 @@ def task(run: Run, dataset: str, number: int, repeat: int = 0) -> Task:
         VERSION,
         train_architecture,
         settings,
-        sources={"data": subset(run, dataset)},
-        labels={"variant": "sampled", **place, **traits(architecture)},
-        flops=typical_epochs(schedule) * epoch_flops(parameters, *SPLITS(run)[dataset][:2]),
+        sources={"data": data},
+        labels={"variant": "sampled", **place, "repeat": repeat, **traits(architecture)},
+        flops=typical_epochs(schedule) * epoch_flops(parameters, data.train, data.validation),
         efficiency=0.6,
         tf32=run.tf32,
     )
@@ -136,6 +136,12 @@ def _high_bias_float64(run: Run) -> list[Task]:
     return [varied(each, "high bias, float64", dtype="float64") for each in originals]
 
 
+def finished_in_order(run: Run, searches: list[Task]) -> list[Task]:
+    """Up to the first that is not finished. Any prefix of the stream is a fair sample."""
+    finished = enumerate(each for each, _ in run.finished(searches))
+    return [each for place, each in finished if each is searches[place]]
+
+
 def _finished_above(run: Run, tasks: list[Task], metric: str, bound: float) -> list[Task]:
     return [each for each, result in run.finished(tasks) if result[metric] > bound]
 
@@ -161,7 +167,7 @@ def tasks(run: Run, variant: str | None = None) -> list[Task]:
 def results(run: Run, variant: str = "sampled") -> pd.DataFrame:
     """A row for each network of `variant`, or none if it has no networks.
 
-    variant, dataset, number, repeat, width, parameters
+    variant, dataset, training_examples, number, repeat, width, parameters
     depth, activation, dilution, normalisation, skip_strength
     nlc, gsc, dbc, resolved, weighted_nlc                  before training
     nlc_after, resolved_after, weighted_nlc_after          after it
