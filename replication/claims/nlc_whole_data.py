@@ -43,6 +43,7 @@ def searches(networks: pd.DataFrame) -> list[Claim]:
 
 def _restated(claim: Claim, rows: pd.DataFrame, dataset: str = "cifar10") -> Claim:
     """`claim` as a row of its own, which has no verdict until its sample is whole."""
-    text = f"{claim.claim}, with all of {nlc_trained.title(dataset)}"
+    title = nlc_trained.title(dataset)
+    text = f"{claim.claim}, with all of {'its images' if title in claim.claim else title}"
     claim = replace(claim, id=f"{claim.id}_whole_data", claim=text)
     return claim.needing(COUNTS[dataset], rows, "searches")

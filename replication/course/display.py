@@ -61,4 +61,6 @@ def beside_the_published(*claims: Iterable[Claim]) -> Markdown:
     """A table of what was published, what this run measured, and the verdict."""
     rows = [asdict(claim.naming_its_scale()) for group in claims for claim in group]
     shown = pd.DataFrame(rows, columns=["claim", "published", "measured", "verdict", "note"])
+    if not any(shown.published):  # as for our own questions
+        shown = shown.drop(columns="published")
     return Markdown(markdown_table(shown.rename(columns={"measured": "this run"})))
