@@ -16,6 +16,8 @@ ERROR_TOLERANCE = 0.05
 AMPLIFICATIONS = ("nlc", "dbc", "median_dbc", "input_gvcs", "grad_norm")
 TRAINED_ERRORS = {"test_error", "validation_error"}
 RETRAINED_ERRORS = (
+    "before",  # and `after`: the test errors on either side of a cure, in `diagnosis`
+    "after",
     "fitted_test_error",
     "generated_test_error",
     "lower_test_error",

@@ -36,6 +36,13 @@ def test_tolerances(recorded, change, differs):
     assert bool(faults(recorded, recorded | change)) == differs
 
 
+def test_the_errors_around_a_cure_may_move_as_they_do_between_processors():
+    recorded = {"rows": [{"before": 0.91, "after": 0.068}]}
+    for before, after, agrees in ((0.886, 0.07, True), (0.5, 0.068, False), (0.91, 0.5, False)):
+        found = compare(recorded, {"rows": [{"before": before, "after": after}]})
+        assert all(each.agrees for each in found) == agrees
+
+
 def test_a_value_that_is_no_longer_computed_differs():
     assert faults({"nlc": 2.0}, {}) == ["nlc"]
 
