@@ -22,15 +22,13 @@ def changed_little(rows: pd.DataFrame, nlc: str = "nlc", factor: float = SMALL_C
 @rule(studies.training.results, studies.follow_ups.full_size)
 def stable_in_training(sampled: pd.DataFrame, large: pd.DataFrame | None = None) -> list[Claim]:
     rows = sampled[sampled.dataset == "cifar10"]
-    learnt, hindsight = rows[~rows.at_chance], ""
-    if len(learnt):
-        hindsight = (
-            "The rule was changed after its run. At first it counted the networks that never "
-            f"learn, and then the two shares are {changed_little(rows).mean():.3f} and "
-            f"{changed_little(rows, factor=10).mean():.3f}."
-        )
+    hindsight = (
+        "The rule was changed after its run. At first it counted the networks that never "
+        f"learn, and then the two shares are {changed_little(rows).mean():.3f} and "
+        f"{changed_little(rows, factor=10).mean():.3f}."
+    )
     claim = figure3a(rows, hindsight).resting_on(rows, sampled)
-    return [claim.explained(lambda: _at_the_papers_size(learnt, large))]
+    return [claim.explained(lambda: _at_the_papers_size(rows[~rows.at_chance], large))]
 
 
 def figure3a(rows: pd.DataFrame, note: str = "") -> Claim:
