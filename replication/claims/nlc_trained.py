@@ -3,14 +3,13 @@
 Every network counts, including those that stayed at chance, diverged or were unresolved.
 """
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from replication import studies
-from replication.claims.evidence import ranked_last
+from replication.claims.evidence import bears_a_note, ranked_last
 from replication.claims.nlc_variants import rule2
 from replication.claims.verdicts import IN_HINDSIGHT, Claim, range_claim, rule, slug
 from replication.datasets.classification import CATALOGUE
@@ -67,8 +66,7 @@ def restated_at_full_size(
     claim: Claim, networks: pd.DataFrame, where: str = "on waveform-noise at"
 ) -> Claim:
     """`claim` as a row of its own, which has no verdict until all 250 `networks` are there."""
-    text = f"{claim.claim}, {where} the paper's size"
-    claim = replace(claim, id=f"{claim.id}_full_size", claim=text)
+    claim = claim.restated("full_size", f"{where} the paper's size")
     return claim.needing(FULL_COUNT, networks, "searches")
 
 
@@ -192,20 +190,31 @@ def skip_connections(sampled: pd.DataFrame) -> list[Claim]:
     return [lower_nlc.resting_on(sampled), lower_error.if_any_learnt(sampled).resting_on(sampled)]
 
 
-@rule(studies.training.results)
-def depth_shows_no_pattern(sampled: pd.DataFrame) -> list[Claim]:
+@rule(studies.training.results, studies.follow_ups.full_size)
+def depth_shows_no_pattern(sampled: pd.DataFrame, large: pd.DataFrame | None = None) -> list[Claim]:
     """What Figure 5 shows, and then the "bold hypothesis" that the paper draws from it."""
     cifar = sampled[sampled.dataset == "cifar10"]
     pooled = bootstrap(spearman, sampled.depth, pooled_error(sampled))
-    note = (
-        f"Over all data sets it is {pooled}. A fixed budget makes deep networks narrow, and a "
-        f"small one more so. {IN_HINDSIGHT}"
-    )
+    note = f"Over all data sets it is {pooled}. {IN_HINDSIGHT}"
+    raw = figure5("nlc_fig5", "cifar10", cifar, note).resting_on(cifar, sampled)
     known = "It was chosen after a prototype had shown a raw correlation of 0.48."
     return [
-        figure5("nlc_fig5", "cifar10", cifar, note).resting_on(cifar, sampled),
+        raw.explained(lambda: depth_in_wider_networks(sampled, large)),
         bold_hypothesis(sampled, known),
     ]
+
+
+def depth_in_wider_networks(sampled: pd.DataFrame | None, large: pd.DataFrame | None) -> str:
+    """Is our small budget the cause? `large` has some `sampled` architectures at the paper's."""
+    if not (bears_a_note(sampled) and bears_a_note(large)):
+        return ""
+    small = sampled[(sampled.dataset == "cifar10") & sampled.number.isin(large.number)]
+    wide, narrow = (bootstrap(spearman, each.depth, each.test_error) for each in (large, small))
+    return (
+        f"A small budget makes deep networks narrow: down to {small.width.min()} neurons here, and "
+        f"{large.width.min()} at the paper's size. On {large.training_examples.max():,} images, "
+        f"the same architectures give {narrow} at our size and {wide} at the paper's."
+    )
 
 
 def figure5(id: str, dataset: str, rows: pd.DataFrame, note: str = "") -> Claim:

@@ -1,7 +1,5 @@
 """The rules of Figures 2, 3A and 5 again, unchanged, on the whole of MNIST and of CIFAR-10."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from replication import studies
@@ -26,10 +24,13 @@ def figure3a(networks: pd.DataFrame) -> list[Claim]:
     return [_restated(nlc_variants.figure3a(rows), rows)]
 
 
-@rule(studies.whole_data.results)
-def figure5(networks: pd.DataFrame) -> list[Claim]:
+@rule(studies.whole_data.results, studies.training.results, studies.follow_ups.full_size)
+def figure5(
+    networks: pd.DataFrame, sampled: pd.DataFrame | None = None, large: pd.DataFrame | None = None
+) -> list[Claim]:
     rows = networks[networks.dataset == "cifar10"]
     raw = nlc_trained.figure5("nlc_fig5", "cifar10", rows).resting_on(rows)
+    raw = raw.explained(lambda: nlc_trained.depth_in_wider_networks(sampled, large))
     return [_restated(raw, rows), _restated(nlc_trained.bold_hypothesis(rows), rows)]
 
 
@@ -44,6 +45,5 @@ def searches(networks: pd.DataFrame) -> list[Claim]:
 def _restated(claim: Claim, rows: pd.DataFrame, dataset: str = "cifar10") -> Claim:
     """`claim` as a row of its own, which has no verdict until its sample is whole."""
     title = nlc_trained.title(dataset)
-    text = f"{claim.claim}, with all of {'its images' if title in claim.claim else title}"
-    claim = replace(claim, id=f"{claim.id}_whole_data", claim=text)
-    return claim.needing(COUNTS[dataset], rows, "searches")
+    where = f"with all of {'its images' if title in claim.claim else title}"
+    return claim.restated("whole_data", where).needing(COUNTS[dataset], rows, "searches")

@@ -62,6 +62,10 @@ class Claim:
     def naming_its_scale(self) -> "Claim":
         return self.noting(self.scale and f"{SCALE}{self.scale}.")
 
+    def restated(self, suffix: str, where: str) -> "Claim":
+        """As a row of its own, for the same rule on other evidence."""
+        return replace(self, id=f"{self.id}_{suffix}", claim=f"{self.claim}, {where}")
+
     def of_kind(self, kind: Kind) -> "Claim":
         return replace(self, kind=kind)
 

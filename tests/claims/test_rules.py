@@ -198,6 +198,20 @@ def test_each_whole_data_set_is_judged_once_its_own_sample_is_whole():
     assert first_page.chosen(small + nlc_whole_data.figure3a(rows)) == ["nlc_fig3a_whole_data"]
 
 
+def test_a_pattern_against_depth_is_set_beside_that_of_the_same_architectures_made_wider():
+    sampled = networks().assign(test_error=lambda rows: rows.depth / 100, width=25)
+    sampled["number"] = sampled.groupby("dataset").cumcount()
+    first = sampled[sampled.dataset == "cifar10"].head(16)
+    large = first.assign(test_error=1 - first.test_error, width=140, training_examples=5000)
+    whole = on_whole_data().assign(test_error=lambda rows: rows.depth / 100)
+    for claim, *_ in (
+        nlc_trained.depth_shows_no_pattern(sampled, large),
+        nlc_whole_data.figure5(whole, sampled, large),
+    ):
+        assert claim.verdict == "differs"
+        assert "1.00 (1.00 to 1.00; n = 16) at our size and -1.00 (-1.00 to" in claim.note
+
+
 def test_errors_that_keep_their_order_but_not_their_level_are_noted():
     rows = two_sizes().assign(nlc=lambda rows: np.where(rows.number < 40, 1000.0, 2.0))
     rows.loc[(rows.budget == 1_000_000) & (rows.number < 40), "test_error"] -= 0.125
