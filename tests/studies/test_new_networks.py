@@ -202,3 +202,11 @@ def test_the_benchmark_refuses_other_data_and_trains_nothing(monkeypatch):
         trained_networks("waveform")
     with pytest.raises(BadInput, match="first, new, full size"):
         trained_networks("waveform", sample="second")
+
+
+def test_the_benchmark_has_the_searches_on_a_whole_data_set(monkeypatch, tmp_path):
+    monkeypatch.setattr(Sources, "load", lambda _, request: request)
+    recorded = whole_data.results(Run("standard", store=tmp_path)).query("dataset == 'cifar10'")
+    networks = trained_networks("cifar10", sample="whole data")
+    assert [each.test_error for each in networks] == recorded.test_error.tolist()
+    assert (networks[0].data.train, networks[0].data.test) == (40_000, 10_000)

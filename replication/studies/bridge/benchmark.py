@@ -14,16 +14,15 @@ from replication.execution.devices import one_thread
 from replication.execution.tasks import Task
 from replication.networks.architecture import Architecture
 from replication.networks.families.family import BUILT_IN, Member
-from replication.studies.nlc import held_out, members, scale, searching, training
-from replication.studies.nlc.sample import (
-    ALL_DATASETS,
-)
+from replication.studies.nlc import held_out, members, scale, searching, training, whole_data
+from replication.studies.nlc.sample import ALL_DATASETS
 from replication.studies.run import Run
 
 SAMPLES: dict[str, Callable[[Run], list[Task]]] = {
     "first": training.first_draws,
     "new": held_out.tasks,
     "full size": scale.full_size_tasks,
+    "whole data": whole_data.tasks,
     **{name: partial(members.recorded_sample, name=name) for name in BUILT_IN},
 }
 
@@ -71,18 +70,23 @@ def trained_networks(
 ) -> list[TrainedNetwork]:
     """The networks that the recorded study trained on `dataset`, each with its test error.
 
-    Args:
-        dataset: "waveform", "mnist" or "cifar10".
-        data: A folder that holds the data set. Without one it is downloaded.
-        sample: "first" for the small study's networks, "new" for others from the same sampler,
-            "full size" for the 250 of waveform-noise at a million parameters, whose first 100
-            architectures are those of "first". Tune a predictor on one, and judge it on another.
-            On CIFAR-10 there are also the families "convnet" and "transformer".
+    Parameters
+    ----------
+    dataset : {"waveform", "mnist", "cifar10"}
+    data : path, optional
+        A folder that holds the data set. Without one it is downloaded.
+    sample : str
+        "first" is the small study's networks, and "new" has others from the same sampler. Tune a
+        predictor on one, and judge it on the other. Two more begin with the architectures of
+        "first": "full size" on waveform-noise, at a million parameters, and "whole data" on all of
+        MNIST or CIFAR-10. CIFAR-10 also has the families "convnet" and "transformer".
 
-    Returns:
-        For each network: `network()`, which rebuilds it untrained; `trained()`, which trains it
-        again; its `data`, whose `train`, `validation` and `test` splits have `inputs` (n, ...) and
-        `labels` (n,); and its `nlc`, `gsc`, `dbc`, `train_error`, `test_error` and `step_size`.
+    Returns
+    -------
+    list of TrainedNetwork
+        Each has `network()`, which rebuilds it untrained; `trained()`, which trains it again; its
+        `data`, whose `train`, `validation` and `test` splits have `inputs` (n, ...) and `labels`
+        (n,); and its `nlc`, `gsc`, `dbc`, `train_error`, `test_error` and `step_size`.
     """
     require_one_of("data set", dataset, ALL_DATASETS)
     require_one_of("sample", sample, SAMPLES)
