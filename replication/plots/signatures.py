@@ -18,6 +18,7 @@ from replication.plots.style import (
     SERIES,
     VERMILION,
     Inches,
+    as_text,
     one_panel,
     panels,
     shared_legend,
@@ -58,7 +59,7 @@ def plot_signatures(
         if "floor" in table:
             axes.plot(depth, table.floor, color=colour, ls=":", lw=1.3)
 
-    names = [str(name).replace("$", r"\$") for name in tables]  # or it would start a formula
+    names = list(map(as_text, tables))
     if any("floor" in table for table in tables.values()):
         lines += axes.plot([], color=GREY, ls=":", lw=1.3)
         names.append("an independent output")

@@ -5,11 +5,7 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 
-from replication.claims import (
-    nlc_tables,
-    nlc_untrained,
-    published,
-)
+from replication.claims import nlc_tables, nlc_untrained, published
 
 DATASETS = ["mnist", "waveform", "cifar10"]
 

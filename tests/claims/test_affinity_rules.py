@@ -20,10 +20,7 @@ from replication.metrics.pooling import CONVENTIONS
 from replication.networks.catalogue import EARLY, PUBLISHED
 from replication.studies import on_a_line, theorems
 from tests.claims.synthetic import frame, scaled, shuffled
-from tests.claims.test_rules import (
-    assert_passes_nothing_it_should_not,
-    verdicts,
-)
+from tests.claims.test_rules import assert_passes_nothing_it_should_not, verdicts
 
 
 def maps():

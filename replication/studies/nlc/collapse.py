@@ -16,11 +16,7 @@ from replication.networks.architecture import Architecture
 from replication.numerics import batches, quadratic_mean
 from replication.probing.nlc import measure_nonlinearity
 from replication.studies.nlc import held_out, searching, training
-from replication.studies.nlc.sample import (
-    build,
-    coefficients,
-    paper_datasets,
-)
+from replication.studies.nlc.sample import build, coefficients, paper_datasets
 from replication.studies.run import Run
 
 SCREENED = Size(2000, quick=40, smoke=2)  # architectures

@@ -15,11 +15,7 @@ from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.numerics import float64_device, generator, quadratic_mean, random_orthogonal
-from replication.studies.nlc.fixed_width import (
-    INITIALISATIONS,
-    PAPER_WIDTH,
-    SWEEP_INPUTS,
-)
+from replication.studies.nlc.fixed_width import INITIALISATIONS, PAPER_WIDTH, SWEEP_INPUTS
 from replication.studies.run import Run
 
 VERSION = 1

@@ -7,9 +7,7 @@ from replication.execution.tasks import Task
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.studies.nlc import searching, training
-from replication.studies.nlc.sample import (
-    paper_datasets,
-)
+from replication.studies.nlc.sample import paper_datasets
 from replication.studies.run import Run
 
 NETWORKS = Size(12, quick=5, smoke=2)  # initialisations

@@ -11,9 +11,7 @@ from replication.execution.tasks import Task
 from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.studies.nlc import fixed_width, nonlinearities, searching, training
-from replication.studies.nlc.fixed_width import (
-    TABLE_INPUTS,
-)
+from replication.studies.nlc.fixed_width import TABLE_INPUTS
 from replication.studies.nlc.scale import FULL_SIZE
 from replication.studies.run import Run
 

@@ -5,9 +5,7 @@ import pandas as pd
 from replication.config.settings import Size
 from replication.execution.tasks import Task
 from replication.studies.nlc import searching, training
-from replication.studies.nlc.sample import (
-    paper_datasets,
-)
+from replication.studies.nlc.sample import paper_datasets
 from replication.studies.run import Run
 
 ARCHITECTURES = Size(

@@ -11,10 +11,7 @@ from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture, parameter_count
 from replication.networks.mlp import MLP
 from replication.numerics import float64_device, generator
-from replication.studies.nlc.fixed_width import (
-    INITIALISATIONS,
-    SWEEP_INPUTS,
-)
+from replication.studies.nlc.fixed_width import INITIALISATIONS, SWEEP_INPUTS
 from replication.studies.run import Run
 
 VERSION = 1

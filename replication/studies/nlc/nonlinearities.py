@@ -9,13 +9,7 @@ from replication.config.settings import Setting, Size
 from replication.config.values import whole
 from replication.execution.tasks import Task
 from replication.metrics.approximability import linear_approximation_error, nlc_tau
-from replication.networks.activations import (
-    NONLINEARITIES,
-    Activation,
-    Tau,
-    function_of,
-    name_of,
-)
+from replication.networks.activations import NONLINEARITIES, Activation, Tau, function_of, name_of
 from replication.networks.architecture import Architecture
 from replication.numerics import Elementwise
 from replication.studies.activations import ACTIVATIONS

@@ -12,12 +12,7 @@ from replication.errors import BadInput
 from replication.execution.tasks import Task
 from replication.networks.architecture import Architecture, parameter_count
 from replication.studies.nlc import members, searching, training
-from replication.studies.nlc.sample import (
-    FAMILY,
-    PARAMETERS,
-    REPEATS,
-    draw,
-)
+from replication.studies.nlc.sample import FAMILY, PARAMETERS, REPEATS, draw
 from replication.studies.run import Run
 
 NARROWEST = 4  # hidden neurons; with fewer, the width decides the error and the NLC does not

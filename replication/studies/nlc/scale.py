@@ -7,10 +7,7 @@ from replication.config.settings import Size
 from replication.estimates import Estimate, bootstrap, median, spearman, vectorised
 from replication.execution.tasks import Task
 from replication.studies.nlc import searching, training, whole_data
-from replication.studies.nlc.sample import (
-    PARAMETERS,
-    paper_datasets,
-)
+from replication.studies.nlc.sample import PARAMETERS, paper_datasets
 from replication.studies.run import Run
 
 SMALLER_BUDGETS = Size[tuple[int, ...]]((5000, 50_000), standard=(5000,))
