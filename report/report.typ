@@ -47,9 +47,9 @@ _signature_. We replicate the claims of their slides.
 
 *Networks.* We draw fully connected architectures with the paper's sampler. Each gets a search for
 its best step size, with the paper's schedule. On waveform-noise we train all
-#count("nlc_fig2_waveform_full_size") networks at the paper's million parameters. On MNIST and
-CIFAR-10 we train #count("nlc_fig2_cifar10") each, at a twentieth of that size and on part of the
-data. Training is in float32 and every measurement in float64. No network is dropped: one that
+#count("nlc_fig2_waveform_full_size") networks at the paper's million parameters. At a twentieth of
+that size, we train #count("nlc_fig2_mnist_whole_data") on all of MNIST, and
+#count("nlc_fig2_cifar10") on a part of CIFAR-10. Training is in float32 and every measurement in float64. No network is dropped: one that
 diverges counts with its error, and an NLC that float64 cannot resolve ranks last. We chose that
 treatment with the results known, and it raises the correlations on waveform-noise.
 
@@ -74,9 +74,10 @@ from that scorecard, which is computed from the committed records.
   placement: auto,
 ) <nlc-claims>
 
-#expect("replicated", "nlc_fig2_waveform_full_size", "nlc_fig2_cifar10", "nlc_fig1", "nlc_dilution")
+#expect("replicated", "nlc_fig2_waveform_full_size", "nlc_fig2_mnist_whole_data", "nlc_fig2_cifar10")
+#expect("replicated", "nlc_fig1", "nlc_dilution")
 *The main claim holds* (@nlc-claims). The rank correlation of the NLC with test error is
-#measured("nlc_fig2_waveform_full_size") on waveform-noise, #value("nlc_fig2_mnist") on MNIST and
+#measured("nlc_fig2_waveform_full_size") on waveform-noise, #value("nlc_fig2_mnist_whole_data") on MNIST and
 #value("nlc_fig2_cifar10") on CIFAR-10. The paper's explanation holds too. The region in which a
 gradient is informative shrinks as the NLC grows, with a slope of
 #noted("nlc_fig1", "slope is (\S+)") on logarithmic axes. And lowering the NLC helps: diluting the
@@ -84,14 +85,15 @@ nonlinearity improved a share of #measured("nlc_dilution") of the networks that 
 
 #exhibit("nlc_fig2")
 
-#expect("inconclusive", "nlc_rule1_waveform_full_size")
+#expect("inconclusive", "nlc_rule1_waveform_full_size", "nlc_rule1_mnist_whole_data")
 *The best NLC is hard to place.* At the paper's size, the tenth of networks with the lowest error
 has a median NLC of #measured("nlc_rule1_waveform_full_size"). The error is nearly flat there: its
 median is #noted("nlc_rule1_waveform_full_size", "error is (\S+) up") up to an NLC of 2, and
 #noted("nlc_rule1_waveform_full_size", "2, (\S+) from") from there to 10. One test error has a
 standard error of #noted("nlc_rule1_waveform_full_size", "standard error of ([\d.]+\d)"), so noise
 may choose the best networks. We therefore tested the smaller networks again, on many more generated
-waves. The best tenth then has an NLC of #measured("nlc_rule1_waveform_larger_test").
+waves. The best tenth then has an NLC of #measured("nlc_rule1_waveform_larger_test"). On all of MNIST
+it has #measured("nlc_rule1_mnist_whole_data").
 
 #expect("inconclusive", "bridge_predictors")
 #expect("differs", "bridge_predictors_gsc_full_size")

@@ -73,7 +73,7 @@ def scatter_networks(axes: Axes, frame: pd.DataFrame, x: str, y: str) -> None:
 
 def ranges_of_draws(axes: Axes, points: pd.DataFrame, x: str, y: str) -> None:
     """Error bars, for the `points` that stand for several draws."""
-    style: dict[str, Any] = {"colors": GREY, "lw": 0.7, "zorder": 0}
+    style: dict[str, Any] = {"colors": GREY, "lw": 0.7, "zorder": 0.9}  # over the grid
     if f"{y}_low" in points:
         axes.vlines(points[x], points[f"{y}_low"], points[f"{y}_high"], **style)
     if f"{x}_low" in points:

@@ -65,12 +65,14 @@ def nlc_against_error(sampled: pd.DataFrame, size: Inches | None = None) -> Figu
 
 
 def _zoom(axes: Axes, rows: pd.DataFrame) -> None:
-    """The quarter of the way from the best error to chance, where the good networks differ."""
+    """The good networks: those at most a quarter of the way from the best error to chance."""
     best = rows.test_error.min()
-    span = max((rows.chance_error.max() - best) / 4, 0.02)
+    quarter = (rows.chance_error.max() - best) / 4
     limits = (min(ZOOM[0], rows.nlc.min() / 1.2) if "family" in rows else ZOOM[0], ZOOM[1])
     rows = rows[rows.resolved & rows.nlc.between(*limits)]
-    above = rows.test_error > best + span
+    excess = rows.test_error - best
+    span = max([0.02, *excess[excess <= quarter]])
+    above = excess > span
     scatter_networks(axes, rows[~above], "nlc", "test_error")
     axes.plot(
         rows.nlc[above],
@@ -82,7 +84,8 @@ def _zoom(axes: Axes, rows: pd.DataFrame) -> None:
     )
     error_axis(axes, rows)
     logarithmic(axes.xaxis)
-    axes.set(xlim=limits, ylim=(best - 0.05 * span, best + 1.05 * span))
+    lowest = min(best, axes.dataLim.ymin)  # an error bar may reach below the best point
+    axes.set(xlim=limits, ylim=(lowest - 0.05 * span, best + 1.05 * span))
     axes.set(xlabel=NLC_LABEL, xticks=[1, 2, 10, 100])
 
 

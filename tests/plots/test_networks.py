@@ -43,6 +43,14 @@ def test_an_errors_label_is_the_value_of_its_tick(span):
         assert labels == pytest.approx(100 * axes.get_yticks())
 
 
+def test_the_zoom_spans_the_good_networks_and_their_bars():
+    good = NETWORKS[:3].assign(nlc=[1, 2, 3], test_error=[0.02, 0.07, 0.9])
+    bars = good.assign(test_error_low=good.test_error - 0.01, test_error_high=good.test_error)
+    for networks, lowest in ((good, 0.02), (bars, 0.01)):
+        zoomed = nlc_against_error(networks).axes[1]
+        assert zoomed.get_ylim() == pytest.approx((lowest, 0.07), abs=0.003)
+
+
 def test_colours_are_the_papers():
     assert paper_colours(NETWORKS)[:2].tolist() == [[0, 0, 0], [0.75, 0, 0.5]]
 

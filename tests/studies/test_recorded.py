@@ -71,7 +71,9 @@ def test_the_gallery_draws_the_250_searches_that_the_paper_profile_asks_for(run,
         rows = pd.read_csv(GALLERY / f"{exhibit}.csv").query("variant == 'full size'")
         assert rows.test_error.tolist() == pytest.approx(errors)
         assert rows.parameters.to_numpy() == pytest.approx(1_000_000, rel=0.01)
-    assert scale.describe(scale.largest(run)) == "370 networks, 250 of them at the paper's size"
+    assert scale.describe(scale.largest(run)) == (
+        "410 networks, 250 of them at the paper's size, 100 of them on the whole data set"
+    )
 
 
 def test_the_whole_data_searches_are_the_papers_but_for_their_size(run, tmp_path):
