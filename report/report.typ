@@ -49,9 +49,10 @@ _signature_. We replicate the claims of their slides.
 its best step size, with the paper's schedule. On waveform-noise we train all
 #count("nlc_fig2_waveform_full_size") networks at the paper's million parameters. At a twentieth of
 that size, we train #count("nlc_fig2_mnist_whole_data") on all of MNIST, and
-#count("nlc_fig2_cifar10") on a part of CIFAR-10. Training is in float32 and every measurement in float64. No network is dropped: one that
-diverges counts with its error, and an NLC that float64 cannot resolve ranks last. We chose that
-treatment with the results known, and it raises the correlations on waveform-noise.
+#count("nlc_fig2_cifar10") on a part of CIFAR-10. Training is in float32 and every measurement in
+float64. No network is dropped: one that diverges counts with its error, and an NLC that float64
+cannot resolve ranks last. We chose that treatment with the results known, and it raises the
+correlations on waveform-noise.
 
 *Signatures.* We measure #count("affinity_criteria") pretrained ImageNet models on one batch of
 photographs, and pool their activations as the authors' code does. Where the slides train a model,
