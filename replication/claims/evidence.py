@@ -76,4 +76,5 @@ def ranked_last(frame: pd.DataFrame) -> str:
     """For the note of a rank correlation with the NLC."""
     if not (count := int((~frame.resolved).sum())):
         return ""
-    return f"{count} unresolved NLCs rank last, a treatment that was chosen with the results known."
+    subject = "NLC ranks" if count == 1 else "NLCs rank"
+    return f"{count} unresolved {subject} last, a treatment that was chosen with the results known."
