@@ -1,6 +1,8 @@
 """Errors that a user can act on. The command line and notebooks show them without a traceback."""
 
+import sys
 from collections.abc import Collection
+from functools import cache
 
 
 class ReplicationError(Exception):
@@ -23,6 +25,12 @@ def require_one_of(kind: str, value: object, valid: Collection[object]) -> None:
     """Refuse a `value` that is not in `valid`, listing the valid ones."""
     if value not in valid:
         raise BadInput(f"unknown {kind} {value!r}; choose from: {', '.join(map(str, valid))}")
+
+
+@cache
+def say_once(notice: str) -> None:
+    """Print a `notice` that is no error, however many tasks come to give it."""
+    print(notice, file=sys.stderr)
 
 
 def is_out_of_memory(error: BaseException | None) -> bool:

@@ -3,10 +3,9 @@
 import hashlib
 import io
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from replication.datasets import stand_ins
 from replication.datasets.image_folders import image_folder, is_validation, list_images
 from replication.datasets.locations import Locations
 from replication.datasets.pixels import decode
-from replication.errors import BadInput
+from replication.errors import BadInput, say_once
 
 NAMED_BY = "REPLICATION_IMAGENET"
 FEWEST_PHOTOGRAPHS = 8  # the smallest batch of any profile; fewer loose images are strays
@@ -71,7 +70,7 @@ class ImageNetBatch:
                     raise BadInput(f"{folder} holds {len(paths):,} images; {stop:,} are needed")
                 return None
             advice = "" if named or is_validation(folder) else "; no validation split was found"
-            _say_once(f"Photographs are from {folder}, which holds {len(paths):,}{advice}.")
+            say_once(f"Photographs are from {folder}, which holds {len(paths):,}{advice}.")
             files = {str(path.relative_to(folder)): path.read_bytes() for path in paths[start:stop]}
             inside = folder != root and folder.is_relative_to(root)
             return ImageFiles(str(folder.relative_to(root)) if inside else folder.name, files)
@@ -99,8 +98,3 @@ def _listing(folder: Path, stamp: int) -> list[Path]:
 
 def _stamp(folder: Path) -> int:
     return folder.stat().st_mtime_ns if folder.is_dir() else 0
-
-
-@cache
-def _say_once(text: str) -> None:
-    print(text, file=sys.stderr)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -12,7 +11,7 @@ import psutil
 import torch
 from threadpoolctl import ThreadpoolController
 
-from replication.errors import BadInput
+from replication.errors import BadInput, say_once
 
 MEMORY_PER_JOB = 2 * 2**30
 MOST_JOBS_ON_A_CARD = 8  # CUDA's default number of queues for streams
@@ -29,7 +28,7 @@ def resolve_device(name: str) -> torch.device:
     if name.startswith(("auto", "cuda")) and (fault := cuda_fault()):
         if name != "auto":
             raise BadInput(fault)
-        _say_once(f"Using the CPU, because {fault}")
+        say_once(f"Using the CPU, because {fault}")
         name = "cpu"
     if name not in (valid := available_devices()):
         raise BadInput(f"unknown or absent device {name!r}; choose from: {', '.join(valid)}")
@@ -56,11 +55,6 @@ def cuda_fault() -> str:
     if (best := max(10 * major + minor for major, minor in cards)) < oldest:
         return f"{build} and cards from sm_{oldest}, and this one is sm_{best}. So {way_out}"
     return ""
-
-
-@cache
-def _say_once(message: str) -> None:
-    print(message, file=sys.stderr)
 
 
 def device_name(device: torch.device) -> str:
