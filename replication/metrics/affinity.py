@@ -92,11 +92,12 @@ def _standardise(samples: Tensor) -> np.ndarray | None:
     values = samples.cpu().double().numpy()
     centred = values - values[0]  # exact, where subtracting a huge mean would not be
     reach = np.abs(centred).max(0)
-    # A column that varies only in the last fifth of its digits holds rounding, not signal.
-    varies = reach > precision**0.8 * np.abs(values[0])
-    if not varies.any():
+    rounding = precision**0.8 * np.abs(values[0])  # the last fifth of each column's digits
+    if not (signal := reach[reach > rounding].max(initial=0)):
         return None
-    centred /= np.where(varies, reach[varies].max(), np.inf)  # to where squares cannot overflow
+    # Leave out a column only if its rounding could swamp the signal, so that like columns stay or
+    # go together. The rest are scaled to where squares cannot overflow.
+    centred /= np.where(rounding < signal, signal, np.inf)
     centred -= centred.sum(0) / len(centred)
     centred *= math.sqrt(len(centred)) / np.linalg.norm(centred)
     return centred

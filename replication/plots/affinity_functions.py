@@ -123,9 +123,14 @@ def _boxes(axes: Axes, rows: pd.DataFrame) -> None:
     label = "scores over σ: median, quartiles and range"
     axes.vlines(means, quantiles[0.25], quantiles[0.75], SKY, lw=6, label=label)
     axes.plot(quantiles[0.5], "_", color=BLUE, markersize=6, mew=1.5)
-    constant = [(mean - gap / 2, gap) for mean in means[quantiles[0.5].isna()]]
-    label = "constant output: no score"
-    axes.broken_barh(constant, (-1, 3), color=LIGHT_GREY, lw=0, zorder=0, label=label)
+    # Narrow inputs lose their scores first, and the box of the others lies lower.
+    constant = rows.affinity.isna().groupby(rows["mean"])
+    for where, alpha, label in (
+        (constant.any() & ~constant.all(), 0.35, "output constant for some σ, which are left out"),
+        (constant.all(), 1, "output constant for every σ: no score"),
+    ):
+        bands = [(mean - gap / 2, gap) for mean in means[where]]
+        axes.broken_barh(bands, (-1, 3), color=LIGHT_GREY, alpha=alpha, lw=0, zorder=0, label=label)
     label = "score on uniform [−20, 20]"
     axes.axhline(rows.whole_interval.iloc[0], color=VERMILION, ls="--", lw=1, label=label)
     axes.set(xlim=(-21, 21), ylim=(-0.04, 1.08), xticks=range(-20, 21, 10), yticks=[0, 0.5, 1])

@@ -81,6 +81,31 @@ def test_a_constant_output_is_nan_with_a_warning(function, mean, dtype):
 
 
 @pytest.mark.filterwarnings("ignore:x or y is constant")
+@pytest.mark.parametrize("sigma", [1, 0.25, 0.01])
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float64, 1e-3), (torch.float32, 0.02)])
+def test_an_output_that_saturates_has_the_exact_score_or_none(dtype, error, sigma):
+    noise = torch.from_numpy(np.random.default_rng(0).standard_normal((100, 20)))
+    errors = np.array(
+        [
+            # tanh x − 1 = −2 sigmoid(−2x), which keeps its digits in the tail.
+            affinity_score(x, x.to(dtype).tanh()) - affinity_score(x, -2 * torch.sigmoid(-2 * x))
+            for x in (mean + sigma * noise for mean in np.arange(3, 20, 0.1))
+        ]
+    )
+    assert np.isnan(errors[-1])
+    assert np.nanmax(abs(errors)) < error
+
+
+def test_the_rounding_of_a_huge_constant_column_is_left_out():
+    x = correlated(100, 4).astype(np.float32)
+    y = np.tanh(x)
+    y[:, 0] = 0
+    expected = dense_affinity(x.astype(float), y.astype(float))
+    y[::2, 0], y[1::2, 0] = 1e9, 1e9 + 64  # neighbours in float32
+    assert affinity_score(x, y) == pytest.approx(expected, abs=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:x or y is constant")
 @pytest.mark.parametrize("name", COMMON_ACTIVATIONS)
 def test_every_score_on_the_maps_is_flagged_or_in_range(name):
     noise = torch.randn(60, 18, dtype=torch.float64)

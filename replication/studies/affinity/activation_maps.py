@@ -13,7 +13,7 @@ from replication.numerics import Elementwise, generator
 from replication.studies.activations import ACTIVATIONS
 from replication.studies.run import Run
 
-VERSION = 1
+VERSION = 2
 SLIDES_SIGMAS = (2.0, 1.0, 0.5, 0.25, 0.1, 0.01)
 REACH = 20  # the slides take 20 means in [−20, 20], and so step over every kink at 0
 FINE_REACH = 8

@@ -26,7 +26,7 @@ from replication.studies.nlc import members, searching, training
 from replication.studies.nlc.sample import build
 from replication.studies.run import Run
 
-VERSION = 1
+VERSION = {"predictors": 2, "zero_cost": 1, "family_rivals": 1}
 BATCH_SIZE = 250
 MEMBER_BATCH_SIZE = 64  # as is usual for the zero-cost predictors of convnets
 COLUMNS = ["mean_affinity", "min_affinity", "input_gvcs", "output_correlation", "grad_norm", "snip"]
@@ -123,7 +123,7 @@ def tasks_for(search: Task) -> list[Task]:
     labels = {name: search.labels[name] for name in ("dataset", "number")}
     return [
         replace(
-            searching.derived(search, study, function, VERSION),
+            searching.derived(search, study, function, VERSION[study]),
             labels=labels,
             flops=flops,
             efficiency=0.08,
