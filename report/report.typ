@@ -49,10 +49,10 @@ _signature_. We replicate the claims of their slides.
 its best step size, with the paper's schedule. On waveform-noise we train all
 #count("nlc_fig2_waveform_full_size") networks at the paper's million parameters. At a twentieth of
 that size, we train #count("nlc_fig2_mnist_whole_data") on all of MNIST, and
-#count("nlc_fig2_cifar10") on a part of CIFAR-10. Training is in float32 and every measurement in
-float64. No network is dropped: one that diverges counts with its error, and an NLC that float64
-cannot resolve ranks last. We chose that treatment with the results known, and it raises the
-correlations on waveform-noise.
+#count("nlc_fig2_cifar10_whole_data") on all of CIFAR-10. The follow-up studies of images use a part
+of each. Training is in float32 and every measurement in float64. No network is dropped: one that
+diverges counts with its error, and an NLC that float64 cannot resolve ranks last. We chose that
+treatment with the results known, and it raises the correlations on waveform-noise.
 
 *Signatures.* We measure #count("affinity_criteria") pretrained ImageNet models on one batch of
 photographs, and pool their activations as the authors' code does. Where the slides train a model,
@@ -75,26 +75,28 @@ from that scorecard, which is computed from the committed records.
   placement: auto,
 ) <nlc-claims>
 
-#expect("replicated", "nlc_fig2_waveform_full_size", "nlc_fig2_mnist_whole_data", "nlc_fig2_cifar10")
-#expect("replicated", "nlc_fig1", "nlc_dilution")
+#expect("replicated", "nlc_fig2_mnist_whole_data", "nlc_fig2_cifar10_whole_data")
+#expect("replicated", "nlc_fig2_waveform_full_size", "nlc_fig1", "nlc_dilution")
 *The main claim holds* (@nlc-claims). The rank correlation of the NLC with test error is
-#measured("nlc_fig2_waveform_full_size") on waveform-noise, #value("nlc_fig2_mnist_whole_data") on MNIST and
-#value("nlc_fig2_cifar10") on CIFAR-10. The paper's explanation holds too. The region in which a
-gradient is informative shrinks as the NLC grows, with a slope of
+#measured("nlc_fig2_waveform_full_size") on waveform-noise, #value("nlc_fig2_mnist_whole_data") on
+MNIST and #value("nlc_fig2_cifar10_whole_data") on CIFAR-10. The paper's explanation holds too. The
+region in which a gradient is informative shrinks as the NLC grows, with a slope of
 #noted("nlc_fig1", "slope is (\S+)") on logarithmic axes. And lowering the NLC helps: diluting the
 nonlinearity improved a share of #measured("nlc_dilution") of the networks that we tried.
 
 #exhibit("nlc_fig2")
 
 #expect("inconclusive", "nlc_rule1_waveform_full_size", "nlc_rule1_mnist_whole_data")
-*The best NLC is hard to place.* At the paper's size, the tenth of networks with the lowest error
-has a median NLC of #measured("nlc_rule1_waveform_full_size"). The error is nearly flat there: its
-median is #noted("nlc_rule1_waveform_full_size", "error is (\S+) up") up to an NLC of 2, and
+#expect("replicated", "nlc_rule1_cifar10_whole_data")
+*The best NLC is about 1 to 2 on CIFAR-10, and hard to place elsewhere.* The tenth of networks with
+the lowest error has a median NLC of #measured("nlc_rule1_cifar10_whole_data") on CIFAR-10, and of
+#measured("nlc_rule1_mnist_whole_data") on MNIST. On waveform-noise, at the paper's size, it has
+#measured("nlc_rule1_waveform_full_size"). The error is nearly flat there: its median is
+#noted("nlc_rule1_waveform_full_size", "error is (\S+) up") up to an NLC of 2, and
 #noted("nlc_rule1_waveform_full_size", "2, (\S+) from") from there to 10. One test error has a
 standard error of #noted("nlc_rule1_waveform_full_size", "standard error of ([\d.]+\d)"), so noise
 may choose the best networks. We therefore tested the smaller networks again, on many more generated
-waves. The best tenth then has an NLC of #measured("nlc_rule1_waveform_larger_test"). On all of MNIST
-it has #measured("nlc_rule1_mnist_whole_data").
+waves. The best tenth then has an NLC of #measured("nlc_rule1_waveform_larger_test").
 
 #expect("inconclusive", "bridge_predictors")
 #expect("differs", "bridge_predictors_gsc_full_size")
@@ -212,17 +214,19 @@ over correlated positions can take that form below 1, so the paper's range does 
 
 For each claim that differs, we looked for a choice of ours that could have caused it.
 
-#expect("differs", "nlc_fig3a")
-*Training does change the NLC.* A share of only #measured("nlc_fig3a") of the CIFAR-10 networks that
-learn stay within a factor of 3. It is better to say that training drives the NLC to about 1: the
-median afterwards is #noted("nlc_fig3a", "to a median of ([\d.]+\d)"). Of the networks that start at
-3 or less, #noted("nlc_fig3a", "or less, (\d+ of \d+)") stay, and of the others
-#noted("nlc_fig3a", "the others (\d+ of \d+)"). Our small size is not the cause, since at a million
-parameters the share is #noted("nlc_fig3a", "the share is (.*?\))"). A part of the fall comes from
-the formula, which is not 1 for a linear map on correlated inputs. Weighted by the inputs'
-covariance, the share is #measured("nlc_fig3a_weighted"). Our factor of 3 is also strict for a
-figure whose axes span many orders of magnitude. Within a factor of 10 the share is
-#noted("nlc_fig3a", "factor of 10 it is ([\d.]+\d)").
+#let whole = "nlc_fig3a_whole_data"
+#expect("differs", whole, "nlc_fig3a")
+*Training does change the NLC.* A share of only #measured(whole) of the CIFAR-10 networks that learn
+stay within a factor of 3. It is better to say that training takes the NLC towards the best range:
+the median afterwards is #noted(whole, "to a median of ([\d.]+\d)"). Of the networks that start at 3
+or less, #noted(whole, "or less, (\d+ of \d+)") stay, and of the others
+#noted(whole, "the others (\d+ of \d+)"). Our factor of 3 is strict for a figure whose axes span
+many orders of magnitude. Within a factor of 10 the share is
+#noted(whole, "factor of 10 it is ([\d.]+\d)"). We tried two more causes on 5,000 images, where the
+share is #value("nlc_fig3a"). Our small size is not the cause, since at a million parameters it is
+#noted("nlc_fig3a", "the share is (.*?\))"). A part of the fall comes from the formula, which is not
+1 for a linear map on correlated inputs. Weighted by the inputs' covariance, the share is
+#measured("nlc_fig3a_weighted").
 
 #exhibit("nlc_fig3")
 
@@ -257,7 +261,8 @@ sigmoid's linear error in Table 2 is printed as if it had been rounded twice.
   architectures keep their order by test error (#value("nlc_scale_error")), but a small study
   overstates the harm of a middling NLC. That MNIST and CIFAR-10 behave alike is an assumption.
 - Every test error rests on our search. Its best step lies at an end of its range for a share of
-  #value("nlc_searches_full_size") of the networks that train. A second engine, which shares no
+  #value("nlc_searches_full_size") of the networks that train on waveform-noise, and
+  #value("nlc_searches_whole_data") on the images. A second engine, which shares no
   arithmetic with the first, repeats three test errors to within #value("nlc_engines").
 - The runs for overfitting are short, and the networks of highest NLC may be beyond float64. The
   share that can fit is therefore a lower bound.
