@@ -106,8 +106,11 @@ and judged it on new networks. The NLC's rank correlation, less that of the best
 of the gradient, and the difference is #measured("bridge_predictors_gsc_full_size"). That rival is in effect the
 paper's first two rules in one number. Among networks that train, the NLC still has a rank
 correlation of #value("bridge_predictors_trained"), but below an NLC of 5 only
-#noted("bridge_predictors_trained", "all samples, it is (.*?\))"). So it tells hopeless
-architectures from the rest, and not the best from the good.
+#noted("bridge_predictors_trained", "all samples, it is (.*?\))"). With all of the images it
+is #noted("nlc_fig2_mnist_whole_data", "Below 5 it is (.*?\))") on MNIST and
+#noted("nlc_fig2_cifar10_whole_data", "Below 5 it is (.*?\))") on CIFAR-10, which we looked at only
+after the run. So it tells hopeless architectures from the rest, and only weakly the best from the
+good.
 
 #exhibit("bridge_predictors", width: 78%)
 

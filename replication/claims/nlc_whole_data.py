@@ -4,7 +4,10 @@ import pandas as pd
 
 from replication import studies
 from replication.claims import nlc_searches, nlc_trained, nlc_variants
+from replication.claims.bridge import MILD
+from replication.claims.evidence import bears_a_note
 from replication.claims.verdicts import Claim, rule
+from replication.estimates import bootstrap, spearman
 from replication.studies.nlc.whole_data import COUNTS
 
 
@@ -13,9 +16,17 @@ def figure2(networks: pd.DataFrame) -> list[Claim]:
     claims = []
     for dataset in COUNTS:
         rows = networks[networks.dataset == dataset]
-        rules = (nlc_trained.figure2, nlc_trained.rule1, nlc_trained.bound)
+        rules = (_predicts_error, nlc_trained.rule1, nlc_trained.bound)
         claims += [_restated(each(dataset, rows), rows, dataset) for each in rules]
     return claims
+
+
+def _predicts_error(dataset: str, rows: pd.DataFrame) -> Claim:
+    claim, mild = nlc_trained.figure2(dataset, rows), rows[rows.resolved & (rows.nlc < MILD)]
+    if not bears_a_note(mild):
+        return claim
+    below = bootstrap(spearman, mild.nlc, mild.test_error)
+    return claim.noting(f"Below {MILD} it is {below}; we looked at that only after the run.")
 
 
 @rule(studies.whole_data.results)
