@@ -218,7 +218,7 @@ over correlated positions can take that form below 1, so the paper's range does 
 For each claim that differs, we looked for a choice of ours that could have caused it.
 
 #let whole = "nlc_fig3a_whole_data"
-#expect("differs", whole, "nlc_fig3a")
+#expect("differs", "nlc_fig3a_whole_data", "nlc_fig3a")
 *Training does change the NLC.* A share of only #measured(whole) of the CIFAR-10 networks that learn
 stay within a factor of 3. It is better to say that training takes the NLC towards the best range:
 the median afterwards is #noted(whole, "to a median of ([\d.]+\d)"). Of the networks that start at 3
