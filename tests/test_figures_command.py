@@ -13,6 +13,7 @@ import pytest
 
 from replication.cli import main
 from replication.config import paths
+from replication.publishing import backlog
 from replication.studies.registry import all_settings
 
 
@@ -110,3 +111,12 @@ def test_compute_keeps_to_its_study_and_its_time_and_goes_on(command, tmp_path):
     assert "All 3 results are there" in command("compute", *options)
     assert [path.name for path in tmp_path.iterdir()] == ["transfer"]
     assert "3 tasks done and 0 left" in command("plan", *options)
+
+
+def test_the_machine_is_not_timed_when_every_result_is_there(command, tmp_path, monkeypatch):
+    """Timing it for a long search would compile the kernels."""
+    timed = []
+    monkeypatch.setattr(backlog, "seconds", lambda run, task: timed.append(task) or 1.0)
+    options = ["--profile=standard", f"--store={tmp_path}", "--study=whole_data"]
+    assert "All 350 results are there" in command("compute", *options)
+    assert not timed

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from replication.errors import BadInput, Unavailable
@@ -49,7 +49,8 @@ class Backlog:
         tasks = {task.name: task for task in self._listed() if task.name not in self._seen}
         self._seen |= tasks.keys()
         self.run.check_code(list(tasks.values()), self.lookup.code)
-        missing = [task for task in self._in_order(list(tasks.values())) if not self._found(task)]
+        groups = ([t for t in group if not self._found(t)] for group in _by_source(tasks.values()))
+        missing = self._longest_first(filter(None, groups))
         self.finished += len(tasks) - len(missing)
         self.run.unrecorded |= bool(missing)
         return missing
@@ -73,15 +74,15 @@ class Backlog:
         self.run.unrecorded |= bool(record and not record["recorded"])
         return bool(record)
 
-    def _in_order(self, tasks: list[Task]) -> list[Task]:
-        """Tasks of one source stay together and in order, so that it is loaded and sent once.
-
-        The groups with the longest tasks come first, so that no core waits long at the end.
-        """
-        groups = defaultdict(list)
-        for task in tasks:
-            groups[next(iter(task.sources.values()), task.study)].append(task)
-        ordered = sorted(
-            groups.values(), key=lambda group: -max(seconds(self.run, t) for t in group)
-        )
+    def _longest_first(self, groups: Iterable[list[Task]]) -> list[Task]:
+        """The groups with the longest tasks come first, so that no core waits long at the end."""
+        ordered = sorted(groups, key=lambda group: -max(seconds(self.run, t) for t in group))
         return [task for group in ordered for task in group]
+
+
+def _by_source(tasks: Iterable[Task]) -> list[list[Task]]:
+    """Tasks of one source stay together and in order, so that it is loaded and sent once."""
+    groups = defaultdict(list)
+    for task in tasks:
+        groups[next(iter(task.sources.values()), task.study)].append(task)
+    return list(groups.values())

@@ -13,10 +13,14 @@ from importlib import import_module
 
 from ipykernel.kernelapp import IPKernelApp
 
+# With what Matplotlib and PyTorch import only for a first PDF, or a first optimiser.
+PRELOADED = ("replication.course", "matplotlib.backends.backend_pdf", "torch._dynamo")
+
 
 def serve() -> None:
     gc.set_threshold(100_000)
-    import_module("replication.course")
+    for name in PRELOADED:
+        import_module(name)
     gc.freeze()  # a collection in a kernel would walk, and so copy, all that was imported
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that a kernel that ends leaves no zombie
     server = os.getpid()
