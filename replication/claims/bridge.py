@@ -5,13 +5,13 @@ import math
 import pandas as pd
 
 from replication import studies
+from replication.claims.evidence import MILD
 from replication.claims.verdicts import IN_HINDSIGHT, Claim, Kind, range_claim, rule
 from replication.estimates import Estimate, bootstrap, percentile_interval, resampled, spearman
 from replication.studies.bridge import predictors
 from replication.studies.bridge.predictors import ALL, BOTH_RULES, NEW, NLC, TRAINED
 
 ZERO_COST = ("grad-norm", "SNIP", "SynFlow", "Jacobian covariance", "ZiCo")
-MILD = 5
 NOTHING = Estimate(math.nan, -math.inf, math.inf, 0)
 
 

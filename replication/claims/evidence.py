@@ -4,10 +4,12 @@ from typing import TypeGuard
 
 import pandas as pd
 
+from replication.estimates import bootstrap, spearman
 from replication.studies.nlc import whole_data
 
 MEASURES = {"nlc": "NLC", "affinity": "score", "test_error": "test error"}
 BARELY_TRAINED = 0.2  # twice the chance accuracy of ten classes
+MILD = 5  # some notes look apart at the networks with an NLC below this
 
 
 def unreal(frame: pd.DataFrame) -> str:
@@ -70,6 +72,12 @@ def scale(frame: pd.DataFrame) -> str:
 def bears_a_note(frame: pd.DataFrame | None) -> TypeGuard[pd.DataFrame]:
     """Whether the rows of a follow-up exist, and are those of the real, unchanged experiment."""
     return frame is not None and not (frame.empty or unreal(frame) or changed(frame))
+
+
+def among_the_mild(nlc: pd.Series, error: pd.Series) -> str:
+    """For the note of a rank correlation of the NLC with test error."""
+    below = bootstrap(spearman, nlc[nlc < MILD], error[nlc < MILD])
+    return f"Below {MILD} it is {below}; we looked at that only after the run."
 
 
 def ranked_last(frame: pd.DataFrame) -> str:

@@ -7,6 +7,7 @@ untrained drafts of both families, and a rank correlation of 0.73 on a toy famil
 import pandas as pd
 
 from replication import studies
+from replication.claims.evidence import among_the_mild
 from replication.claims.verdicts import Claim, Kind, range_claim, rule, slug
 from replication.estimates import bootstrap, spearman
 from replication.studies.nlc.scale import nlc_of_the_best
@@ -30,8 +31,6 @@ def carries_over(networks: pd.DataFrame) -> list[Claim]:
 def _questions(family: str, column: str, rows: pd.DataFrame) -> list[Claim]:
     id, whom, (name, top) = slug("bridge_families", family, column), FAMILIES[family], FORMS[column]
     trained = rows[~rows.at_chance]
-    mild = trained[trained[column] < 5]
-    below_5 = bootstrap(spearman, mild[column], mild.test_error)
     return [
         range_claim(
             id,
@@ -48,7 +47,7 @@ def _questions(family: str, column: str, rows: pd.DataFrame) -> list[Claim]:
             "their rank correlation",
             bootstrap(spearman, trained[column], trained.test_error),
             low=0.5,
-        ).noting(f"Below 5 it is {below_5}; we looked at that after the run."),
+        ).noting(among_the_mild(trained[column], trained.test_error)),
         range_claim(
             f"{id}_best",
             f"The best {whom} have their {name} at about 1 to {top}",

@@ -4,10 +4,8 @@ import pandas as pd
 
 from replication import studies
 from replication.claims import nlc_searches, nlc_trained, nlc_variants
-from replication.claims.bridge import MILD
-from replication.claims.evidence import bears_a_note
+from replication.claims.evidence import among_the_mild, bears_a_note
 from replication.claims.verdicts import Claim, rule
-from replication.estimates import bootstrap, spearman
 from replication.studies.nlc.whole_data import COUNTS
 
 
@@ -22,11 +20,10 @@ def figure2(networks: pd.DataFrame) -> list[Claim]:
 
 
 def _predicts_error(dataset: str, rows: pd.DataFrame) -> Claim:
-    claim, mild = nlc_trained.figure2(dataset, rows), rows[rows.resolved & (rows.nlc < MILD)]
-    if not bears_a_note(mild):
+    claim, resolved = nlc_trained.figure2(dataset, rows), rows[rows.resolved]
+    if not bears_a_note(resolved):
         return claim
-    below = bootstrap(spearman, mild.nlc, mild.test_error)
-    return claim.noting(f"Below {MILD} it is {below}; we looked at that only after the run.")
+    return claim.noting(among_the_mild(resolved.nlc, resolved.test_error))
 
 
 @rule(studies.whole_data.results)
