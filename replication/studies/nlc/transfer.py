@@ -45,7 +45,8 @@ def tasks(run: Run) -> list[Task]:
             measure_untrained,
             {"architecture": architecture, "parameters": parameters, "seed": seed},
             sources={"data": subset(run, dataset)},
-            labels={"dataset": dataset, "number": number, **traits(architecture)},
+            labels={"dataset": dataset, "number": number, "budget": parameters}
+            | traits(architecture),
             flops=6 * parameters * EXAMPLES,
         )
         for dataset in DATASETS(run)
@@ -56,6 +57,7 @@ def tasks(run: Run) -> list[Task]:
 def results(run: Run) -> pd.DataFrame:
     """A row for each architecture on each data set.
 
-    dataset, number, depth, activation, normalisation, skip_strength, nlc, gsc, dbc, resolved
+    dataset, number, budget, depth, activation, normalisation, skip_strength,
+    nlc, gsc, dbc, resolved
     """
     return unresolved_last(run.compute(tasks(run), __name__))
