@@ -76,7 +76,9 @@ def bears_a_note(frame: pd.DataFrame | None) -> TypeGuard[pd.DataFrame]:
 
 def among_the_mild(nlc: pd.Series, error: pd.Series) -> str:
     """For the note of a rank correlation of the NLC with test error."""
-    below = bootstrap(spearman, nlc[nlc < MILD], error[nlc < MILD])
+    if not (mild := nlc < MILD).any():
+        return ""
+    below = bootstrap(spearman, nlc[mild], error[mild])
     return f"Below {MILD} it is {below}; we looked at that only after the run."
 
 

@@ -202,6 +202,7 @@ def test_the_order_of_the_mild_networks_is_noted_apart_from_that_of_all():
     rows = on_whole_data()
     rows["test_error"] = rows.nlc.mask(rows.nlc < 5, 5 - rows.nlc).rank(pct=True)
     assert "Below 5 it is -1.00 (-1.00 to -1.00" in nlc_whole_data.figure2(rows)[0].note
+    assert "Below 5" not in nlc_whole_data.figure2(rows.assign(nlc=rows.nlc + 5))[0].note
 
 
 def test_a_pattern_against_depth_is_set_beside_that_of_the_same_architectures_made_wider():
