@@ -30,8 +30,10 @@ from replication.studies import (
     predictors,
     residual,
     scale,
+    second_initialisation,
     trained,
     training,
+    transfer,
     whole_data,
 )
 from replication.studies.nlc import searching
@@ -149,6 +151,31 @@ def test_a_whole_data_set_replaces_the_small_sample_once_its_own_searches_are_al
     assert drawn.variant.tolist() == ["whole data", "sampled", *["whole data"] * 3]
     assert trained.describe(drawn) == "5 networks, 4 of them on the whole data set"
     assert "trained on 300 examples" in nlc_training.nlc_against_error(drawn).axes[0].get_title()
+
+
+def test_a_variant_takes_its_larger_sample_once_that_is_whole(new_run, monkeypatch, resize):
+    """A dilution is then set beside its original on the whole data, and not on a part of it."""
+    resize({trained.WHOLE_DATA.counts: {"cifar10": 4}, trained.ALL_CIFAR10: {"cifar10": 4}})
+    monkeypatch.setattr(trained, "WHOLE", dict.fromkeys(trained.WHOLE, Sizes(300, 50, 50)))
+    run, data = new_run(), Subset("cifar10", 300, 50, 50)
+    run.sources.manifest[source_name(data)] = run.sources.describe(data)
+    assert not trained.DILUTED.searches(run)
+
+    chosen = run.compute(trained.WHOLE_DATA.searches(run)).query("nlc > 10")
+    assert 0 < len(chosen) < 4
+    assert set(trained.diluted(run).training_examples) == {250}
+    run.compute(trained.DILUTED.searches(run))
+    diluted = trained.diluted(run)
+    assert diluted.original_nlc.tolist() == chosen.nlc.tolist()
+    assert (diluted.nlc < diluted.original_nlc).all()
+    assert set(trained.diluted(run.with_settings(dilution=0.5)).dilution) == {0.5}
+
+
+def test_a_second_initialisation_changes_only_the_weights(new_run):
+    run = new_run()
+    for first, second in zip(transfer.tasks(run), second_initialisation.tasks(run), strict=True):
+        changed = [name for name, value in first.settings.items() if second.settings[name] != value]
+        assert (changed, second.sources) == (["seed"], first.sources)
 
 
 def test_the_first_large_searches_are_repeated_by_the_other_engine(tmp_path, monkeypatch):

@@ -78,11 +78,22 @@ def test_the_gallery_draws_the_250_searches_that_the_paper_profile_asks_for(run,
 def test_the_whole_data_searches_are_the_papers_but_for_their_size(run, tmp_path):
     paper = Run("paper", store=tmp_path, device="cpu", jobs=1)
     smaller = paper.with_settings(parameter_count=50_000)
-    places = [("mnist", n) for n in range(100)] + [("cifar10", n) for n in range(250)]
-    expected = [training.task(smaller, *place).name for place in places]
-    waves = smaller.with_settings(datasets="waveform").tasks(["training:sampled", "training:Adam"])
-    assert [task.name for task in whole_data.tasks(paper)] == expected + [e.name for e in waves]
-    assert set() < {task.name for task in whole_data.tasks(run)} <= set(expected)
+    for variant, datasets, studies in (
+        ("sampled", "mnist,cifar10", ["training:sampled"]),
+        ("Adam", "waveform", ["training:sampled", "training:Adam"]),
+        ("high bias", "cifar10", ["training:high bias"]),
+        ("diluted", "cifar10", ["training:diluted"]),
+    ):
+        expected = [task.name for task in smaller.with_settings(datasets=datasets).tasks(studies)]
+        assert [task.name for task in whole_data.tasks(paper, variant)] == expected != []
+        assert {task.name for task in whole_data.tasks(run, variant)} <= set(expected)
+
+
+def test_the_full_size_follow_ups_are_those_that_the_paper_profile_starts(run, tmp_path):
+    paper = Run("paper", store=tmp_path, device="cpu", jobs=1)
+    deep = [task.name for task in trained.FULL_SIZE_DEEP_RELU.searches(run)]
+    assert [task.name for task in paper.tasks(["deep_relu"])] == deep
+    assert [task.settings["parameters"] for task in paper.tasks(["larger_test"])] == [10**6] * 250
 
 
 def test_the_training_study_is_the_small_one(run):

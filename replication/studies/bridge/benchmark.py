@@ -14,6 +14,7 @@ from replication.execution.devices import one_thread
 from replication.execution.tasks import Task
 from replication.networks.architecture import Architecture
 from replication.networks.families.family import BUILT_IN, BuiltInNetwork
+from replication.studies.bridge import rivals
 from replication.studies.nlc import other_families, searching, trained, training
 from replication.studies.nlc.sample import ALL_DATASETS
 from replication.studies.run import Run
@@ -22,6 +23,12 @@ SAMPLES: dict[str, Callable[[Run], list[Task]]] = {
     **{name: sample.searches for name, sample in trained.SAMPLES.items()},
     **{name: partial(other_families.recorded_sample, name=name) for name in BUILT_IN},
 }
+
+
+def tasks(run: Run) -> list[Task]:
+    """The NLC's rivals on the whole data sets, which only the profile `paper` starts."""
+    wanted = [task for each in trained.WHOLE_DATA.tasks(run) for task in rivals.tasks_for(each)]
+    return wanted if run.profile.name == "paper" else [task for task, _ in run.finished(wanted)]
 
 
 @dataclass(frozen=True)

@@ -28,11 +28,12 @@ def results(run: Run, metric: Metric) -> pd.DataFrame:
     name, networks = name_of_callable(metric), training.results(run)
     if name in networks:
         raise BadInput(f"the table already has a column {name}; rename the function")
-    values = [_apply(metric, search, run) for search in training.tasks(run, "sampled")]
+    values = [apply(metric, search, run) for search in training.tasks(run, "sampled")]
     return networks.assign(**{name: values})
 
 
-def _apply(metric: Metric, search: Task, run: Run) -> float:
+def apply(metric: Metric, search: Task, run: Run) -> float:
+    """The metric of the network that `search` starts from."""
     data, seed = run.sources.load(search.sources["data"]), search.settings["seed"]
     device = resolve_device("cpu" if run.scheduler else run.device)
     network = searching.network_of(search, data, device)

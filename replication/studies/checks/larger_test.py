@@ -15,7 +15,7 @@ from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture
 from replication.studies.nlc import searching, training
 from replication.studies.nlc.sample import build
-from replication.studies.nlc.trained import FIRST, NEW
+from replication.studies.nlc.trained import FIRST, FULL_SIZE, NEW
 from replication.studies.run import Run
 from replication.training.problem import classification_error
 from replication.training.schedule import Schedule
@@ -50,16 +50,33 @@ def _searches(run: Run) -> list[Task]:
     return both[: ARCHITECTURES(run)]
 
 
-def tasks(run: Run) -> list[Task]:
-    """One task for each waveform-noise search of either sample that has finished."""
+def _tests(run: Run, searches: list[Task]) -> list[Task]:
+    """One task for each of the `searches` that has finished."""
     return [
         searching.best_run_again(*each, "larger_test", error_on_waves, VERSION, waves=WAVES(run))
-        for each in run.finished(_searches(run))
+        for each in run.finished(searches)
     ]
+
+
+def tasks(run: Run) -> list[Task]:
+    """Only the profile `paper`, whose own searches have the full size, starts a test of those."""
+    full_size = run.finished(_tests(run, FULL_SIZE.finished(run)))
+    return [*(task for task, _ in full_size), *_tests(run, _searches(run))]
+
+
+def _tested(run: Run, searches: list[Task]) -> pd.DataFrame:
+    networks = training.searched(run, searches, __name__)
+    again = run.compute(_tests(run, searches), __name__)
+    return networks.assign(**again.reindex(columns=["generated_test_error", "waves"]))
 
 
 def results(run: Run) -> pd.DataFrame:
     """The columns of `training.results`, with the `generated_test_error` on so many `waves`."""
-    networks = training.searched(run, _searches(run), __name__)
-    again = run.compute(tasks(run), __name__).reindex(columns=["generated_test_error", "waves"])
-    return networks.assign(**again)
+    return _tested(run, _searches(run))
+
+
+def at_full_size(run: Run) -> pd.DataFrame:
+    """The same columns for the networks of the paper's size. No rows until all are tested."""
+    searches = FULL_SIZE.if_whole(run, "waveform")
+    is_whole = len(run.finished(_tests(run, searches))) == len(searches)
+    return _tested(run, searches if is_whole else [])

@@ -2,27 +2,24 @@
 
 import pandas as pd
 
-from replication.config.settings import Size
 from replication.execution.tasks import Task
-from replication.networks.activations import Activation
-from replication.networks.architecture import Architecture
-from replication.studies.nlc import searching, training
-from replication.studies.nlc.sample import paper_datasets
+from replication.studies.nlc import trained, training
+from replication.studies.nlc.trained import DEEP_RELU, FULL_SIZE_DEEP_RELU
 from replication.studies.run import Run
 
-NETWORKS = Size(12, quick=5, smoke=2)  # initialisations
-DEPTH = 100  # the paper names none; this is twice its deepest
+DEPTH = trained.VERY_DEEP.depth
 
 
 def tasks(run: Run) -> list[Task]:
-    plain = Architecture(DEPTH, Activation("ReLU"))
-    return [
-        searching.varied(training.task(run, "waveform", number), "deep ReLU", architecture=plain)
-        for number in range(NETWORKS(run))
-        if "waveform" in paper_datasets(run)
-    ]
+    return [*FULL_SIZE_DEEP_RELU.finished(run), *DEEP_RELU.searches(run)]
 
 
 def results(run: Run) -> pd.DataFrame:
     """The columns of `training.results`, for each initialisation, on waveform-noise."""
-    return training.searched(run, tasks(run), __name__)
+    return training.searched(run, DEEP_RELU.searches(run), __name__)
+
+
+def largest(run: Run) -> pd.DataFrame:
+    """The same at the paper's size, if all of those searches are finished."""
+    networks = trained.larger(run, FULL_SIZE_DEEP_RELU)
+    return results(run) if networks is None else networks

@@ -120,17 +120,17 @@ def _diluted(run: Run) -> list[Task]:
     originals = _first(run, dataset, ARCHITECTURES(run)[dataset])
     return [
         varied(each, "diluted", architecture=each.settings["architecture"].diluted(dilution))
-        for each in _finished_above(run, originals, "nlc", DILUTED_ABOVE_NLC)
+        for each in finished_above(run, originals, "nlc", DILUTED_ABOVE_NLC)
     ]
 
 
 def _high_bias_float64(run: Run) -> list[Task]:
     """Is it bias that stops these networks from training, or only float32's rounding of it?"""
-    originals = _finished_above(run, _high_bias(run), "dbc", EXCESSIVE_DBC)
+    originals = finished_above(run, _high_bias(run), "dbc", EXCESSIVE_DBC)
     return [varied(each, "high bias, float64", dtype="float64") for each in originals]
 
 
-def _finished_above(run: Run, tasks: list[Task], metric: str, bound: float) -> list[Task]:
+def finished_above(run: Run, tasks: list[Task], metric: str, bound: float) -> list[Task]:
     return [each for each, result in run.finished(tasks) if result[metric] > bound]
 
 
@@ -188,9 +188,13 @@ def paired(run: Run, variant: str) -> pd.DataFrame:
         originals = searched(run, searches, __name__)
     else:
         originals = results(run)
+    return beside(results(run, variant), originals)
+
+
+def beside(networks: pd.DataFrame, originals: pd.DataFrame) -> pd.DataFrame:
     originals = originals[["dataset", "number", "repeat", "nlc", "test_error"]]
     originals = originals.rename(columns={"nlc": "original_nlc", "test_error": "original_error"})
-    return results(run, variant).merge(originals, on=["dataset", "number", "repeat"])
+    return networks.merge(originals, on=["dataset", "number", "repeat"])
 
 
 def high_bias(run: Run) -> pd.DataFrame:

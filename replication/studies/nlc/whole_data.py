@@ -1,28 +1,31 @@
-"""The searches on the whole data sets at 50,000 parameters, which only `paper` starts."""
+"""The paper's studies on all of its architectures and all of its data, at 50,000 parameters.
+
+Only the profile `paper` starts these searches.
+"""
 
 import pandas as pd
 
+from replication.errors import require_one_of
 from replication.execution.tasks import Task
-from replication.studies.nlc import searching, training
-from replication.studies.nlc.trained import FULL_SIZE, WHOLE_DATA
+from replication.studies.nlc import trained, training
 from replication.studies.run import Run
 
+VARIANTS: dict[str, list[trained.Sample]] = {
+    "sampled": [trained.WHOLE_DATA],
+    "Adam": [trained.SGD, trained.ADAM],
+    "high bias": [trained.HIGH_BIAS],
+    "diluted": [trained.DILUTED],
+}
 
-def tasks(run: Run) -> list[Task]:
-    if run.profile.name != "paper":
-        return WHOLE_DATA.finished(run)
-    return [*WHOLE_DATA.searches(run), *_for_figure_3c(run)]
 
-
-def _for_figure_3c(run: Run) -> list[Task]:
-    """All of the paper's waveform-noise architectures, under both optimisers."""
-    return [
-        searching.varied(each, variant, parameters=WHOLE_DATA.parameters, optimiser=optimiser)
-        for variant, optimiser in (("sampled", "SGD"), ("Adam", "Adam"))
-        for each in FULL_SIZE.searches(run)
-    ]
+def tasks(run: Run, variant: str | None = None) -> list[Task]:
+    """Of one variant, or of all. Dilution has none until CIFAR-10's sample is finished."""
+    if variant is not None:
+        require_one_of("variant", variant, VARIANTS)
+    samples = [each for name in VARIANTS if variant in (name, None) for each in VARIANTS[name]]
+    return [task for sample in samples for task in sample.tasks(run)]
 
 
 def results(run: Run) -> pd.DataFrame:
     """The columns of `training.results`, for each data set's searches as far as they are done."""
-    return training.searched(run, WHOLE_DATA.finished(run), __name__)
+    return training.searched(run, trained.WHOLE_DATA.finished(run), __name__)
