@@ -7,7 +7,7 @@ import pandas as pd
 
 from replication import studies
 from replication.claims import published
-from replication.claims.nlc_trained import rule1
+from replication.claims.nlc_trained import least_error_rises, rule1
 from replication.claims.per_dataset import for_each_dataset
 from replication.claims.verdicts import Claim, Kind, exact_claim, range_claim, rule
 from replication.estimates import (
@@ -26,6 +26,7 @@ from replication.studies.nlc.trained import FULL_SIZE, largest
 # Two standard errors of the gap between independent errors near 15%, on 1,000 test examples.
 CLEAR_GAP = 0.03
 SMALL, TINY = 50_000, 5000
+FULL_SIZE_COUNT = FULL_SIZE.counts.at["paper"]["waveform"]
 MIDDLING_NLC = 100, 10_000  # where the errors climb from the best to chance
 
 
@@ -117,6 +118,21 @@ def best_nlc_on_generated_waves(networks: pd.DataFrame) -> list[Claim]:
     claim = rule1(rows).resting_on(rows)
     text = f"{claim.claim}, on a larger test set of waveform-noise"
     return [replace(claim, id="nlc_rule1_waveform_larger_test", claim=text)]
+
+
+@rule(studies.larger_test.at_full_size)
+def full_size_on_generated_waves(networks: pd.DataFrame) -> list[Claim]:
+    """The two claims about the best networks, beside their verdicts on the usual test set."""
+    rows = networks.assign(test_error=networks.generated_test_error)
+    return [
+        replace(
+            claim.resting_on(rows).needing(FULL_SIZE_COUNT, rows, "tests"),
+            id=f"{claim.id}_waveform_full_size_larger_test",
+            topic=claim.id,
+            dataset="waveform-noise with a larger test set",
+        )
+        for claim in (rule1(rows), least_error_rises(rows))
+    ]
 
 
 @rule(largest)

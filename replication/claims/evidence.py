@@ -61,8 +61,8 @@ def scale(frame: pd.DataFrame) -> str:
         typical = float(f"{frame.parameters.median():.2g}")
         sizes = sorted(set(frame.budget)) if "budget" in frame else [typical]
         words = f"networks of {' and '.join(f'{size:,.0f}' for size in sizes)} parameters"
-        whole = "variant" in frame and frame.variant.eq(trained.WHOLE_DATA.variant).all()
-        return words + ", on the whole data" * bool(whole)
+        samples = {*map(trained.scale_of, frame.get("variant", ()))}
+        return words + ", on the whole data" * (samples == {trained.WHOLE_DATA.variant})
     if "budget" in frame:
         return f"untrained networks of {frame.budget.max():,} parameters"
     if "model" in frame:

@@ -76,6 +76,10 @@ def _plateau(rows: pd.DataFrame) -> str:
 @rule(largest)
 @for_each_dataset
 def lower_bound(rows: pd.DataFrame) -> Claim:
+    return least_error_rises(rows)
+
+
+def least_error_rises(rows: pd.DataFrame) -> Claim:
     """The samples are too small to tell a straight bound from a curved one, so this asks whether
     it rises. A quartile stands for it, since a minimum depends on the number of networks."""
 

@@ -1,13 +1,14 @@
 """Rules for what the NLC paper says of untrained networks: Figures 1 and 4, and section 6."""
 
 import math
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from replication import studies
 from replication.claims.evidence import ranked_last
-from replication.claims.per_dataset import for_each_dataset
+from replication.claims.per_dataset import for_each_dataset, of_its_sample
 from replication.claims.verdicts import Claim, Kind, exact_claim, range_claim, rule, slug, within
 from replication.estimates import bootstrap, median, proportion, spearman, vectorised
 
@@ -40,8 +41,9 @@ def _without_unresolved(rows: pd.DataFrame) -> str:
     return f"Without the {len(rows) - len(kept)} unresolved networks it is {estimate}."
 
 
-@rule(studies.transfer.results)
+@rule(studies.second_initialisation.results)
 def data_independence(measured: pd.DataFrame) -> list[Claim]:
+    """The paper gives no number, so the bound is ours. A second initialisation gives a scale."""
     nlc = measured.pivot(index="number", columns="dataset", values="nlc").fillna(math.inf)
     nlc = nlc if nlc.shape[1] > 1 else nlc[:0]  # one data set always agrees with itself
     claim = range_claim(
@@ -52,7 +54,47 @@ def data_independence(measured: pd.DataFrame) -> list[Claim]:
         bootstrap(median, (nlc.max(axis=1) / nlc.min(axis=1)).fillna(math.inf)),
         high=1.5,
     )
+    if claim.measured and "second_nlc" in measured:
+        by_data, by_weights = (math.exp(median(each)) for each in _moves(measured))
+        claim = claim.noting(
+            f"For scale, another data set moves the median architecture's NLC by a factor of "
+            f"{by_data:.2f}, and another initialisation on the same data by {by_weights:.2f}."
+        )
     return [claim.resting_on(measured).explained(lambda: _by_size_of_nlc(measured))]
+
+
+@rule(studies.second_initialisation.results)
+def data_against_weights(measured: pd.DataFrame) -> list[Claim]:
+    """Another data set brings other weights too. If it adds as much variance to log NLC as they
+    do, it moves log NLC √2 times as far as they do alone."""
+
+    @vectorised
+    def ratio(by_data: np.ndarray, by_weights: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.divide(median(by_data), median(by_weights))
+
+    claim = range_claim(
+        "nlc_data_against_weights",
+        "The NLC depends less on the data set than on the initialisation",
+        "",
+        "the median move of log NLC between data sets, over that between initialisations,",
+        bootstrap(ratio, *_moves(measured)),
+        high=1.41,
+    )
+    return [claim.of_kind(Kind.OWN).resting_on(measured)]
+
+
+def _moves(measured: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Each architecture's mean change of log NLC, between two data sets and between two
+    initialisations. An unresolved NLC makes it infinite."""
+    first, second = (
+        np.log(measured.pivot(index="number", columns="dataset", values=name))
+        for name in ("nlc", "second_nlc")
+    )
+    between = pd.DataFrame({f"{a}, {b}": first[a] - first[b] for a, b in combinations(first, 2)})
+    moves = between, (first - second).reindex(between.index)
+    by_data, by_weights = (each.abs().fillna(math.inf).mean(axis=1) for each in moves)
+    return by_data, by_weights
 
 
 def _by_size_of_nlc(measured: pd.DataFrame) -> str:
@@ -129,7 +171,7 @@ def lipschitz(measured: pd.DataFrame) -> list[Claim]:
     return [claim.resting_on(measured.drop(columns="nlc"))]  # which is meant to be constant
 
 
-@rule(studies.deep_relu.results, studies.training.results)
+@rule(studies.deep_relu.largest, studies.training.results)
 def deep_relu_is_untrainable(networks: pd.DataFrame, sampled: pd.DataFrame) -> list[Claim]:
     """The `sampled` networks show whether anything at all learns at this scale."""
     claim = range_claim(
@@ -143,7 +185,7 @@ def deep_relu_is_untrainable(networks: pd.DataFrame, sampled: pd.DataFrame) -> l
         f"The paper names no depth. These are {networks.width.max()} wide, and their median test "
         f"error is {networks.test_error.median():.3f}."
     )
-    return [claim.resting_on(networks).if_any_learnt(sampled)]
+    return [of_its_sample(claim, networks).if_any_learnt(sampled)]
 
 
 @rule(studies.confounders.results)

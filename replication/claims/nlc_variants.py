@@ -7,8 +7,8 @@ from replication import studies
 from replication.claims import published
 from replication.claims.evidence import bears_a_note
 from replication.claims.per_dataset import of_its_sample
-from replication.claims.verdicts import Claim, Verdict, range_claim, rule
-from replication.estimates import FEWEST, bootstrap, proportion, spearman, vectorised
+from replication.claims.verdicts import IN_HINDSIGHT, Claim, Verdict, range_claim, rule
+from replication.estimates import FEWEST, bootstrap, pearson, proportion, spearman, vectorised
 from replication.studies.nlc.trained import largest
 from replication.studies.nlc.training import EXCESSIVE_DBC
 
@@ -25,7 +25,7 @@ def changed_little(rows: pd.DataFrame, nlc: str = "nlc", factor: float = SMALL_C
 def stable_in_training(
     networks: pd.DataFrame, both_sizes: pd.DataFrame | None = None
 ) -> list[Claim]:
-    """Judged on the networks that learn, since the others may never leave their first weights."""
+    """Judged on the networks that learn, since only they end as useful, trained networks."""
     rows = networks[networks.dataset == "cifar10"]
     learnt = rows[~rows.at_chance]
     claim = range_claim(
@@ -41,7 +41,9 @@ def stable_in_training(
             f"Within a factor of 10 it is {changed_little(learnt, factor=10).mean():.3f}. "
             "The rule was changed after its first run, when it also counted the networks that "
             f"never learn. With those, the two shares are {changed_little(rows).mean():.3f} and "
-            f"{changed_little(rows, factor=10).mean():.3f}."
+            f"{changed_little(rows, factor=10).mean():.3f}. Of the {rows.at_chance.sum()} that "
+            f"never learn, {changed_little(rows[rows.at_chance]).sum()} stay within a factor of "
+            f"{SMALL_CHANGE}."
         )
     claim = claim.explained(lambda: _direction_of_change(learnt))
     if bears_a_note(both_sizes):
@@ -71,6 +73,30 @@ def _at_the_papers_size(both_sizes: pd.DataFrame) -> str:
 
 
 @rule(largest)
+def stable_on_the_plots_scale(networks: pd.DataFrame) -> list[Claim]:
+    """The other reading of Figure 3A: its points lie near a line, on axes of many decades."""
+    rows = networks[networks.dataset == "cifar10"]
+    known = rows[rows.resolved & rows.resolved_after & (rows.nlc_after > 0)]
+    before, after = np.log10(known.nlc), np.log10(known.nlc_after)
+    claim = range_claim(
+        "nlc_fig3a_plot",
+        "Figure 3A: on the plot's scale, the NLC after training follows that before",
+        "in the vast majority of cases, the change is small",
+        "the correlation of their logarithms, over all resolved CIFAR-10 networks,",
+        bootstrap(pearson, before, after),
+        low=0.8,
+    ).noting(IN_HINDSIGHT)
+    if claim.measured and (learnt := ~known.at_chance).sum() >= FEWEST:
+        slope = before[learnt].cov(after[learnt]) / before[learnt].var()
+        claim = claim.noting(
+            f"The NLCs span {np.ptp(before):.1f} decades, and the networks that never learn make "
+            f"the upper part of the line. Among those that learn, its slope is {slope:.2f}, where "
+            "no change would give 1."
+        )
+    return [of_its_sample(claim, rows).resting_on(networks)]
+
+
+@rule(largest)
 def weighted_stable_in_training(networks: pd.DataFrame) -> list[Claim]:
     """Figure 3A again, with the NLC that is 1 for every affine map on correlated inputs too."""
     rows = networks[networks.dataset == "cifar10"]
@@ -94,13 +120,14 @@ def weighted_stable_in_training(networks: pd.DataFrame) -> list[Claim]:
     return [of_its_sample(claim, rows).resting_on(networks)]
 
 
-@rule(studies.training.high_bias, studies.training.high_bias_in_float64)
+@rule(studies.trained.high_bias, studies.training.high_bias_in_float64)
 def excessive_bias(high_bias: pd.DataFrame, float64: pd.DataFrame | None = None) -> list[Claim]:
-    """`float64` holds the most biased networks, trained again in that precision."""
-    claim = rule2("nlc_rule2_float32", high_bias).resting_on(high_bias)
+    """`float64` holds the small sample's most biased networks, trained again in that precision."""
+    claim = of_its_sample(rule2("nlc_rule2_float32", high_bias), high_bias)
     if bears_a_note(float64):
-        learnt = f"{(~float64.at_chance).sum()} of the {len(float64)} learn"
-        claim = claim.explained(lambda: f"Trained again in float64, {learnt}.")
+        learnt = f"{(~float64.at_chance).sum()} of the {len(float64)} such networks learn"
+        where = f"On {float64.training_examples.max():,} images and in float64"
+        claim = claim.explained(lambda: f"{where}, {learnt}.")
     return [claim]
 
 
@@ -114,13 +141,13 @@ def _limit_of_bias(networks: pd.DataFrame) -> str:
     )
 
 
-def rule2(id: str, networks: pd.DataFrame) -> Claim:
-    biased = networks[~(networks.dbc <= EXCESSIVE_DBC)]
+def rule2(id: str, networks: pd.DataFrame, bound: int = EXCESSIVE_DBC) -> Claim:
+    biased = networks[~(networks.dbc <= bound)]
     verdict = Verdict.REPLICATED if len(biased) >= FEWEST else Verdict.INCONCLUSIVE
     rule = f"of {FEWEST} or more such networks, none beats chance by 5 points"
     claim = Claim(
         id,
-        f"Rule 2: networks with a DBC above {EXCESSIVE_DBC} stay at chance, trained in float32",
+        f"Rule 2: networks with a DBC above {bound:,} stay at chance, trained in float32",
         "all of them",
         str(proportion(biased.at_chance)),
         verdict if biased.at_chance.all() else Verdict.DIFFERS,
@@ -133,7 +160,7 @@ def rule2(id: str, networks: pd.DataFrame) -> Claim:
     return claim.if_any_learnt(networks).explained(lambda: _limit_of_bias(networks))
 
 
-@rule(studies.training.with_adam)
+@rule(studies.trained.with_adam)
 def adam_changes_nothing(paired: pd.DataFrame) -> list[Claim]:
     @vectorised
     def change(nlc: np.ndarray, adam: np.ndarray, sgd: np.ndarray) -> np.ndarray:
@@ -148,18 +175,20 @@ def adam_changes_nothing(paired: pd.DataFrame) -> list[Claim]:
         low=-0.2,
         high=0.2,
     )
-    return [claim.if_any_learnt(paired).resting_on(paired)]
+    return [of_its_sample(claim.if_any_learnt(paired), paired)]
 
 
-@rule(studies.training.diluted)
+@rule(studies.trained.diluted)
 def dilution_helps(paired: pd.DataFrame) -> list[Claim]:
     improved, tried = published.DILUTION_IMPROVED
+    improves = paired.test_error < paired.original_error
     claim = range_claim(
         "nlc_dilution",
         "Diluting the nonlinearity improves CIFAR-10 networks with an NLC above 10",
         f"{improved / tried:.3f} ({improved} of {tried})",
         "the share that improves",
-        proportion(paired.test_error < paired.original_error),
+        proportion(improves),
         low=0.75,
     )
-    return [claim.if_any_learnt(paired).resting_on(paired)]
+    claim = claim.noting(claim.measured and f"That is {improves.sum()} of {len(paired)} networks.")
+    return [of_its_sample(claim.if_any_learnt(paired), paired)]

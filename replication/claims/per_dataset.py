@@ -8,7 +8,9 @@ import pandas as pd
 
 from replication.claims.verdicts import Claim, Rule, slug
 from replication.datasets.classification import CATALOGUE
-from replication.studies.nlc.trained import FIRST
+from replication.studies.nlc import trained, training
+
+SMALL_SAMPLES = {*training.VARIANTS, trained.DEEP_RELU.variant}  # which an id does not name
 
 
 def for_each_dataset(judge: Callable[..., Claim]) -> Rule:
@@ -28,5 +30,5 @@ def for_each_dataset(judge: Callable[..., Claim]) -> Rule:
 
 def of_its_sample(claim: Claim, rows: pd.DataFrame, *place: str) -> Claim:
     """With an id that names the sample of `rows`, so that an id never changes its meaning."""
-    samples = sorted(set(rows.get("variant", ())) - {FIRST.variant})
+    samples = sorted({*map(trained.scale_of, rows.get("variant", ()))} - SMALL_SAMPLES)
     return replace(claim.resting_on(rows), id=slug(claim.id, *place, *samples), topic=claim.id)

@@ -20,7 +20,9 @@ def first_page(claims: pd.DataFrame) -> pd.DataFrame:
     """The headline rows in order, with their topic's `claim`, `rule`, `exhibit` and `main`."""
     rows, page = claims.fillna(""), []
     for topic in TOPICS:
-        for number, row in enumerate(rows[rows.topic == topic.id].to_dict("records")):
+        own = rows[rows.topic == topic.id]
+        own = own.sort_values("id", key=lambda ids: ids.str.endswith("larger_test"), kind="stable")
+        for number, row in enumerate(own.to_dict("records")):
             place = f"on {row['dataset']}"
             claim = f"… {place}" if number else f"{topic.claim}, {place}"
             row["claim"] = claim if row["dataset"] else topic.claim

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from replication import studies
-from replication.claims import first_page
+from replication.claims import all_networks, first_page
 from replication.claims.verdicts import Kind, Rule
 from replication.studies.nlc import trained
 from replication.studies.run import Run
@@ -85,16 +84,8 @@ def across_samples(networks: pd.DataFrame) -> pd.DataFrame:
 
 
 def census(run: Run) -> pd.DataFrame:
-    """What became of every network that was trained."""
-    variants = ("high bias", "high bias, float64", "Adam", "diluted")
-    networks = pd.concat(
-        [
-            trained.every_sample(run),
-            *(studies.training.results(run, variant) for variant in variants),
-            studies.collapse.results(run).query("variant == 'screened'"),
-            studies.deep_relu.results(run),
-        ]
-    )
+    """What became of every network that was trained. Two samples may share a network."""
+    networks = all_networks.every_network(run)
     rows = [
         {
             "variant": variant,

@@ -192,7 +192,13 @@ def pca():
 
 def transfer():
     pairs = ((name, number) for name in DATASETS for number in range(30))
-    return frame({"dataset": name, "number": n, "nlc": 2**n * next(JITTER)} for name, n in pairs)
+    rows = frame({"dataset": name, "number": n, "nlc": 2**n * next(JITTER)} for name, n in pairs)
+    return rows.assign(second_nlc=1.1 * rows.nlc)
+
+
+def under_both_optimisers():
+    rows = networks().assign(training_examples=1, repeat=0, parameters=1, step_size=1)
+    return rows.assign(number=range(720), variant=["sampled", "Adam"] * 360)
 
 
 def layerwise():

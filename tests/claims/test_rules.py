@@ -10,6 +10,7 @@ import pytest
 
 from replication import course
 from replication.claims import (
+    all_networks,
     bridge,
     checks,
     diagnosis,
@@ -57,6 +58,7 @@ from tests.claims.synthetic import (
     transfer,
     two_families,
     two_sizes,
+    under_both_optimisers,
     with_perfect_rivals,
     with_rivals,
     with_skips,
@@ -71,6 +73,7 @@ RULES = [
     (nlc_tables.principal_dimensions, pca, scaled(1.01, "dimensions")),
     (nlc_untrained.informative_region, networks, shuffled("region")),
     (nlc_untrained.data_independence, transfer, shuffled("nlc")),
+    (nlc_untrained.data_against_weights, transfer, lambda r: r.assign(second_nlc=1.001 * r.nlc)),
     (nlc_untrained.steady_growth, layerwise, shuffled("nlc")),
     (nlc_untrained.steady_growth, layerwise, lambda rows: rows.assign(gvcs=1.0)),
     (nlc_untrained.confounders, sweeps, lambda rows: rows.assign(nlc=rows.value)),
@@ -86,6 +89,8 @@ RULES = [
     (nlc_trained.bold_hypothesis, networks, lambda rows: rows.assign(test_error=rows.depth)),
     (nlc_trained.depth_shows_no_pattern, networks, lambda rows: rows.assign(test_error=rows.depth)),
     (nlc_variants.stable_in_training, networks, scaled(10, "nlc_after")),
+    (nlc_variants.stable_on_the_plots_scale, networks, shuffled("nlc_after")),
+    (all_networks.rule2_roughly, under_both_optimisers, shuffled("at_chance")),
     (nlc_variants.adam_changes_nothing, networks, shuffled("test_error")),
     (nlc_variants.dilution_helps, networks, shuffled("test_error")),
     (nlc_variants.stable_in_training, networks, lambda rows: rows.assign(resolved_after=False)),
@@ -106,6 +111,11 @@ RULES = [
     (nlc_fitting.shuffling_stops_batchnorm, stuck_unless_fixed, scaled(0, "fitted_train_error")),
     (checks.smaller_steps_gain_nothing, extended, scaled(0.9, "extended_error")),
     (checks.best_nlc_on_generated_waves, on_generated_waves, scaled(10, "nlc")),
+    (
+        checks.full_size_on_generated_waves,
+        on_generated_waves,
+        scaled(-1, "generated_test_error"),
+    ),
     (bridge.gsc_at_full_size, at_full_size, lambda rows: rows.assign(gsc=rows.test_error + 1)),
     (families.carries_over, two_families, against_figure_2_in_both_forms),
     (
@@ -195,12 +205,31 @@ def test_a_part_of_the_pairs_of_sizes_gives_no_verdict():
     assert [claim.verdict for claim in claims] == ["not run"] * 4 + ["replicated"] * 4
 
 
+def test_rule_2_counts_a_shared_search_once_and_each_optimiser_apart():
+    rows = under_both_optimisers()
+    rows.loc[rows[rows.variant == "Adam"].dbc.idxmax(), "at_chance"] = False
+    sgd, adam = all_networks.rule2_roughly(pd.concat([rows, rows[::2].assign(variant="resized")]))
+    assert (sgd.verdict, adam.verdict) == ("replicated", "differs")
+    assert f"n = {(rows[::2].dbc > 1000).sum()})" in sgd.measured
+
+
+def test_the_scale_of_data_independence_is_the_factor_between_two_initialisations():
+    rows = transfer().assign(
+        nlc=lambda rows: 2.0**rows.number * (1 + 7 * (rows.dataset == "mnist"))
+    )
+    (claim,) = nlc_untrained.data_independence(rows.assign(second_nlc=3 * rows.nlc))
+    assert "a factor of 4.00, and another initialisation on the same data by 3.00" in claim.note
+
+
 def test_an_id_names_its_data_set_and_its_sample():
     assert [claim.id for claim in nlc_trained.predicts_error(largest_samples())] == [
         "nlc_fig2_mnist",
         "nlc_fig2_waveform_full_size",
         "nlc_fig2_cifar10_whole_data",
     ]
+    for variant, id in (("diluted", ""), ("diluted, whole data", "_whole_data")):
+        (claim,) = nlc_variants.dilution_helps(networks().assign(variant=variant))
+        assert (claim.topic, claim.id) == ("nlc_dilution", f"nlc_dilution{id}")
 
 
 def test_the_first_page_and_a_lesson_show_the_verdict_on_each_data_set():
