@@ -1,3 +1,5 @@
+from .claims.network_table import compare_with_nlc as compare_with_nlc
+from .claims.network_table import network_table as network_table
 from .metrics.affinity import affinity_score as affinity_score
 from .metrics.mean_field import predict_nlc as predict_nlc
 from .plots.monitor import Monitor as Monitor

@@ -132,6 +132,7 @@ CALLS = {
     "nonlinearity_signature": nonlinearity_signature,
 }
 WITHOUT_TENSORS = {"plot_signatures", "predict_nlc", "trained_networks"}
+WITHOUT_TENSORS |= {"network_table", "compare_with_nlc"}
 
 
 @pytest.mark.parametrize("inputs_on", ["cpu", "cuda"])

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from replication.estimates import FEWEST, bootstrap, spearman
-from replication.plots.style import GREY, as_text, percent, two_lines
+from replication.plots.style import GREY, as_text, legend_above, marker_area, percent, two_lines
 
 NLC_LABEL = "NLC before training"
 OPTIMISERS = {"momentum": "SGD with momentum"}
@@ -56,7 +56,7 @@ def scatter_networks(axes: Axes, frame: pd.DataFrame, x: str, y: str) -> None:
             axes.scatter(
                 frame[x][shown],
                 frame[y][shown],
-                s=18 if marker == "o" else 13,
+                s=marker_area(axes, 18 if marker == "o" else 13),
                 marker=marker,
                 facecolors="none" if hollow else colours[shown],
                 edgecolors=colours[shown] if hollow else "white",
@@ -95,9 +95,8 @@ def network_legend(figure: Figure, frame: pd.DataFrame, extra: tuple[Artist, ...
     if unresolved := int((~frame.resolved).sum()):
         keys.append(key(f"NLC unresolved in float64 ({unresolved})", "x", GREY))
     keys += extra
-    columns = len(keys) if len(keys) < 7 else 4
-    columns = columns if figure.get_figwidth() > 9 else 3
-    figure.legend(handles=keys, loc="outside upper center", ncols=columns)
+    labels = [str(each.get_label()) for each in keys]
+    legend_above(figure, keys, labels, len(keys) if len(keys) < 7 else 4)
 
 
 def describe(frame: pd.DataFrame) -> str:

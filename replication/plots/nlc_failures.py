@@ -11,11 +11,11 @@ from replication.plots.style import (
     LIGHT_GREY,
     SERIES,
     VERMILION,
-    Inches,
+    Room,
+    fitted,
     logarithmic,
     notice,
     one_panel,
-    panels,
     percent,
     shared_legend,
 )
@@ -29,7 +29,7 @@ SAMPLES = {
 }
 
 
-def fitting(networks: pd.DataFrame, size: Inches | None = None) -> Figure:
+def fitting(networks: pd.DataFrame, size: Room = None) -> Figure:
     """The networks that fail: both errors of the state that fits best, joined by a line."""
     if networks.empty:
         return notice("No waveform-noise network of this run fails with a high NLC")
@@ -39,7 +39,7 @@ def fitting(networks: pd.DataFrame, size: Inches | None = None) -> Figure:
         "Batchnorm, shuffled batches": networks[batchnorm & ~fixed],
         "Batchnorm, fixed batches": networks[fixed],
     }
-    figure, (row,) = panels(1, 3, size or (10, 4), sharex=True, sharey=True)
+    figure, (row,) = fitted(1, 3, (10, 4), size, turns=True, sharex=True, sharey=True)
     for (title, rows), axes in zip(parts.items(), row, strict=True):
         axes.vlines(rows.nlc, rows.fitted_train_error, rows.fitted_test_error, LIGHT_GREY, lw=1)
         axes.plot(rows.nlc, rows.fitted_test_error, "o", color=VERMILION, label="test error")
@@ -49,17 +49,17 @@ def fitting(networks: pd.DataFrame, size: Inches | None = None) -> Figure:
         error_axis(axes, networks)
         logarithmic(axes.xaxis)
         axes.set(title=f"{title} ({len(rows)})", xlabel=NLC_LABEL, ylabel="", ylim=(-0.02, 0.75))
-    row[0].set_ylabel("error of the state that fits best")
+    figure.supylabel("error of the state that fits best", size="medium")
     shared_legend(figure, 4)
     return figure
 
 
-def collapse(networks: pd.DataFrame, size: Inches | None = None) -> Figure:
+def collapse(networks: pd.DataFrame, size: Room = None) -> Figure:
     """The networks that obey both of the paper's rules, against the DBC and the median DBC."""
     obeying = networks[networks.obeys_rules]
     if obeying.empty:
         return notice("No network of this run obeys both rules")
-    figure, ((left, right),) = panels(1, 2, size or (10, 4.2), sharey=True, width_ratios=[1, 2])
+    figure, ((left, right),) = fitted(1, 2, (10, 4.2), size, turns=True, sharey=True)
     for (variant, label), (colour, marker) in zip(SAMPLES.items(), SERIES, strict=False):
         rows = obeying[obeying.variant == variant]
         error, style = rows.test_error / rows.chance_error, {"color": colour, "alpha": 0.8}
@@ -70,22 +70,24 @@ def collapse(networks: pd.DataFrame, size: Inches | None = None) -> Figure:
     for axes in (left, right):
         axes.axhline(1, color=GREY, ls=":", lw=1)
         logarithmic(axes.xaxis)
-    left.set(title="The paper's DBC", xlabel="DBC before training")
-    left.set_ylabel("test error, as a share of chance")
+    left.set(
+        title=f"The paper's DBC, where the NLC is up to {MODEST_NLC}", xlabel="DBC before training"
+    )
+    figure.supylabel("test error, as a share of chance", size="medium")
     left.yaxis.set_major_formatter(percent)
     right.set(
-        title=f"The same networks, all with an NLC up to {MODEST_NLC}, by a DBC built on medians",
+        title="The same networks, by a DBC built on medians",
         xlabel="median DBC before training, capped at 10¹²",
     )
     shared_legend(figure, 4)
     return figure
 
 
-def deep_relu(networks: pd.DataFrame, ax: Axes | None = None, size: Inches | None = None) -> Figure:
+def deep_relu(networks: pd.DataFrame, ax: Axes | None = None, size: Room = None) -> Figure:
     """The test error of each initialisation of one very deep, plain ReLU architecture."""
     if networks.empty:
         return notice("This run has none of the paper's networks on waveform-noise")
-    figure, axes = one_panel(ax, size or (6.5, 3.4))
+    figure, axes = one_panel(ax, (6.5, 3.4), size)
     for label, chosen, (colour, marker) in zip(
         ("learns", "stays at chance"),
         (~networks.at_chance, networks.at_chance),

@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from replication.plots.style import (
     GREY,
     SERIES,
-    Inches,
+    Room,
+    fitted,
+    is_narrow,
     logarithmic,
     notice,
-    panels,
     percent,
     shared_legend,
 )
@@ -21,12 +22,12 @@ NLC_RANGE = (0.5, 1e6)  # a point beyond is drawn at the edge
 LINES = (("black", "o"), (GREY, "D"), ("#B0B0B0", "v"))
 
 
-def sizes(measured: pd.DataFrame, summary: pd.DataFrame, size: Inches | None = None) -> Figure:
+def sizes(measured: pd.DataFrame, summary: pd.DataFrame, size: Room = None) -> Figure:
     """Each architecture's NLC and error against those at the size that has most architectures,
     and two statistics of the `summary`."""
     if measured.empty:
         return notice("This exhibit needs waveform-noise, which is not in this run")
-    figure, (above, below) = panels(2, 2, size or (8, 6.6), height_ratios=[3, 2])
+    figure, (above, below) = fitted(2, 2, (8, 6.6), size, height_ratios=[3, 2])
     measured = measured.assign(nlc=measured.nlc.clip(*NLC_RANGE))
     counts = measured.budget.value_counts().sort_index()
     candidates = counts.index[counts == counts.max()]
@@ -42,8 +43,9 @@ def sizes(measured: pd.DataFrame, summary: pd.DataFrame, size: Inches | None = N
         logarithmic(axes.xaxis, axes.yaxis)
         ends = [measured[column].min(), measured[column].max()]
         axes.plot(ends, ends, color=GREY, ls="--", lw=1, zorder=0)
-        axes.set(xlabel=f"{name} at {base:,} parameters", ylabel=f"{name} at another size")
-        axes.set_title(f"Each architecture's {name}" + ", capped at 10⁶" * (column == "nlc"))
+        space = "\n" if is_narrow(axes) else " "
+        axes.set(xlabel=f"{name} at{space}{base:,} parameters", ylabel=f"{name} at another size")
+        axes.set_title(f"Each architecture's{space}{name}" + ", capped at 10⁶" * (column == "nlc"))
     for axis in (above[1].xaxis, above[1].yaxis):
         axis.set_major_formatter(percent)
 
@@ -64,5 +66,6 @@ def _by_size(axes: Axes, rows: pd.DataFrame) -> None:
     logarithmic(axes.xaxis)
     budgets = sorted(rows.budget.unique())
     axes.set_xticks(budgets, [f"{budget:,}" for budget in budgets])
+    axes.tick_params("x", labelrotation=30 * is_narrow(axes))
     axes.set_xlabel("parameters")
     axes.margins(x=0.15)

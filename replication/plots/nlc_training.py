@@ -1,5 +1,6 @@
 """The NLC paper's figures of trained networks."""
 
+from collections.abc import Sequence
 from string import ascii_uppercase
 
 import numpy as np
@@ -28,12 +29,13 @@ from replication.plots.style import (
     GREY,
     LIGHT_GREY,
     VERMILION,
-    Inches,
-    StyledFigure,
+    Room,
+    fitted,
+    is_narrow,
     logarithmic,
+    marker_area,
     notice,
     one_panel,
-    panels,
     say,
 )
 
@@ -48,23 +50,33 @@ def best_band(axes: Axes) -> Patch:
     return axes.axvspan(1, 2, color=GREEN, alpha=0.15, lw=0, zorder=0, label=label)
 
 
-def nlc_against_error(sampled: pd.DataFrame, size: Inches | None = None) -> Figure:
+def nlc_against_error(sampled: pd.DataFrame, size: Room = None) -> Figure:
     """Figure 2: a column for each data set, whole above and zoomed below."""
     if (sampled := as_points(sampled)).empty:
         return notice(ALL_FAILED)
     groups, letters = sampled.groupby("data", sort=False), iter(ascii_uppercase)
-    figure, grid = panels(2, groups.ngroups, size or (width_for(groups.ngroups), 6.8))
+    figure, grid = fitted(2, groups.ngroups, (width_for(groups.ngroups), 6.8), size, turns=True)
     for (_, rows), (whole, zoomed) in zip(groups, grid.T, strict=True):
         scatter_networks(whole, rows, "nlc", "test_error")
         logarithmic(whole.xaxis)
-        title = f"{next(letters)}. {describe(rows)}\n{rank_correlation(rows, 'nlc', 'test_error')}"
-        whole.set(xlabel=NLC_LABEL, title=title)
+        whole.set_xlabel(NLC_LABEL)
         chance = error_axis(whole, rows)
         _zoom(zoomed, rows)
         band = best_band(zoomed)
-        zoomed.set_title(f"{next(letters)}. The same, zoomed")
+        heading = f"{describe(rows)}\n{rank_correlation(rows, 'nlc', 'test_error')}"
+        _title_pair((whole, zoomed), f"{next(letters)}. {heading}", f"{next(letters)}. Zoomed")
     network_legend(figure, sampled, (chance, band, key("above the zoom", "^", GREY)))
     return figure
+
+
+def _title_pair(pair: Sequence[Axes], title: str, zoom_title: str) -> None:
+    """A panel and its zoom. Where they stand side by side, the first title runs over both."""
+    whole, zoomed = pair
+    side_by_side = is_narrow(whole)
+    whole.set_title(title, loc="left" if side_by_side else "center", pad=6)
+    zoomed.set_title(zoom_title, loc="right" if side_by_side else "center", pad=6)
+    if side_by_side:
+        zoomed.set_ylabel("")
 
 
 def _zoom(axes: Axes, rows: pd.DataFrame) -> None:
@@ -96,27 +108,25 @@ def robustness(
     before_after: pd.DataFrame,
     high_bias: pd.DataFrame,
     adam: pd.DataFrame,
-    size: Inches | None = None,
+    size: Room = None,
 ) -> Figure:
     """Figure 3: the NLC after training, the effect of bias, and Adam, each with a zoom below."""
     before_after, high_bias, adam = map(as_points, (before_after, high_bias, adam))
-    layout = [["A", "B", "C"], ["zoomed A", "zoomed B", "zoomed C"]]
-    figure = StyledFigure(figsize=size or (11, 7), layout="constrained")
-    grid = figure.subplot_mosaic(layout)  # type: ignore[arg-type]
+    figure, grid = fitted(2, 3, (11, 7), size, turns=True)
     parts = {
         "A": ("", before_after, _before_and_after),
         "B": ("High bias, ", high_bias, _bias),
         "C": ("Adam, ", adam, _adam),
     }
     keys: dict[object, Artist] = {}
-    for letter, (title, rows, draw) in parts.items():
-        both = [axes for name, axes in grid.items() if name.endswith(letter)]
+    for (letter, (title, rows, draw)), both in zip(parts.items(), grid.T.tolist(), strict=True):
         if rows.empty:
             for axes in both:
                 say(axes, "its networks are not in this run")
         else:
             keys |= {each.get_label(): each for each in draw(rows, *both)}
-        both[0].set_title(f"{letter}. {title}{describe(rows) if len(rows) else ''}".rstrip(", "))
+        heading = f"{letter}. {title}{describe(rows) if len(rows) else ''}".rstrip(", ")
+        _title_pair(both, heading, f"{letter}, zoomed")
     network_legend(figure, pd.concat([before_after, high_bias, adam]), tuple(keys.values()))
     return figure
 
@@ -134,7 +144,7 @@ def _before_and_after(rows: pd.DataFrame, *places: Axes) -> list[Artist]:
         axes.set(xlabel=NLC_LABEL, ylabel="NLC after training")
         ends = np.array(axes.get_xlim() if axes is whole else ZOOM)
         (line,) = axes.plot(ends, ends, color=GREY, lw=1, ls="--", zorder=0, label="no change")
-    zoomed.set(title="A, zoomed", xlim=ZOOM, xticks=[1, 2, 10, 100])
+    zoomed.set(xlim=ZOOM, xticks=[1, 2, 10, 100])
     return [line, best_band(zoomed), *edge * int(below.any())]
 
 
@@ -145,8 +155,9 @@ def _bias(rows: pd.DataFrame, *places: Axes) -> list[Artist]:
     for axes in places:
         ranges_of_draws(axes, known, "dbc", "test_error")
         colours = known.nlc.clip(1, 1000)
+        area = marker_area(axes, 16)
         points = axes.scatter(
-            known.dbc, known.test_error, 16, colours, marker="s", norm=LogNorm(1, 1000)
+            known.dbc, known.test_error, area, colours, marker="s", norm=LogNorm(1, 1000)
         )
         axes.plot(lost.dbc, lost.test_error, "x", color=GREY)
         logarithmic(axes.xaxis)
@@ -155,9 +166,9 @@ def _bias(rows: pd.DataFrame, *places: Axes) -> list[Artist]:
             axes.axvline(300, color=BLUE, lw=1, ls="-.", label="DBC = 300"),
             error_axis(axes, rows),
         ]
-    zoomed.set(title="B, zoomed", xlim=DBC_ZOOM)
+    zoomed.set(xlim=DBC_ZOOM, xticks=[1, 10, 100, 1000])
     bar = whole.figure.colorbar(
-        points, ax=places, label="NLC (squares)", extend="max", pad=0.02, aspect=40
+        points, ax=places, label="NLC (squares)", extend="max", pad=0.02, aspect=30
     )
     logarithmic(bar.ax.yaxis)
     return [*keys]
@@ -170,7 +181,6 @@ def _adam(rows: pd.DataFrame, *places: Axes) -> list[Artist]:
     logarithmic(whole.xaxis)
     whole.set_xlabel(NLC_LABEL)
     _zoom(zoomed, rows)
-    zoomed.set_title("C, zoomed")
     known = rows[rows.resolved]
     for axes in places:
         axes.vlines(known.nlc, known.original_error, known.test_error, LIGHT_GREY, lw=0.8, zorder=0)
@@ -180,12 +190,12 @@ def _adam(rows: pd.DataFrame, *places: Axes) -> list[Artist]:
     return [error_axis(whole, rows), sgd, best_band(zoomed), key("above the zoom", "^", GREY)]
 
 
-def depth_against_error(sampled: pd.DataFrame, size: Inches | None = None) -> Figure:
+def depth_against_error(sampled: pd.DataFrame, size: Room = None) -> Figure:
     """Figure 5, for every data set."""
     if (sampled := as_points(sampled)).empty:
         return notice(ALL_FAILED)
     groups = sampled.groupby("data", sort=False)
-    figure, (row,) = panels(1, groups.ngroups, size or (width_for(groups.ngroups), 4))
+    figure, (row,) = fitted(1, groups.ngroups, (width_for(groups.ngroups), 4), size, turns=True)
     for (_, rows), axes in zip(groups, row, strict=True):
         scatter_networks(axes, rows, "depth", "test_error")
         title = f"{describe(rows)}\n{rank_correlation(rows, 'depth', 'test_error')}"
@@ -195,11 +205,11 @@ def depth_against_error(sampled: pd.DataFrame, size: Inches | None = None) -> Fi
     return figure
 
 
-def dilution(paired: pd.DataFrame, ax: Axes | None = None, size: Inches | None = None) -> Figure:
+def dilution(paired: pd.DataFrame, ax: Axes | None = None, size: Room = None) -> Figure:
     """Each network's move, in NLC and test error, when its nonlinearity is diluted."""
     if paired.empty:
         return notice("No network of this run has an NLC above 10 to dilute")
-    figure, axes = one_panel(ax, size or (6.5, 4))
+    figure, axes = one_panel(ax, (6.5, 4), size)
     logarithmic(axes.xaxis)
     axes.set_xlabel(NLC_LABEL)
     nlc, error = paired[["original_nlc", "nlc"]].T, paired[["original_error", "test_error"]].T

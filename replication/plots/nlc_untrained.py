@@ -1,6 +1,7 @@
 """The NLC paper's figures of untrained networks."""
 
 import math
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -19,20 +20,28 @@ from replication.plots.style import (
     GREY,
     SERIES,
     VERMILION,
-    Inches,
+    Room,
+    fitted,
+    is_narrow,
+    legend_above,
     logarithmic,
     notice,
     one_panel,
-    panels,
     two_lines,
 )
 
 
-def nlc_against_region(measured: pd.DataFrame, size: Inches | None = None) -> Figure:
+def nlc_against_region(measured: pd.DataFrame, size: Room = None) -> Figure:
     """Figure 1. A region beyond either end of the search is a triangle on that edge."""
     groups = measured.groupby("data", sort=False)
-    figure, (row,) = panels(
-        1, groups.ngroups, size or (width_for(groups.ngroups), 4.2), sharex=True, sharey=True
+    figure, (row,) = fitted(
+        1,
+        groups.ngroups,
+        (width_for(groups.ngroups), 4.2),
+        size,
+        turns=True,
+        sharex=True,
+        sharey=True,
     )
     edges = {0.0: (0, "v", "region below float64's reach"), math.inf: (1, "^", "region over 100")}
     for (label, rows), axes in zip(groups, row, strict=True):
@@ -53,7 +62,7 @@ def nlc_against_region(measured: pd.DataFrame, size: Inches | None = None) -> Fi
                     transform=axes.get_xaxis_transform() if placed else axes.transAxes,
                     in_layout=False,
                 )
-    row[0].set_ylabel("relative size of the informative region")
+    figure.supylabel("relative size of the informative region", size="medium")
 
     ends, limits = np.array(row[0].get_xlim()), row[0].get_ylim()
     for axes in row:
@@ -68,9 +77,9 @@ def nlc_against_region(measured: pd.DataFrame, size: Inches | None = None) -> Fi
     return figure
 
 
-def layerwise(measured: pd.DataFrame, size: Inches | None = None) -> Figure:
+def layerwise(measured: pd.DataFrame, size: Room = None) -> Figure:
     """Figure 4, with a panel for each metric, since they share no scale."""
-    figure, grid = panels(3, 1, size or (9, 6.4), sharex=True)
+    figure, grid = fitted(3, 1, (9, 6.4), size, sharex=True)
     metrics = (
         ("nlc", "NLC(l, L)", "black"),
         ("gvcs", "GVCS(l)", VERMILION),
@@ -90,25 +99,29 @@ def layerwise(measured: pd.DataFrame, size: Inches | None = None) -> Figure:
     return figure
 
 
-def confounders(measured: pd.DataFrame, size: Inches | None = None) -> Figure:
+def confounders(measured: pd.DataFrame, size: Room = None) -> Figure:
     """A column for each sweep, and a row for each metric. A row shares its scale."""
     groups = measured.groupby("sweep", sort=False)
-    figure, grid = panels(3, groups.ngroups, size or (10, 6.2), sharex="col", sharey="row")
+    figure, grid = fitted(3, groups.ngroups, (10, 6.2), size, sharex="col", sharey="row")
     for (sweep, rows), (nlc, gvcs, correlation) in zip(groups, grid.T, strict=True):
         _median_and_range(nlc, rows, "value", "nlc", "black", "o")
         _median_and_range(gvcs, rows, "value", "gvcs", VERMILION, "o")
         _median_and_range(correlation, rows, "value", "input_correlation", BLUE, "o")
         _median_and_range(correlation, rows, "value", "output_correlation", GREY, "x")
-        nlc.set_title("plain ReLU" if sweep == "depth" else "batchnorm ReLU, depth 10")
+        title = "plain ReLU" if sweep == "depth" else "batchnorm ReLU, depth 10"
+        nlc.set_title(fill(title, 10) if is_narrow(nlc) else title)
         correlation.set(xscale="log", xlabel=sweep)
         ticks = rows.value.unique()[:: 1 if sweep == "depth" else 2]
+        ticks = ticks[[0, -1]] if is_narrow(nlc) else ticks
         correlation.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        correlation.margins(x=0.15 if is_narrow(nlc) else 0.05)
         correlation.set_xticks([], minor=True)
     grid[0, 0].set(ylabel="NLC(0, L)", ylim=(0, None))
     grid[1, 0].set_ylabel("GVCS(0)")
     logarithmic(grid[1, 0].yaxis)
     grid[2, 0].set(ylabel="correlation of two inputs")
-    grid[2, 0].legend(handles=[key("at the input", "o", BLUE), key("at the output", "x", GREY)])
+    keys = [key("", "o", BLUE), key("", "x", GREY)]
+    legend_above(figure, keys, ["correlation at the input", "correlation at the output"], 2)
     return figure
 
 
@@ -120,12 +133,12 @@ def _median_and_range(
     axes.plot(spread.index, spread["median"], color=colour, marker=marker)
 
 
-def transfer(networks: pd.DataFrame, ax: Axes | None = None, size: Inches | None = None) -> Figure:
+def transfer(networks: pd.DataFrame, ax: Axes | None = None, size: Room = None) -> Figure:
     """Each architecture's NLC on the other data sets, against that on the last one."""
     table = networks.pivot_table("nlc", "number", "data", sort=False).replace(np.inf, np.nan)
     if table.shape[1] < 2:
         return notice("This comparison needs two data sets")
-    figure, axes = one_panel(ax, size or (6.5, 4.2))
+    figure, axes = one_panel(ax, (6.5, 4.2), size)
     *others, last = table
     for name, (colour, marker) in zip(others, SERIES, strict=False):
         axes.plot(table[last], table[name], marker, color=colour, ms=4, mfc="none", label=name)

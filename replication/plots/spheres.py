@@ -7,18 +7,16 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from replication.plots.style import Inches, one_panel, panels
+from replication.plots.style import Room, fitted, one_panel
 
 
-def discs(
-    pixels: pd.DataFrame, nlcs: pd.Series | None = None, size: Inches | None = None
-) -> Figure:
+def discs(pixels: pd.DataFrame, nlcs: pd.Series | None = None, size: Room = None) -> Figure:
     """A disc for each column of colours, with a row for each kind of network.
 
     `nlcs` has the NLC of each disc's network, under the title of its column.
     """
     titles = pixels.columns.drop(["row", "column"])
-    figure, grid = panels(2, 4, size or (9, 5.5))
+    figure, grid = fitted(2, 4, (9, 5.5), size, turns=True)
     for axes in grid.flat:
         axes.set_axis_off()
     for title, axes in zip(titles, [*grid[0, :3], *grid[1]], strict=True):
@@ -28,10 +26,8 @@ def discs(
     return figure
 
 
-def one_disc(
-    pixels: pd.DataFrame, title: str, ax: Axes | None = None, size: Inches | None = None
-) -> Figure:
-    figure, axes = one_panel(ax, size or (3.6, 3.6))
+def one_disc(pixels: pd.DataFrame, title: str, ax: Axes | None = None, size: Room = None) -> Figure:
+    figure, axes = one_panel(ax, (3.6, 3.6), size)
     draw_disc(axes, pixels, "colour")
     axes.set_title(title)
     return figure
@@ -41,9 +37,9 @@ def colour_key(
     pixels: pd.DataFrame,
     landmarks: pd.DataFrame,
     ax: Axes | None = None,
-    size: Inches | None = None,
+    size: Room = None,
 ) -> Figure:
-    figure, axes = one_panel(ax, size or (4.6, 4.6))
+    figure, axes = one_panel(ax, (4.6, 4.6), size)
     draw_disc(axes, pixels, "colour")
     axes.plot(landmarks.x, landmarks.y, "o", color="black")
     for output, name in zip(landmarks.itertuples(), ("red", "green", "blue"), strict=True):

@@ -7,7 +7,7 @@ adds to a figure still matches it.
 import inspect
 import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
@@ -16,15 +16,32 @@ from typing import Any, TypeVar
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
+from replication.errors import BadInput
+
 STYLE = mpl.rc_params_from_file(
     Path(__file__).with_name("style.mplstyle"), use_default_template=False
 )
+# For a figure that is drawn much narrower than usual, as in a paper. No text is under 6 points.
+SMALL_PRINT: dict[Any, Any] = {
+    **STYLE,
+    **dict.fromkeys(["font.size", "axes.titlesize"], 6.5),
+    **dict.fromkeys(["legend.fontsize", "xtick.labelsize", "ytick.labelsize"], 6),
+    **dict.fromkeys(["xtick.major.size", "ytick.major.size", "axes.labelpad"], 2),
+    **dict.fromkeys(["xtick.major.pad", "ytick.major.pad"], 2),
+    "axes.titlepad": 4,
+    "legend.columnspacing": 1,
+    "lines.linewidth": 1,
+    "lines.markersize": 2.8,
+}
+SHRINKS = 0.75  # about how much smaller that is
+ONE_COLUMN = 5  # inches; a narrower figure has no room for three panels in a row
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = (
@@ -42,6 +59,7 @@ SERIES = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (PURPLE, "D"), (VERMILION, "
 SCORE_LABEL = "affinity score (1 is affine)"
 
 Inches = tuple[float, float]  # a figure's width and height
+Room = Inches | float | None  # the same, or the width alone, or None for the usual size
 Class = TypeVar("Class", bound=type)
 
 _is_applied = ContextVar("whether the style is applied", default=False)
@@ -53,13 +71,13 @@ def _styled(cls: Class) -> Class:
 
     def in_style(method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
-        def call(*args: Any, **kwargs: Any) -> Any:
+        def call(self: Any, *args: Any, **kwargs: Any) -> Any:
             if _is_applied.get():
-                return method(*args, **kwargs)
+                return method(self, *args, **kwargs)
             outside = _is_applied.set(True)
             try:
-                with mpl.rc_context(STYLE):
-                    return method(*args, **kwargs)
+                with mpl.rc_context(self.rc):
+                    return method(self, *args, **kwargs)
             finally:
                 _is_applied.reset(outside)
 
@@ -74,14 +92,17 @@ def _styled(cls: Class) -> Class:
 
 @_styled
 class StyledAxes(Axes):
-    pass
+    rc: Any = STYLE
 
 
 @_styled
 class StyledFigure(Figure):
+    rc: Any = STYLE
+    axes_class = StyledAxes
+
     def add_subplot(self, *args: Any, **options: Any) -> Any:
         if not options.keys() & {"projection", "polar"}:
-            options.setdefault("axes_class", StyledAxes)
+            options.setdefault("axes_class", self.axes_class)
         return super().add_subplot(*args, **options)
 
     def savefig(self, fname: Any, **options: Any) -> None:
@@ -96,6 +117,14 @@ class StyledFigure(Figure):
         return content.getvalue()
 
 
+class SmallPrintAxes(StyledAxes):
+    rc = SMALL_PRINT
+
+
+class SmallPrintFigure(StyledFigure):
+    rc, axes_class = SMALL_PRINT, SmallPrintAxes
+
+
 def panels(
     rows: int, columns: int, size: tuple[float, float], **options: object
 ) -> tuple[Figure, np.ndarray]:
@@ -104,9 +133,45 @@ def panels(
     return figure, figure.subplots(rows, columns, squeeze=False, **options)  # type: ignore[call-overload]
 
 
-def one_panel(ax: Axes | None, size: Inches) -> tuple[Figure, Axes]:
-    """The caller's axes in their figure, or else new ones of `size`."""
-    axes = ax or panels(1, 1, size)[1][0, 0]
+def fitted(
+    rows: int, columns: int, usual: Inches, size: Room, turns: bool = False, **options: Any
+) -> tuple[Figure, np.ndarray]:
+    """`panels` of the `usual` size, or of the caller's `size`, in small print if that needs it.
+
+    A figure that `turns` is transposed under `ONE_COLUMN`, so that its columns become rows. The
+    array of axes is (rows, columns) either way.
+    """
+    width, *given_height = inches(size, usual)
+    turned = turns and width < ONE_COLUMN
+    height = 0.7 + 1.85 * columns if turned else usual[1] * max(SHRINKS, width / usual[0])
+    kind = SmallPrintFigure if width < 0.9 * usual[0] else StyledFigure
+    figure = kind(figsize=(width, [*given_height, height][0]), layout="constrained")
+    shape = (columns, rows) if turned else (rows, columns)
+    grid = figure.subplots(*shape, squeeze=False, **options)
+    return figure, grid.T if turned else grid
+
+
+def inches(size: Room, usual: Inches) -> list[float]:
+    """The width, and the height unless the caller left that open."""
+    given = np.atleast_1d(usual if size is None else size)
+    if given.shape not in ((1,), (2,)) or given.dtype.kind not in "iuf" or not all(given > 0):
+        raise BadInput(f"size must be a width, or a width and a height, in inches, not {size!r}")
+    return given.tolist()
+
+
+def is_narrow(axes: Axes) -> bool:
+    """Whether its figure has only the width of one column of text."""
+    return axes.figure.bbox.width < ONE_COLUMN * axes.figure.dpi
+
+
+def marker_area(axes: Axes, usual: float) -> float:
+    """For `scatter`: the `usual` area of a point, which shrinks in small print."""
+    return usual * SHRINKS**2 if isinstance(axes, SmallPrintAxes) else usual
+
+
+def one_panel(ax: Axes | None, usual: Inches, size: Room = None) -> tuple[Figure, Axes]:
+    """The caller's axes in their figure, or else new ones, as from `fitted`."""
+    axes = ax or fitted(1, 1, usual, size)[1][0, 0]
     return axes.get_figure(root=True), axes  # type: ignore[return-value]
 
 
@@ -135,13 +200,22 @@ def logarithmic(*axes: Axis, ticks: int = 6) -> None:
     """Log scales with a few ticks. Minor ticks and formulas would take most of the drawing time."""
     for axis in axes:
         getattr(axis.axes, f"set_{axis.axis_name}scale")("log")  # type: ignore[attr-defined]
-        axis.set_major_locator(_FewDecades(numticks=ticks))
+        axis.set_major_locator(_FewDecades(ticks))
         axis.set_minor_locator(NullLocator())
         axis.set_major_formatter(FuncFormatter(_power_of_ten))
 
 
 class _FewDecades(LogLocator):
     """Powers of ten, with 2 and 5 between them on a short axis, and even steps on a shorter one."""
+
+    def __init__(self, most: int):
+        super().__init__(numticks=most)
+        self.most = most
+
+    def __call__(self) -> Any:
+        room = self.axis.get_tick_space()  # type: ignore[union-attr]
+        self.set_params(numticks=min(self.most, max(3, room)))
+        return super().__call__()
 
     def tick_values(self, vmin: float, vmax: float) -> Any:
         if 0 < vmin < vmax < 2.5 * vmin:
@@ -182,8 +256,18 @@ def shared_legend(figure: Figure, columns: int = 5) -> None:
     found = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
     keys = {label: handle for pairs in found for handle, label in pairs}
     if keys:
-        columns = min(columns, len(keys))
-        figure.legend(keys.values(), keys, loc="outside upper center", ncols=columns)
+        legend_above(figure, [*keys.values()], [*keys], columns)
+
+
+def legend_above(
+    figure: Figure, keys: Sequence[Artist], labels: Sequence[str], columns: int
+) -> None:
+    """In as many `columns` as the figure has room for."""
+    for count in range(min(columns, len(keys)), 0, -1):
+        legend = figure.legend(keys, labels, loc="outside upper center", ncols=count)
+        if count == 1 or legend.get_window_extent().width <= figure.bbox.width:
+            return
+        legend.remove()
 
 
 def intervals(axes: Axes, estimates: pd.DataFrame, places: ArrayLike, **style: Any) -> None:

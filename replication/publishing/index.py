@@ -12,6 +12,7 @@ from replication.store.files import write_atomically
 PARTS = {
     "nlc": "The nonlinearity coefficient",
     "affinity": "The affinity score",
+    "networks": "The NLC paper's networks",
     "bridge": "Our own questions",
     "claims": "What holds",
 }
