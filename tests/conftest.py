@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 import torch
@@ -6,6 +7,9 @@ import torch
 from replication.cli import main
 from replication.config.settings import Size
 from replication.studies.run import Run
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # which Triton reads as it is imported
 
 
 def pytest_collection_modifyitems(items):

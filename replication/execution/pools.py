@@ -16,6 +16,7 @@ import psutil
 from replication.errors import ReplicationError
 from replication.execution.devices import gpus_for, resolve_device
 from replication.memory import return_freed_memory
+from replication.training import shared_card
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -105,7 +106,9 @@ class Processes:
 
     def __init__(self, cards: tuple[str | None, ...]):
         self.cards, self.closed = cards, False
-        self.workers = [_start_worker(card) for card in cards]
+        self.servers: list[loky.ProcessPoolExecutor] = []
+        self.environments = {card: self._prepare(card) for card in set(cards)}
+        self.workers = [_start_worker(self.environments[card]) for card in cards]
         self.threads = ThreadPoolExecutor(len(cards))
         self.idle: queue.SimpleQueue[int] = queue.SimpleQueue()
         for slot in range(len(cards)):
@@ -123,8 +126,19 @@ class Processes:
     def close(self) -> None:
         self.threads.shutdown(wait=False, cancel_futures=True)
         self.closed = True
-        for worker in self.workers:
+        for worker in (*self.workers, *self.servers):
             worker.shutdown(kill_workers=True)
+
+    def _prepare(self, card: str | None) -> dict[str, str]:
+        """The environment of a card's workers. If they are many, it starts a server for them."""
+        if card is None:
+            return {}
+        environment = {"CUDA_VISIBLE_DEVICES": card}
+        if self.cards.count(card) > 1:
+            self.servers.append(_start_worker(environment | shared_card.ENVIRONMENT, None))
+            if address := self.servers[-1].submit(shared_card.serve).result():
+                return environment | {shared_card.ADDRESS: address}
+        return environment
 
     def _call(self, call: Callable[..., Any], sources: Mapping[str, Parcel]) -> Any:
         slot, names = self.idle.get(), {role: each.name for role, each in sources.items()}
@@ -137,7 +151,7 @@ class Processes:
                     sent |= {name: parcels[name] for name in lacking.args}
         except BrokenExecutor as error:
             if not self.closed:
-                self.workers[slot] = _start_worker(self.cards[slot])
+                self.workers[slot] = _start_worker(self.environments[self.cards[slot]])
             raise WorkerLost("its worker died") from error
         finally:
             self.idle.put(slot)
@@ -165,10 +179,11 @@ def _values(sources: Mapping[str, Parcel]) -> dict[str, Any]:
     return {role: parcel.value for role, parcel in sources.items()}
 
 
-def _start_worker(card: str | None) -> loky.ProcessPoolExecutor:
-    environment = ONE_THREAD | ({} if card is None else {"CUDA_VISIBLE_DEVICES": card})
+def _start_worker(
+    environment: dict[str, str], idle: float | None = IDLE_SECONDS
+) -> loky.ProcessPoolExecutor:
     return loky.ProcessPoolExecutor(
-        1, timeout=IDLE_SECONDS, initializer=_serve, initargs=(os.getpid(),), env=environment
+        1, timeout=idle, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD | environment
     )
 
 

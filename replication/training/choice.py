@@ -19,7 +19,7 @@ from replication.numerics import gaussian_like, generator
 from replication.store.code import Code
 from replication.training.autograd import AutogradEngine
 from replication.training.batched.engine import BatchedEngine
-from replication.training.copies import has_gradient_hooks
+from replication.training.copies import copy_network, has_gradient_hooks
 from replication.training.engine import Engine
 from replication.training.problem import Problem, make_problem, with_weights
 from replication.training.schedule import Schedule
@@ -47,18 +47,22 @@ def choose_engine(problem: Problem, batched: bool = False) -> type[Engine]:
             f"{frozen[0]} was changed while Python ran, which its compiled code would ignore. "
             "Edit its file, and restart"
         )
-    if edited := [name for name in REWRITTEN if name in code.edited or name in code.patched]:
+    if edited := rewritten_edits(code):
         return _fall_back(f"{edited[0]} was edited")
     if not batched and inputs.is_cpu and inputs.dtype in (torch.float32, torch.float64):
         from replication.training.compiled.engine import CompiledEngine, find_formula
         from replication.training.compiled.hybrid import HybridEngine
 
         formula = find_formula(problem.network.architecture.activation, inputs.dtype)
-        return _checked(HybridEngine if formula is None else CompiledEngine, problem)
-    return _checked(BatchedEngine, problem)
+        return checked(HybridEngine if formula is None else CompiledEngine, problem)
+    return checked(BatchedEngine, problem)
 
 
-def _checked(engine: type[Engine], problem: Problem) -> type[Engine]:
+def rewritten_edits(code: Code) -> list[str]:
+    return [name for name in REWRITTEN if name in code.edited or name in code.patched]
+
+
+def checked(engine: type[Engine], problem: Problem) -> type[Engine]:
     """`engine` if it computes this problem, and otherwise autograd's, with a warning."""
     network = problem.network
     trained = sum(each.numel() for each in network.parameters() if each.requires_grad)
@@ -92,7 +96,8 @@ def _same_outputs(engine: type[Engine], problem: Problem) -> bool:
     weights = parameters_to_vector(problem.network.parameters()).cpu()
     network = with_weights(problem.network, weights)
     small = replace(problem, network=network, train=batch, validation=batch, schedule=Schedule())
-    found = engine.start(replace(small, optimiser="SGD"), 1).validation_outputs()[0].T
+    trainer = _start(engine, replace(small, optimiser="SGD"), problem.train.inputs.device)
+    found = trainer.validation_outputs()[0].T.cpu()
     expected, resolution = network(batch.inputs), torch.finfo(dtype).eps
     weights *= 1 + 4 * resolution * gaussian_like(weights, rng)
     noise = _distance(network(batch.inputs), expected)
@@ -113,10 +118,19 @@ def _same_step(engine: type[Engine], problem: Problem) -> bool:
     gradient = small.gradient(small.network, torch.arange(EXAMPLES))
     if not 0 < (size := float(gradient.double().norm())) < math.inf:
         return True
-    trainer = engine.start(small, 1)
+    trainer = _start(engine, small, problem.train.inputs.device)
     before = trainer.unpack(trainer.state, 0)
     trainer.train_epoch(0, [1 / size])
     return _distance(before - trainer.unpack(trainer.state, 0), gradient / size) <= 1e-3
+
+
+def _start(engine: type[Engine], small: Problem, device: torch.device) -> Engine:
+    """One run of a check's problem, which has one batch and lies on the CPU."""
+    if engine.needs_card:
+        batch = small.train.to(device, small.train.inputs.dtype)
+        network = copy_network(small.network).to(device)
+        small = replace(small, network=network, train=batch, validation=batch)
+    return engine.start(small, 1)
 
 
 def _distance(found: Tensor, expected: Tensor) -> float:

@@ -17,6 +17,7 @@ class Engine(ABC):
 
     name: ClassVar[str]
     costly_to_rebuild = False
+    needs_card = False  # the others are checked on the CPU, wherever they train
 
     def __init__(self, problem: Problem, state: list[Tensor]):
         self.problem, self.state, self.runs = problem, state, state[0].shape[1]

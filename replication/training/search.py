@@ -54,7 +54,7 @@ class Search:
 
     @property
     def engine(self) -> str:
-        """Its name: "compiled", "hybrid", "batched" or "autograd". See `choose_engine`."""
+        """Its name: "compiled", "hybrid", "batched", "resident" or "autograd"."""
         return self.best.engine
 
     @property

@@ -44,12 +44,18 @@ def train(
     """A run from each starting step size, each following the schedule as if it were alone."""
     keep_freed_memory()
     with own_stream(problem.train.inputs.device), flushed_denormals():
-        engine = engine or choose_engine(problem)
-        untrained = min(1.0, engine.start(problem, 1).validation_errors()[0])  # 1 in place of NaN
-        runs = [Progress(problem.schedule, step, untrained) for step in step_sizes]
-        size = engine.group_size(problem, len(runs))
-        groups = (runs[first : first + size] for first in range(0, len(runs), size))
-        return [run for group in groups for run in _train_together(problem, group, engine)]
+        return train_on_this_stream(problem, step_sizes, engine or choose_engine(problem))
+
+
+def train_on_this_stream(
+    problem: Problem, step_sizes: Sequence[float], engine: type[Engine]
+) -> list[TrainedRun]:
+    """`train` for threads that share a card, each of which has set its own CUDA stream."""
+    untrained = min(1.0, engine.start(problem, 1).validation_errors()[0])  # 1 in place of NaN
+    runs = [Progress(problem.schedule, step, untrained) for step in step_sizes]
+    size = engine.group_size(problem, len(runs))
+    groups = (runs[first : first + size] for first in range(0, len(runs), size))
+    return [run for group in groups for run in _train_together(problem, group, engine)]
 
 
 def _train_together(problem: Problem, runs: list[Progress], kind: type[Engine]) -> list[TrainedRun]:

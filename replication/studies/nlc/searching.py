@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,21 @@ from replication.errors import is_out_of_memory
 from replication.execution.tasks import Result, Task
 from replication.networks.architecture import Architecture, parameter_count
 from replication.networks.families.family import BuiltInNetwork, OwnNetwork, traits_of
+from replication.networks.mlp import MLP
 from replication.numerics import float64_device
 from replication.own_code import cause
 from replication.probing.nlc import measure_nonlinearity
 from replication.studies.nlc.sample import build, coefficients, traits, unresolved_last
-from replication.training.problem import Network, classification_error, make_problem, widest_batch
+from replication.training import shared_card
+from replication.training.problem import (
+    Network,
+    Problem,
+    classification_error,
+    make_problem,
+    widest_batch,
+)
 from replication.training.schedule import Schedule
-from replication.training.search import StoppingRule, search_step_size
+from replication.training.search import Search, StoppingRule, Trainer, search_step_size
 from replication.training.trainer import train
 
 VERSION = 1
@@ -52,11 +61,12 @@ def train_architecture(
     batched: bool = False,
 ) -> Result:
     """The search for one of the paper's networks, which is measured on its whole training set."""
+    search = partial(search_step_size, rule=rule, batched=batched)
+    if not batched and shared_card.trains(architecture, data.classes, schedule, optimiser, dtype):
+        search, device = partial(search, trainer=shared_card.train), torch.device("cpu")
     network = build(architecture, parameters, seed, data, device)
     device = float64_device(device) if dtype == "float64" else device
-    result = _search(
-        network, data, data.train, schedule, rule, optimiser, dtype, seed, device, batched
-    )
+    result = _search(network, data, data.train, schedule, search, optimiser, dtype, seed, device)
     count = parameter_count(network.widths)
     flops = result["cost"]["epochs"] * epoch_flops(count, len(data.train), len(data.validation))
     result["cost"]["flops"] = flops
@@ -78,8 +88,9 @@ def train_family_network(
     known = {"traits": traits_of(network), "parameters": count, "optimiser": optimiser}
     measured = data.train.take(range(min(FAMILY_INPUTS, len(data.train))))
     try:
+        search = partial(search_step_size, rule=rule)
         result = _search(
-            network, data, measured, schedule, rule, optimiser, "float32", seed, device
+            network, data, measured, schedule, search, optimiser, "float32", seed, device
         )
     except Exception as error:  # it may be the reader's code, and raise anything
         if is_out_of_memory(error):  # which says something of the machine, and not of the network
@@ -95,12 +106,11 @@ def _search(
     data: Dataset,
     measured: Split,
     schedule: Schedule,
-    rule: StoppingRule,
+    run_search: Callable[[Problem], Search],
     optimiser: str,
     dtype: str,
     seed: int,
     device: torch.device,
-    batched: bool = False,
 ) -> Result:
     """Search for the step size in `dtype`; measure before and after in float64.
 
@@ -114,7 +124,7 @@ def _search(
     problem = make_problem(
         network, data.train, data.validation, schedule, optimiser, kind, device, seed
     )
-    search = search_step_size(problem, rule, batched=batched)
+    search = run_search(problem)
     trained, last = search.best.network(network), search.best.unrewound_network(network)
     after = measure_nonlinearity(trained, measured.inputs, measured.labels, batch_size)
 
@@ -210,10 +220,15 @@ def trained_again(
     device: torch.device,
 ) -> Network:
     """A copy of the untrained `network` after one run of its search, stopped early."""
+    trainer: Trainer = train
+    if isinstance(network, MLP) and shared_card.trains(
+        network.architecture, data.classes, schedule, optimiser, "float32"
+    ):
+        trainer, device = shared_card.train, torch.device("cpu")
     problem = make_problem(
         network, data.train, data.validation, schedule, optimiser, device=device, seed=seed
     )
-    return train(problem, [step_size])[0].network(network)
+    return trainer(problem, [step_size])[0].network(network)
 
 
 def margin(chance_error: Any) -> Any:
