@@ -67,9 +67,7 @@ def serve(device: str = "cuda") -> str | None:
     """
     if not find_spec("triton") or (device == "cuda" and not torch.cuda.is_tf32_supported()):
         return None
-    server = Server(torch.device(device))
-    _Listener.register("server", lambda: server)
-    listener = _Listener().get_server()
+    listener = _manager(server=Server(torch.device(device))).get_server()
     threading.Thread(target=listener.serve_forever, daemon=True).start()
     return str(listener.address)
 
@@ -109,17 +107,18 @@ class Server:
             return self.data.get(name)
 
 
-class _Listener(BaseManager):
-    """The server's end."""
+def _manager(address: str | None = None, server: Server | None = None) -> Any:
+    """Of a class of its own, since registering changes the class, which would count as a patch."""
 
+    class Manager(BaseManager):
+        pass
 
-class _Caller(BaseManager):
-    """A worker's end."""
+    Manager.register("server", lambda: server)
+    return Manager(address)
 
 
 @cache
 def _connect(address: str) -> Any:
-    _Caller.register("server")
-    manager: Any = _Caller(address)
+    manager = _manager(address)
     manager.connect()
     return manager.server()

@@ -15,6 +15,7 @@ from replication.networks.activations import Activation
 from replication.networks.architecture import Architecture
 from replication.networks.mlp import MLP
 from replication.numerics import generator
+from replication.store.code import Code
 from replication.studies.nlc.searching import train_architecture, trained_again
 from replication.training import shared_card
 from replication.training.choice import checked
@@ -98,6 +99,7 @@ def test_a_search_on_the_server_finds_what_the_cpu_finds(request):
     for name in ("run_errors", "step_size", "test_error", "nlc_after"):
         assert found[name] == pytest.approx(expected[name], rel=1e-4)
     assert search("Adam")["engine"] == "compiled"
+    assert not Code().unseen(["replication.training.shared_card"])
 
 
 def test_the_server_tells_data_sets_of_one_shape_apart(request):
