@@ -49,8 +49,8 @@ def train(problem: Problem, step_sizes: Sequence[float]) -> list[TrainedRun]:
     """`trainer.train`, done by the server. The data is sent only if the server lacks it."""
     data, digest = (problem.train, problem.validation), hashlib.sha256()
     for split in data:
-        digest.update(split.inputs.contiguous().numpy())
-        digest.update(split.labels.contiguous().numpy())
+        digest.update(split.inputs.contiguous().numpy().data)
+        digest.update(split.labels.contiguous().numpy().data)
     empty = problem.train.take(range(0))
     # As bytes, since `multiprocessing` would move tensors into shared memory, which is often small.
     request = cloudpickle.dumps((replace(problem, train=empty, validation=empty), step_sizes))

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,39 +11,19 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from replication.networks import mlp
-from replication.networks.architecture import NORMALISATIONS, SKIP_STARTS
 from replication.training.compiled.engine import find_formula
 from replication.training.engine import Engine
 from replication.training.problem import Problem
 from replication.training.resident import epoch, layers
 
-ROWS, COLUMNS = layers.ROWS.value, layers.COLUMNS.value
-
-
-class Tiling(NamedTuple):
-    """The tiles (m, n, k) of the products that give signals and weights, and a block's threads.
-
-    "tf32x3" sums three products on the tensor cores, which keeps nearly all of float32's digits.
-    """
-
-    signals: tuple[int, int, int]
-    weights: tuple[int, int, int]
-    warps: int = 8
-    stages: int = 3
-    precision: str = "tf32x3"
-    registers: int | None = None
-
-
-# By the padded width that they serve up to.
-TILINGS = {
-    32: Tiling((256, 32, 32), (32, 32, 128)),
-    64: Tiling((256, 32, 32), (64, 64, 64)),
-    math.inf: Tiling((128, 64, 32), (64, 64, 32)),
-}
+ROWS = layers.ROWS.value
 
 
 class ResidentEngine(Engine):
-    """SGD in float32, for batches of up to 256 and up to 32 classes. Its weights are one vector."""
+    """SGD in float32, for batches of up to 256 and up to 32 classes.
+
+    Its weights are one vector: each layer's padded matrix in turn, with the biases as a column.
+    """
 
     name = "resident"
     needs_card = True
@@ -50,21 +31,21 @@ class ResidentEngine(Engine):
     def __init__(self, problem: Problem, state: list[Tensor]):
         super().__init__(problem, state)
         network, design = problem.network, problem.network.architecture
-        features, width, classes = (network.widths[each] for each in (0, 1, -1))
-        stride, tau = _padded_size(width), design.activation
-        self.train = _padded(problem.train.inputs, ROWS)
-        self.validation = _padded(problem.validation.inputs, ROWS)
-        self.room = state[0].new_zeros(
-            self.runs, 3 * ROWS * stride + design.depth * (2 * ROWS * stride + ROWS + stride)
+        stride, features = _shapes(network)[0]
+        self.train, self.validation = (
+            _padded(F.pad(split.inputs, (0, 1), value=1), len(split) + ROWS, features)
+            for split in (problem.train, problem.validation)
         )
-        self.tiling = next(tiling for most, tiling in TILINGS.items() if stride <= most)
+        size = epoch.SCRATCH.value * ROWS * stride + design.depth * (ROWS * stride + ROWS + stride)
+        self.room = state[0].new_zeros(self.runs, size)
+        tau, strength = design.activation, float(design.skip_strength)
         self.design = (
-            *(design.depth, _padded_size(features), width, stride, classes),
-            _padded(network.projection),
-            find_formula(tau, torch.float32),
+            *(design.depth, network.widths[1], network.widths[-1]),
+            _padded(network.projection, stride, stride),
+            *((strength, 0.0) if design.skip_start == "linear" else (0.0, strength)),
+            *(float(mlp.EPSILON), find_formula(tau, torch.float32)),
             *map(float, (tau.dilation, tau.shift, *tau.coefficients)),
-            *(NORMALISATIONS.index(design.normalisation), float(mlp.EPSILON)),
-            *(float(design.skip_strength), 1 + SKIP_STARTS.index(design.skip_start)),
+            *(design.normalisation, features, stride),
         )
 
     @staticmethod
@@ -73,17 +54,20 @@ class ResidentEngine(Engine):
 
     @staticmethod
     def pack(network: mlp.MLP) -> list[Tensor]:
-        parts = [_padded(each.detach()).flatten() for each in network.parameters()]
-        return [torch.cat(parts).view(1, 1, 1, -1)]
+        matrices = [torch.column_stack(tuple(linear.parameters())) for linear in network.linears]
+        pairs = zip(matrices, _shapes(network), strict=True)
+        vector = torch.cat([_padded(matrix, *shape).flatten() for matrix, shape in pairs])
+        return [vector.view(1, 1, 1, -1)]
 
     def unpack(self, state: list[Tensor], run: int) -> Tensor:
         """On the host, which has the whole vector after one copy."""
-        shapes = [each.shape for each in self.problem.network.parameters()]
-        padded = [[_padded_size(size) for size in shape] for shape in shapes]
-        parts = state[0][0, run, 0].cpu().split([math.prod(shape) for shape in padded])
-        arrays = (part.numpy().reshape(shape) for part, shape in zip(parts, padded, strict=True))
-        cut = (each[tuple(map(slice, shape))] for each, shape in zip(arrays, shapes, strict=True))
-        return torch.from_numpy(np.concatenate([each.ravel() for each in cut]))
+        network, rest, parts = self.problem.network, state[0][0, run, 0].cpu().numpy(), []
+        for shape, (fan_in, fan_out) in zip(
+            _shapes(network), pairwise(network.widths), strict=True
+        ):
+            matrix, rest = rest[: math.prod(shape)].reshape(shape), rest[math.prod(shape) :]
+            parts += [matrix[:fan_out, :fan_in].ravel(), matrix[:fan_out, fan_in]]
+        return torch.from_numpy(np.concatenate(parts))
 
     def train_epoch(self, number: int, step_sizes: Sequence[float]) -> None:
         sizes = self.problem.to_device(torch.tensor(step_sizes, dtype=torch.float32))
@@ -104,25 +88,22 @@ class ResidentEngine(Engine):
     def _launch(
         self, inputs: Tensor, count: int, labels: Any, step_sizes: Any, outputs: Tensor | None
     ) -> None:
-        weights, tiling = self.state[0], self.tiling
-        batches = math.ceil(count / self.problem.schedule.batch_size)
+        weights, batches = self.state[0], math.ceil(count / self.problem.schedule.batch_size)
         epoch.run_epoch[(self.runs,)](
             *(weights, weights.shape[-1], self.room, self.room.shape[-1], step_sizes, outputs),
             *(inputs, labels, count, batches, float(self.problem.output_scale), *self.design),
-            *(*tiling.signals, *tiling.weights, tiling.precision),
             TRAIN=outputs is None,
-            num_warps=tiling.warps,
-            num_stages=tiling.stages,
-            maxnreg=tiling.registers,
+            num_warps=8,
+            num_stages=1,  # loading tiles ahead would need more registers than a thread has
         )
 
 
-def _padded_size(size: int) -> int:
-    return COLUMNS * math.ceil(size / COLUMNS)
+def _shapes(network: mlp.MLP) -> list[tuple[int, int]]:
+    """Of the padded matrices: whole tiles, with at least one spare column for the biases."""
+    features, width = network.widths[:2]
+    stride = 32 if width < 32 else 64 * (width // 64 + 1)
+    return [(stride, 64 * (features // 64 + 1)), *[(stride, stride)] * (len(network.widths) - 2)]
 
 
-def _padded(values: Tensor, spare_rows: int = 0) -> Tensor:
-    """With zeros, up to a multiple of COLUMNS along each axis."""
-    pads = [pad for size in reversed(values.shape) for pad in (0, _padded_size(size) - size)]
-    pads[-1] += spare_rows
-    return F.pad(values, pads).contiguous()
+def _padded(matrix: Tensor, rows: int, columns: int) -> Tensor:
+    return F.pad(matrix, (0, columns - matrix.shape[1], 0, rows - len(matrix))).contiguous()

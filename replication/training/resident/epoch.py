@@ -1,8 +1,8 @@
 # mypy: disable-error-code="assignment, no-untyped-def"
 """The kernel: a pass over all batches, with one thread block for each run.
 
-A run's weights are, for each layer, its matrix (outputs, inputs) and then its biases, all padded.
-Its room holds a skip, two gradients that take turns, and each layer's s, x and 1/σ.
+A run's weights are a matrix (STRIDE, FEATURES), and then a matrix (STRIDE, STRIDE) for each further
+layer. Only s is kept for the backward pass: the other signals are few enough to stay in the cache.
 """
 
 import triton
@@ -10,74 +10,75 @@ import triton.language as tl
 
 from replication.training.resident.layers import COLUMNS, ROWS, finish, product, unwind
 
-
-@triton.jit
-def _weights(weights, number, depth, features, stride):
-    """A layer's matrix and biases, and its padded numbers of inputs and outputs."""
-    fan_in = tl.where(number == 0, features, stride)
-    fan_out = tl.where(number == depth - 1, COLUMNS, stride)
-    start = tl.where(number == 0, 0, stride * (features + 1 + (number - 1) * (stride + 1)))
-    matrix = weights + tl.multiple_of(start, COLUMNS)
-    fan_in, fan_out = tl.multiple_of(fan_in, COLUMNS), tl.multiple_of(fan_out, COLUMNS)
-    return matrix, matrix + fan_in * fan_out, fan_in, fan_out
+SCRATCH = tl.constexpr(6)  # signals: x, g, a projected skip, and the last three of z or of δ
 
 
 @triton.jit
-def _signals(room, number, stride):
-    """A layer's s, x and 1/σ."""
-    s = room + 3 * ROWS * stride + number * (2 * ROWS * stride + ROWS + stride)
-    return s, s + ROWS * stride, s + 2 * ROWS * stride
+def _layer(weights, room, number, FEATURES: tl.constexpr, STRIDE: tl.constexpr):
+    """Where a layer has its matrix (but for the first layer), its z or δ, its s, and its 1/σ."""
+    matrix = weights + STRIDE * (FEATURES + (number - 1) * STRIDE)
+    s = room + SCRATCH * ROWS * STRIDE + number * (ROWS * STRIDE + ROWS + STRIDE)
+    return matrix, room + (3 + number % 3) * ROWS * STRIDE, s, s + ROWS * STRIDE
 
 
-@triton.jit(
-    do_not_specialize=[
-        *("examples", "batches", "depth", "width", "classes"),
-        *("formula", "normalisation", "skip_start"),
-    ]
-)
+@triton.jit
+def _activation(tau, last):
+    """The last layer has none: it takes 0·τ(s) + s."""
+    formula, dilation, shift, scale, offset, slope = tau
+    inner = tl.where(last, 0.0, 1.0)
+    return (
+        tl.where(last, 0, formula), dilation, shift,
+        inner * scale, inner * offset, tl.where(last, 1.0, slope),
+    )  # fmt: skip
+
+
+@triton.jit(do_not_specialize=["examples", "batches", "depth", "width", "classes", "formula"])
 def run_epoch(
     all_weights, weights_size, all_room, room_size, step_sizes, outputs,
     inputs, labels, examples, batches, output_scale,
-    depth, features, width, stride: tl.constexpr, classes, projection,
+    depth, width, classes, projection, skip_from_z, skip_from_s, epsilon,
     formula, dilation, shift, scale, offset, slope,
-    normalisation, epsilon, skip_strength, skip_start,
-    M: tl.constexpr, N: tl.constexpr, K: tl.constexpr,
-    WM: tl.constexpr, WN: tl.constexpr, WK: tl.constexpr,
-    PRECISION: tl.constexpr, TRAIN: tl.constexpr,
+    NORM: tl.constexpr, FEATURES: tl.constexpr, STRIDE: tl.constexpr, TRAIN: tl.constexpr,
 ):  # fmt: skip
     """Take an SGD step for each batch if TRAIN, and otherwise fill `outputs` (runs, classes, n).
 
-    `inputs` are in the epoch's order, and ROWS spare rows follow them. Products that give signals
-    take tiles of M × N × K, and those that give weights take WM × WN × WK.
+    `inputs` are in the epoch's order, and ROWS spare rows follow them. A skip has one of the
+    strengths `skip_from_z` and `skip_from_s`, and the other is 0.
     """
+    TILE: tl.constexpr = 32 if STRIDE == 32 else 64
     run = tl.program_id(0).to(tl.int64)
     weights, room = all_weights + run * weights_size, all_room + run * room_size
-    activation = formula, dilation, shift, scale, offset, slope
+    x, g, projected = room, room + ROWS * STRIDE, room + 2 * ROWS * STRIDE
+    tau = formula, dilation, shift, scale, offset, slope
     rows, columns = tl.arange(0, ROWS)[:, None], tl.arange(0, COLUMNS)[None, :]
-    skip, gradients = room, room + ROWS * stride
 
     for batch in range(batches):
         begin = batch * (examples // batches) + tl.minimum(batch, examples % batches)
         count = examples // batches + (batch < examples % batches)
-        batch_inputs = inputs + begin.to(tl.int64) * features
+        batch_inputs = inputs + begin.to(tl.int64) * FEATURES
 
         for number in range(depth):
-            last, junction = number == depth - 1, (skip_strength != 0) & (number % 2 == 0)
-            inner = junction & (number < depth - 1)
-            matrix, bias, fan_in, fan_out = _weights(weights, number, depth, features, stride)
-            layer = _signals(room, number, stride)
-            below = batch_inputs if number == 0 else _signals(room, number - 1, stride)[1]
-            product(layer[0], stride, below, fan_in, 1, matrix, 1, fan_in,
-                    ROWS, fan_out, fan_in, 1.0, False, M, N, K, PRECISION)  # fmt: skip
-            if junction & last:
-                product(layer[0], stride, skip, stride, 1, projection, 1, stride,
-                        ROWS, fan_out, fan_in, skip_strength, True, M, N, K, PRECISION)  # fmt: skip
-            strength = tl.where(inner & (number > 0), skip_strength, 0.0)
-            skips = skip, strength, tl.where(inner, skip_start, 0)
-            extent = count, tl.where(last, classes, width), stride
-            finish(layer, bias, skips, extent, normalisation, epsilon, activation)
+            matrix, z, s, inverse_sigma = _layer(weights, room, number, FEATURES, STRIDE)
+            last = number == depth - 1
+            if number == 0:
+                product(z, 1.0, batch_inputs, weights, 0.0, z, (ROWS, STRIDE, FEATURES),
+                        "right", ROWS, TILE, 32)  # fmt: skip
+            else:
+                _, z_before, s_before, _sigma = _layer(
+                    weights, room, tl.maximum(number - 2, 0), FEATURES, STRIDE
+                )
+                skip = tl.where(skip_from_z != 0, z_before, s_before)
+                strength = tl.where(number % 2 == 0, skip_from_z + skip_from_s, 0.0)
+                if last & (strength != 0):
+                    product(projected, 1.0, skip, projection, 0.0, z, (ROWS, STRIDE, STRIDE),
+                            "right", ROWS, TILE, 32)  # fmt: skip
+                    skip = projected
+                product(z, 1.0, x, matrix, strength, skip, (ROWS, STRIDE, STRIDE),
+                        "right", ROWS, TILE, 32)  # fmt: skip
+            finish(z, s, x, inverse_sigma, count, tl.where(last, classes, width),
+                   _activation(tau, last), epsilon, NORM, STRIDE)  # fmt: skip
 
-        logits = tl.load(_signals(room, depth - 1, stride)[0] + rows * stride + columns)
+        logits = tl.load(x + rows * STRIDE + columns)
         if not TRAIN:
             places = outputs + (run * classes + columns) * examples + begin + rows
             tl.store(places, logits, (rows < count) & (columns < classes))
@@ -87,27 +88,28 @@ def run_epoch(
             odds = tl.exp(logits - tl.max(logits, 1, keep_dims=True))
             right = (columns == tl.load(labels + begin + rows)).to(tl.float32)
             slopes = (odds / tl.sum(odds, 1, True) - right) / (count * output_scale)
-            tl.store(gradients + (depth - 1) % 2 * ROWS * stride + rows * stride + columns, slopes)
+            tl.store(g + rows * STRIDE + columns, tl.where(rows < count, slopes, 0.0))
             tl.debug_barrier()
 
-            step_size = tl.load(step_sizes + run)
+            step = -tl.load(step_sizes + run)
             for back in range(depth):
                 number = depth - 1 - back
-                last, junction = back == 0, (skip_strength != 0) & (number % 2 == 0)
-                inner = junction & (number < depth - 1)
-                matrix, bias, fan_in, fan_out = _weights(weights, number, depth, features, stride)
-                layer, g = _signals(room, number, stride), gradients + number % 2 * ROWS * stride
-                strength = tl.where(inner, skip_strength, 0.0)
-                skips = skip, strength, tl.where(inner, skip_start, 0)
-                extent = count, tl.where(last, classes, width), stride
-                unwind(g, layer, bias, skips, extent, normalisation, activation, last, step_size)
-                if junction & last:
-                    product(skip, stride, g, stride, 1, projection, stride, 1, ROWS,
-                            fan_in, fan_out, skip_strength, False, M, N, K, PRECISION)  # fmt: skip
-                if number > 0:
-                    onward = gradients + (number - 1) % 2 * ROWS * stride
-                    product(onward, stride, g, stride, 1, matrix, fan_in, 1,
-                            ROWS, fan_in, fan_out, 1.0, False, M, N, K, PRECISION)  # fmt: skip
-                below = batch_inputs if number == 0 else _signals(room, number - 1, stride)[1]
-                product(matrix, fan_in, g, 1, stride, below, fan_in, 1,
-                        fan_out, fan_in, ROWS, -step_size, True, WM, WN, WK, PRECISION)  # fmt: skip
+                _matrix, delta, s, inverse_sigma = _layer(weights, room, number, FEATURES, STRIDE)
+                above, delta_above, _s, _sigma = _layer(weights, room, number + 1, FEATURES, STRIDE)
+                skip = _layer(weights, room, number + 2, FEATURES, STRIDE)[1]
+                starts = tl.where((number % 2 == 0) & (back > 0), 1.0, 0.0)  # a skip
+                if back > 0:
+                    product(g, 1.0, delta_above, above, 0.0, g, (ROWS, STRIDE, STRIDE),
+                            "none", ROWS, TILE, 32)  # fmt: skip
+                if (back == 2) & (skip_from_z + skip_from_s != 0):
+                    product(projected, 1.0, skip, projection, 0.0, g, (ROWS, STRIDE, STRIDE),
+                            "none", ROWS, TILE, 32)  # fmt: skip
+                    skip = projected
+                unwind(delta, g, s, x, inverse_sigma, count, tl.where(back == 0, classes, width),
+                       _activation(tau, back == 0), skip, starts * skip_from_z,
+                       starts * skip_from_s, NORM, STRIDE)  # fmt: skip
+                if back > 0:
+                    product(above, step, delta_above, x, 1.0, above, (STRIDE, STRIDE, ROWS),
+                            "left", TILE, TILE, 64)  # fmt: skip
+            product(weights, step, _layer(weights, room, 0, FEATURES, STRIDE)[1], batch_inputs,
+                    1.0, weights, (STRIDE, FEATURES, ROWS), "left", TILE, 64, 64)  # fmt: skip

@@ -1,17 +1,16 @@
 # mypy: disable-error-code="assignment, no-untyped-def"
 """What a thread block does to one layer. Triton reads annotations as code, so few are given.
 
-A signal is a matrix (ROWS, stride) in the card's memory, of which (count, width) is in use and the
-rest is 0. Each function ends with a barrier, after which every thread sees what it wrote.
+A signal is a matrix (ROWS, STRIDE) in the card's memory, of which (count, width) is in use. Its
+other columns are 0, but for a column of ones after x, which makes the biases a column of weights.
+A gradient is also 0 in the other rows. After each function, every thread sees what it wrote.
 """
 
 import triton
 import triton.language as tl
 
 ROWS = tl.constexpr(256)
-COLUMNS = tl.constexpr(32)  # widths are padded to a multiple, and so many are taken at a time
-BATCH_NORM, LAYER_NORM = tl.constexpr(1), tl.constexpr(2)  # their places in NORMALISATIONS
-FROM_LINEAR, FROM_NORMALISATION = tl.constexpr(1), tl.constexpr(2)  # where a skip starts; 0 is none
+COLUMNS = tl.constexpr(32)  # that are normalised and activated at a time
 
 
 @triton.jit
@@ -50,134 +49,110 @@ def activate(s, activation):
 
 
 @triton.jit
-def product(
-    out, out_row, left, left_row, left_column, right, right_row, right_column, m, n, k, factor,
-    ADD: tl.constexpr, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, PRECISION: tl.constexpr,
-):  # fmt: skip
-    """out (m, n) ← factor · left (m, k) @ right (k, n), added to `out` if ADD.
+def product(out, factor, left, right, share, added, shape, TRANSPOSE: tl.constexpr,
+            M: tl.constexpr, N: tl.constexpr, K: tl.constexpr):  # fmt: skip
+    """out (m, n) ← factor · left (m, k) @ right (k, n) + share · added, in tiles of M × N × K.
 
-    After each matrix come the distances between its rows, and between its columns. It works in
-    tiles of M × N × K.
+    TRANSPOSE names the operand that is stored transposed, if any. "tf32x3" sums three products on
+    the tensor cores, which keeps nearly all of float32's digits.
     """
-    inner = tl.arange(0, K)
+    m, n, k = shape
     for top in range(0, m, M):
         rows = top + tl.arange(0, M)[:, None]
         for first in range(0, n, N):
             columns = first + tl.arange(0, N)[None, :]
-            a = left + rows * left_row + inner[None, :] * left_column
-            b = right + inner[:, None] * right_row + columns * right_column
             total = tl.zeros((M, N), tl.float32)
-            for _ in range(0, k, K):
-                total = tl.dot(
-                    tl.load(a, rows < m, 0.0), tl.load(b, columns < n, 0.0), total, PRECISION
-                )
-                a, b = a + K * left_column, b + K * right_row
-            places, inside = out + rows * out_row + columns, (rows < m) & (columns < n)
+            for start in range(0, k, K):
+                across, down = start + tl.arange(0, K)[None, :], start + tl.arange(0, K)[:, None]
+                a = across * m + rows if TRANSPOSE == "left" else rows * k + across
+                b = columns * k + down if TRANSPOSE == "right" else down * n + columns
+                total = tl.dot(tl.load(left + a), tl.load(right + b), total, "tf32x3")
             total *= factor
-            if ADD:
-                total += tl.load(places, inside, 0.0)
-                tl.debug_barrier()
-            tl.store(places, total, inside)
+            if share != 0:
+                total += share * tl.load(added + rows * n + columns)
+                tl.debug_barrier()  # since `added` may be `out`
+            tl.store(out + rows * n + columns, total)
     tl.debug_barrier()
 
 
 @triton.jit
-def _tile(first, extent):
-    """For the columns from `first` on: their numbers, their places, and which are in use."""
-    count, width, stride = extent
-    rows, columns = tl.arange(0, ROWS)[:, None], first + tl.arange(0, COLUMNS)[None, :]
-    return columns, rows * stride + columns, (rows < count) & (columns < width)
+def _tile(first, width, STRIDE: tl.constexpr):
+    """For the columns from `first` on: their numbers, their places, and 1 for those in use."""
+    columns = first + tl.arange(0, COLUMNS)[None, :]
+    return columns, tl.arange(0, ROWS)[:, None] * STRIDE + columns, (columns < width).to(tl.float32)
 
 
 @triton.jit
-def _linear_output(s, bias, skip, strength, first, extent):
-    columns, places, used = _tile(first, extent)
-    value = tl.load(s + places) + tl.load(bias + columns)
-    if strength != 0:
-        value += strength * tl.load(skip + places)
-    return tl.where(used, value, 0.0)
-
-
-@triton.jit
-def finish(layer, bias, skips, extent, normalisation, epsilon, activation):
-    """From the product in s: add the bias and the skip, normalise s, and write x = τ(s)."""
-    s, x, inverse_sigma = layer
-    skip, strength, start = skips
-    count, width, _ = extent
-    mean, factor = tl.zeros((ROWS, 1), tl.float32), tl.full((ROWS, 1), 1.0, tl.float32)
-    if normalisation == LAYER_NORM:
-        for first in range(0, width, COLUMNS):
-            mean += tl.sum(_linear_output(s, bias, skip, strength, first, extent), 1, True)
-        mean /= width
-        variance = tl.zeros((ROWS, 1), tl.float32)
-        for first in range(0, width, COLUMNS):
-            value = _linear_output(s, bias, skip, strength, first, extent)
-            value = tl.where(_tile(first, extent)[2], value - mean, 0.0)
-            variance += tl.sum(value * value, 1, True)
-        factor = 1 / tl.sqrt(variance / width + epsilon)
-        tl.store(inverse_sigma + tl.arange(0, ROWS)[:, None], factor)
-    for first in range(0, width, COLUMNS):
-        columns, places, used = _tile(first, extent)
-        value = _linear_output(s, bias, skip, strength, first, extent)
-        tl.debug_barrier()  # several threads may read a number that one overwrites
-        if start == FROM_LINEAR:
-            tl.store(skip + places, value)
-        if normalisation == BATCH_NORM:
-            value = tl.where(used, value - tl.sum(value, 0, True) / count, 0.0)
-            scale = 1 / tl.sqrt(tl.sum(value * value, 0, True) / count + epsilon)
+def finish(z, s, x, inverse_sigma, count, width, activation, epsilon,
+           NORM: tl.constexpr, STRIDE: tl.constexpr):  # fmt: skip
+    """From a linear output z: s is z normalised, and x is τ(s)."""
+    rows = tl.arange(0, ROWS)[:, None]
+    if NORM == "layer":
+        sums = tl.zeros((ROWS, COLUMNS), tl.float32)
+        for first in range(0, STRIDE, COLUMNS):
+            sums += tl.load(z + _tile(first, width, STRIDE)[1])
+        mean = tl.sum(sums, 1, True) / width
+        sums = tl.zeros((ROWS, COLUMNS), tl.float32)
+        for first in range(0, STRIDE, COLUMNS):
+            columns, places, used = _tile(first, width, STRIDE)
+            centred = (tl.load(z + places) - mean) * used
+            sums += centred * centred
+        factor = tl.rsqrt(tl.sum(sums, 1, True) / width + epsilon)
+        tl.store(inverse_sigma + rows, factor)
+    for first in range(0, STRIDE, COLUMNS):
+        columns, places, used = _tile(first, width, STRIDE)
+        value = tl.load(z + places)
+        if NORM == "layer":
+            value = (value - mean) * factor * used
+        elif NORM == "batch":
+            examples = (rows < count).to(tl.float32)
+            value = (value - tl.sum(value * examples, 0, True) / count) * examples
+            scale = tl.rsqrt(tl.sum(value * value, 0, True) / count + epsilon)
             tl.store(inverse_sigma + columns, scale)
             value *= scale
-        else:
-            value = tl.where(used, (value - mean) * factor, 0.0)
-        if start == FROM_NORMALISATION:
-            tl.store(skip + places, value)
         tl.store(s + places, value)
-        tl.store(x + places, tl.where(used, activate(value, activation)[0], 0.0))
+        tl.store(x + places, activate(value, activation)[0] * used + (columns == width))
     tl.debug_barrier()
 
 
 @triton.jit
-def _gradient_at_s(g, s, skip, start, last, first, extent, activation):
-    _, places, used = _tile(first, extent)
-    value, gradient = tl.load(s + places), tl.load(g + places)
-    if not last:
-        gradient *= activate(value, activation)[1]
-    if start == FROM_NORMALISATION:
-        gradient += tl.load(skip + places)
-    return value, tl.where(used, gradient, 0.0)
+def unwind(delta, g, s, x, inverse_sigma, count, width, activation, skip, at_z, at_s,
+           NORM: tl.constexpr, STRIDE: tl.constexpr):  # fmt: skip
+    """From the gradient g at x: `delta`, the gradient at z. It also writes x again.
 
-
-@triton.jit
-def unwind(g, layer, bias, skips, extent, normalisation, activation, last, step_size):
-    """Take the gradient g back through `finish`, in place, and step the bias.
-
-    Through a normalisation it becomes (g − mean(g) − s · mean(g s)) / σ.
+    The gradient of a `skip` joins with the strength `at_z` or `at_s`. Through a normalisation, a
+    gradient becomes (g − mean(g) − s · mean(g s)) / σ.
     """
-    s, _, inverse_sigma = layer
-    skip, strength, start = skips
-    count, width, _stride = extent
+    rows = tl.arange(0, ROWS)[:, None]
     mean, along = tl.zeros((ROWS, 1), tl.float32), tl.zeros((ROWS, 1), tl.float32)
-    if normalisation == LAYER_NORM:
-        for first in range(0, width, COLUMNS):
-            value, gradient = _gradient_at_s(g, s, skip, start, last, first, extent, activation)
+    for first in range(0, STRIDE, COLUMNS):
+        columns, places, used = _tile(first, width, STRIDE)
+        value, gradient = tl.load(s + places), tl.load(g + places)
+        output, derivative = activate(value, activation)
+        tl.store(x + places, output * used + (columns == width))
+        gradient *= derivative * used
+        if at_s != 0:
+            gradient += at_s * tl.load(skip + places)
+        if NORM == "layer":  # which needs whole rows, so a second loop ends it
             mean += tl.sum(gradient, 1, True)
             along += tl.sum(gradient * value, 1, True)
-    for first in range(0, width, COLUMNS):
-        columns, places, used = _tile(first, extent)
-        value, gradient = _gradient_at_s(g, s, skip, start, last, first, extent, activation)
-        if normalisation == BATCH_NORM:
-            common = tl.sum(gradient, 0, True) + value * tl.sum(gradient * value, 0, True)
-            gradient = (gradient - common / count) * tl.load(inverse_sigma + columns)
-        elif normalisation == LAYER_NORM:
-            gradient -= (mean + value * along) / width
-            gradient *= tl.load(inverse_sigma + tl.arange(0, ROWS)[:, None])
-        if start == FROM_LINEAR:
-            gradient += tl.load(skip + places)
-        gradient = tl.where(used, gradient, 0.0)
-        stepped = tl.load(bias + columns) - step_size * tl.sum(gradient, 0, True)
-        tl.debug_barrier()
-        if strength != 0:
-            tl.store(skip + places, strength * gradient)
-        tl.store(g + places, gradient)
-        tl.store(bias + columns, stepped)
+        else:
+            if NORM == "batch":
+                common = tl.sum(gradient, 0, True) / count * (rows < count)
+                common += tl.sum(gradient * value, 0, True) / count * value
+                gradient = (gradient - common) * tl.load(inverse_sigma + columns)
+            if at_z != 0:
+                gradient += at_z * tl.load(skip + places)
+        tl.store(delta + places, gradient)
     tl.debug_barrier()
+    if NORM == "layer":
+        mean, along, factor = mean / width, along / width, tl.load(inverse_sigma + rows)
+        for first in range(0, STRIDE, COLUMNS):
+            columns, places, used = _tile(first, width, STRIDE)
+            gradient = tl.load(delta + places) - mean - tl.load(s + places) * along
+            gradient *= factor * used
+            if at_z != 0:
+                gradient += at_z * tl.load(skip + places)
+            tl.debug_barrier()  # several threads may read a number that one overwrites
+            tl.store(delta + places, gradient)
+        tl.debug_barrier()
