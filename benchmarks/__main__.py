@@ -9,14 +9,14 @@ from typing import Annotated
 import torch
 import typer
 
-from benchmarks import affinity, scaling, search, signatures
+from benchmarks import affinity, own_models, scaling, search, signatures
 from benchmarks.harness import Outcome
 from replication.config import paths
 from replication.errors import require_one_of
 from replication.execution.devices import device_name, one_thread, resolve_device
 from replication.store.files import write_atomically
 
-GROUPS = ("search", "large", "affinity", "signatures", "scaling", "nlc")
+GROUPS = ("search", "large", "affinity", "signatures", "scaling", "nlc", "own")
 
 
 def outcomes(groups: list[str], device: torch.device) -> Iterator[Outcome]:
@@ -27,6 +27,8 @@ def outcomes(groups: list[str], device: torch.device) -> Iterator[Outcome]:
             yield from search.large_networks(device)
         if "affinity" in groups:
             yield from affinity.scores()
+        if "own" in groups:
+            yield from own_models.costs()
     if "signatures" in groups:
         yield from signatures.whole_signatures()
     if "scaling" in groups:
