@@ -93,18 +93,17 @@ class Code:
     def _find_reach(self, modules: frozenset[str] | None) -> dict[str, str]:
         if modules is None:
             return self.digests
-        found = {name for name in self.digests if self._is_always_reached(name)}
-        waiting = [*modules & self.digests.keys(), *found & self.edited.keys()]
-        found.update(waiting)
+        found = {name for name, path in self.paths.items() if path.suffix != ".py"}  # data files
+        followed, waiting = set[str](), [*modules & self.digests.keys()]
         while waiting:
-            imported = {each for name in self._imports(waiting.pop()) for each in self._named(name)}
-            waiting += imported - found
-            found |= imported
-        return {name: self.digests[name] for name in found}
-
-    def _is_always_reached(self, name: str) -> bool:
-        """Any module may read a data file, and runs its packages' `__init__` unasked."""
-        return self.paths[name].name == "__init__.py" or self.paths[name].suffix != ".py"
+            if (name := waiting.pop()) not in followed:
+                followed.add(name)
+                waiting += [module for each in self._imports(name) for module in self._named(each)]
+                # Importing a module runs its packages' `__init__`. No released one computes.
+                packages = {each for each in self.digests if name.startswith(f"{each}.")}
+                waiting += packages & self.edited.keys()
+                found |= packages
+        return {name: self.digests[name] for name in found | followed}
 
     def _imports(self, name: str) -> list[str]:
         if name not in self.paths or self.paths[name].suffix != ".py":
