@@ -1,6 +1,8 @@
 """The networks of Figure 2 as a data set, and any metric judged against the NLC on them."""
 
-from collections.abc import Callable
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +87,8 @@ def network_table() -> pd.DataFrame:
         A row for each network, with its `dataset`, every choice of the sampler, every predictor
         and its errors. `attrs["columns"]` says what each column holds.
     """
-    return of_run(_recorded_run())
+    with _recorded_run() as run:
+        return of_run(run)
 
 
 def compare_with_nlc(
@@ -117,14 +120,14 @@ def compare_with_nlc(
         many `networks`. `lead` is the first less the second. Its 95% interval, `low` to `high`,
         resamples the same networks for both. The `verdict` says on which side of 0 that lies.
     """
-    run = _recorded_run()
-    table = rows = of_run(run)
+    with _recorded_run() as run:
+        table, searches = trained.largest(run), pd.Series(trained.largest_searches(run))
+    rows = table[["dataset", "nlc", "resolved", "test_error"]]
     if dataset is not None:
         require_one_of("data set", dataset, ALL_DATASETS)
-        rows = table[table.dataset == dataset]
+        rows = rows[rows.dataset == dataset]
     if callable(metric):
-        searches = pd.Series(trained.largest_searches(run))[rows.index]
-        values = pd.Series(_measured(metric, searches.tolist(), data), rows.index)
+        values = pd.Series(_measured(metric, searches[rows.index].tolist(), data), rows.index)
     else:
         values = _given(metric, table)
     rows = rows.join(values.rename("score") * (-1 if higher_is_better else 1), how="inner")
@@ -158,12 +161,14 @@ def dictionary(footer: str) -> str:
     return "\n\n".join([*sections, for_markdown(footer)]) + "\n"
 
 
-def _recorded_run() -> Run:
+@contextmanager
+def _recorded_run() -> Iterator[Run]:
     run = Run("standard", device="cpu", jobs=1)
     if changes := run.changes_to(benchmark.__name__):
         raise BadInput(f"the recorded networks do not apply to {changes}")
     run.sources.locations = Locations()  # on a reader's other data, the run would train again
-    return run
+    with redirect_stdout(io.StringIO()):  # its advice on the option `fresh` does not apply here
+        yield run
 
 
 def _choices(search: Task) -> dict[str, Any]:
@@ -189,7 +194,7 @@ def _given(metric: ArrayLike, table: pd.DataFrame) -> pd.Series:
 
 
 def _measured(
-    metric: Callable[..., Any], searches: list[Task], data: str | Path | None
+    metric: own_metric.Metric, searches: list[Task], data: str | Path | None
 ) -> list[float]:
     run, values = Run("standard", data=data, device="cpu", jobs=1), []
     for source in dict.fromkeys(each.sources["data"] for each in searches):

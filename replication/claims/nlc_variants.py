@@ -13,6 +13,7 @@ from replication.studies.nlc.trained import largest
 from replication.studies.nlc.training import EXCESSIVE_DBC
 
 SMALL_CHANGE = 3  # a factor, on axes that span eighteen orders of magnitude
+FLAT_NLC = 0.01  # of a network that training has turned into a step function
 
 
 def changed_little(rows: pd.DataFrame, nlc: str = "nlc", factor: float = SMALL_CHANGE) -> pd.Series:
@@ -93,6 +94,11 @@ def stable_on_the_plots_scale(networks: pd.DataFrame) -> list[Claim]:
             f"the upper part of the line. Among those that learn, its slope is {slope:.2f}, where "
             "no change would give 1."
         )
+        if (flat := known.nlc_after < FLAT_NLC).any():
+            claim = claim.noting(
+                f"Without the {flat.sum()} whose NLC falls below {FLAT_NLC}, it is "
+                f"{bootstrap(pearson, before[~flat], after[~flat])}."
+            )
     return [of_its_sample(claim, rows).resting_on(networks)]
 
 

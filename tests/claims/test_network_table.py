@@ -1,5 +1,6 @@
 """The recorded networks as a table, with no data set at hand, and a metric against the NLC."""
 
+from contextlib import nullcontext
 from dataclasses import fields
 
 import numpy as np
@@ -20,17 +21,10 @@ from replication.studies import own_metric, training
 
 
 @pytest.fixture(scope="module")
-def recorded():
+def table():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Sources, "_load", pytest.fail)
         return network_table()
-
-
-@pytest.fixture
-def table(recorded, monkeypatch):
-    """Read once, for all comparisons."""
-    monkeypatch.setattr(module, "of_run", lambda _: recorded)
-    return recorded
 
 
 def test_the_gallery_has_the_table_and_names_each_column(table):
@@ -79,14 +73,14 @@ def test_a_function_is_given_each_network_in_the_tables_order(new_run, monkeypat
         return len(network.widths) - 1
 
     run = new_run()
-    monkeypatch.setattr(module, "_recorded_run", lambda: run)
+    monkeypatch.setattr(module, "_recorded_run", lambda: nullcontext(run))
     monkeypatch.setattr(module, "Run", lambda *_, **__: run)
     assert own_metric.results(run, layers).layers.equals(training.results(run).depth.astype(float))
     expected = compare_with_nlc(network_table().depth, dataset="cifar10")
     pd.testing.assert_frame_equal(compare_with_nlc(layers, dataset="cifar10"), expected)
 
 
-def test_a_function_is_refused_on_another_copy_of_the_data(table, monkeypatch):
+def test_a_function_is_refused_on_another_copy_of_the_data(monkeypatch):
     monkeypatch.setattr(Sources, "_real_or_stand_in", lambda _, source: (source.stand_in(), False))
     with pytest.raises(BadInput, match="another copy"):
         compare_with_nlc(lambda *_: 0.0, dataset="waveform")
