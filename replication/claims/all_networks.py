@@ -12,7 +12,7 @@ from replication.studies.run import Run
 
 ROUGH_DBC = 1000  # the paper's 300, taken to be right within a factor of about 3
 # Two samples may share a search. These columns tell any two searches apart.
-SEARCH = ["dataset", "training_examples", "number", "repeat", "parameters", "nlc", "step_size"]
+SEARCH = ["dataset", "training_examples", "number", "parameters", "nlc", "step_size"]
 
 
 def every_network(run: Run) -> pd.DataFrame:
@@ -27,6 +27,7 @@ def every_network(run: Run) -> pd.DataFrame:
             studies.deep_relu.results(run),
             trained.larger(run, trained.FULL_SIZE_DEEP_RELU),
             studies.scale.results(run).query("variant == 'resized'"),
+            studies.draws.results(run).query("repeat > 0").assign(variant="other initialisations"),
             studies.follow_ups.both_sizes(run).query("variant == 'full size'"),
         ],
         ignore_index=True,
@@ -36,7 +37,8 @@ def every_network(run: Run) -> pd.DataFrame:
 @rule(every_network)
 def rule2_roughly(networks: pd.DataFrame) -> list[Claim]:
     """The paper reads its 300 off one plot. This asks whether there is a limit near it."""
-    networks = networks[~networks.variant.str.endswith("float64")]
+    # One exception decides, so several initialisations of one architecture may all count.
+    networks = networks[~networks.variant.str.endswith("float64")].drop(columns="repeat")
     adam, claims = networks.variant.str.startswith("Adam"), []
     for optimiser, chosen in (("SGD", ~adam), ("Adam", adam)):
         rows = networks[chosen].drop_duplicates(SEARCH)
