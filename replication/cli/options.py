@@ -17,7 +17,7 @@ Data = Annotated[
 Store = Annotated[Path | None, typer.Option(help="Where finished results are kept.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Jobs = Annotated[
-    int | None, typer.Option(help="Tasks at a time. Default: one a core, or several a GPU.")
+    int | None, typer.Option(help="Tasks at a time. Default: one a core, or one a GPU.")
 ]
 Seed = Annotated[int, typer.Option(help="Every random number derives from it.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Ignore the committed records.")]

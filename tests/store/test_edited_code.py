@@ -63,6 +63,8 @@ def three_keys(run):
         ("studies/nlc/layerwise.py", "1e7", "1e6", "FFF"),
         ("networks/mlp.py", "# Added to", "# It is added\n# to", "FFF"),
         ("networks/mlp.py", '"""Orthogonal weights', '"""Weights', "FFF"),
+        ("training/compiled/__init__.py", '"""\n', '"""\nUNUSED = 1\n', "TFF"),
+        ("studies/affinity/__init__.py", '"""\n', '"""\nUNUSED = 1\n', "FTT"),
         ("plots/style.py", "#0072B2", "#000000", "FFF"),
     ],
 )
