@@ -117,6 +117,6 @@ def test_the_machine_is_not_timed_when_every_result_is_there(command, tmp_path, 
     """Timing it for a long search would compile the kernels."""
     timed = []
     monkeypatch.setattr(backlog, "seconds", lambda run, task: timed.append(task) or 1.0)
-    options = ["--profile=standard", f"--store={tmp_path}", "--study=whole_data"]
-    assert "All 350 results are there" in command("compute", *options)
+    options = ["--profile=standard", f"--store={tmp_path}", "--study=whole_data:sampled"]
+    assert "All 500 results are there" in command("compute", *options)
     assert not timed

@@ -22,7 +22,7 @@ from tests.lessons import execute, fenced_code, with_checks
 from tests.problems import recorded_on_waves
 
 TABLES = dict.fromkeys(("nlc_table1", "nlc_table2"), "csv md tex png pdf")
-TABLES |= {"nlc_samples": "csv md tex", "claims": "csv md"}
+TABLES |= {"nlc_samples": "csv md tex", "claims": "csv md", "networks": "csv md"}
 
 
 @pytest.fixture(scope="module")

@@ -71,7 +71,7 @@ def test_the_gallery_draws_the_250_searches_that_the_paper_profile_asks_for(run,
         assert rows.test_error.tolist() == pytest.approx(errors)
         assert rows.parameters.to_numpy() == pytest.approx(1_000_000, rel=0.01)
     assert trained.describe(trained.largest(run)) == (
-        "600 networks, 250 of them at the paper's size, 350 of them on the whole data set"
+        "750 networks, 250 of them at the paper's size, 500 of them on the whole data set"
     )
 
 
