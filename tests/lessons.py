@@ -15,8 +15,14 @@ def tagged(notebook, tag):
     return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", [])]
 
 
-def fenced_code(markdown):
-    return re.findall(r"^```python\n(.*?)^```", markdown, flags=re.DOTALL | re.MULTILINE)
+def fenced_code(markdown, language="python"):
+    return re.findall(rf"^```{language}\n(.*?)^```", markdown, flags=re.DOTALL | re.MULTILINE)
+
+
+def parameters_of(notebook):
+    (cell,) = tagged(notebook, "parameters")
+    exec(cell.source, namespace := {"__name__": "__main__"})
+    return namespace
 
 
 def check_of(cell):

@@ -11,16 +11,10 @@ from replication.errors import BadInput
 from replication.publishing.notebooks import PARAMETERS, Notebook, exhibits_by_notebook
 from replication.publishing.parameters import assigned_names, start_run
 from replication.studies.registry import sizes_in
-from tests.lessons import check_of, fenced_code, tagged
+from tests.lessons import parameters_of, tagged
 from website.lessons import FOLDER
 
 each_lesson = pytest.mark.parametrize("path", exhibits_by_notebook(), ids=lambda path: path.stem)
-
-
-def parameters_of(notebook):
-    (cell,) = tagged(notebook, "parameters")
-    exec(cell.source, namespace := {"__name__": "__main__"})
-    return namespace
 
 
 @each_lesson
@@ -53,20 +47,11 @@ def test_no_cell_can_stop_a_reader_show_an_answer_or_overwrite_a_parameter(path)
         assert not any(isinstance(node, ast.Assert) for node in ast.walk(ast.parse(cell.source)))
         assert not set(assigned_names(cell.source)) & set(assigned_names(parameters.source))
     assert {cell.cell_type for cell in tagged(notebook, "solution")} == {"markdown"}
-    assert len(tagged(notebook, "exercise")) >= len(tagged(notebook, "solution")) >= 3
+    assert len(tagged(notebook, "exercise")) >= 3
+    assert len(tagged(notebook, "solution")) == 4  # the last is that of "Try this"
+    assert notebook.cells[-2] in tagged(notebook, "solution")
     assert len(tagged(notebook, "try")) == 1
     assert tagged(notebook, "references") == notebook.cells[-1:]
-
-
-@each_lesson
-def test_each_solution_needs_only_the_imports_and_is_right(path):
-    notebook = nbformat.read(path, 4)
-    for cell in tagged(notebook, "solution"):
-        (code,) = fenced_code(cell.source)
-        assert cell.source.startswith("<details>")
-        assert "assert " in check_of(cell)
-        source = [tagged(notebook, "imports")[0].source, code, check_of(cell)]
-        exec("\n".join(source), parameters_of(notebook))
 
 
 def test_a_misspelt_parameter_is_refused_in_the_cell_and_from_papermill():

@@ -2,6 +2,7 @@
 
 from IPython.display import Markdown
 
+from replication.course.checks import check
 from replication.course.display import beside_the_published, explore, show, source
 from replication.datasets.classification import Subset
 from replication.datasets.user_data import OwnData
@@ -37,7 +38,7 @@ __all__ = [
     "ACTIVATIONS", "AUTHORS", "CONVENTIONS", "MLP", "NONLINEARITIES", "SETTINGS", "SLIDES",
     "Activation", "Architecture", "Markdown", "OwnData", "Run", "Schedule", "StoppingRule",
     "Subset",
-    "beside_the_published", "explore", "footer", "gaussian_mean", "generator",
+    "beside_the_published", "check", "explore", "footer", "gaussian_mean", "generator",
     "informative_region", "layerwise_metrics", "make_problem", "markdown_table",
     "measure_affinity", "nlc_tau", "sample_architecture", "save_figure", "save_picture",
     "save_table", "search_step_size", "show", "source", "start_run", "write_atomically",
