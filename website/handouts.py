@@ -1,8 +1,10 @@
-"""`python -m website.handouts OUT` writes one zip for the students, and one with the answers."""
+"""`python -m website.handouts OUT` writes zips for students, for lecturers and for nbgrader."""
 
 import re
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import nbformat
@@ -12,10 +14,12 @@ from replication.config import paths
 from replication.config.profiles import get_profile
 from replication.publishing.notebooks import exhibits_by_notebook
 from replication.store.files import write_atomically
+from website.assignments import write_assignments
 from website.command import run_command
 
 COURSE, ANSWERS = "nonlinearity-course", "nonlinearity-answers"
-FOLDED_ANSWERS = " Its folded answer has code that runs on its own."
+ASSIGNMENTS = "nonlinearity-assignments"
+FOLDED_ANSWERS = " Each folded answer has code that runs on its own."
 # A hub or Colab has its own Jupyter, which another version of these would break.
 HOSTS_OWN = re.compile(r'"(ipykernel|jupyterlab)>=[\d.]+",|(?<="ipywidgets)>=[\d.]+')
 
@@ -24,15 +28,22 @@ INSTALL = """\
 import importlib.metadata
 import pathlib
 import sys
+import zipfile
 
 wheel = pathlib.Path("{wheel}")
+packed = pathlib.Path("{course}.zip")
 found = importlib.metadata.distributions(name="{project}")
 if "{version}" not in [each.version for each in found]:
-    if "google.colab" in sys.modules and not wheel.exists():
-        print(f"Choose {{wheel}}, from the folder that this notebook came in.")
+    if "google.colab" in sys.modules and not (wheel.exists() or packed.exists()):
+        print(f"Choose {{packed}}, or {{wheel}} from inside it.")
         importlib.import_module("google.colab.files").upload()
+    if packed.exists() and not wheel.exists():
+        wheel.write_bytes(zipfile.Path(packed, f"{course}/notebooks/{{wheel}}").read_bytes())
     if not wheel.exists():
-        raise FileNotFoundError(f"Put {{wheel}} beside this notebook, and run this cell again.")
+        raise FileNotFoundError(
+            f"Put {{packed}}, which the course's site offers, or {{wheel}} from inside it, "
+            "beside this notebook. Then run this cell again."
+        )
     %pip install --quiet {wheel}"""
 
 README = """\
@@ -53,20 +64,19 @@ settings, which reads recorded results.
 
 
 def write_handouts(out: Path, profile: str = "quick") -> None:
-    """Write both zips to OUT. Their lessons start at PROFILE."""
-    get_profile(profile)
-    questions = {path.name: without_answers(path) for path in exhibits_by_notebook()}
+    """Write the three zips to OUT. Their lessons start at PROFILE."""
     answers = {path.name: nbformat.read(path, 4) for path in exhibits_by_notebook()}
-    with tempfile.TemporaryDirectory() as scratch:
-        wheel = _build_wheel(Path(scratch, "project"), questions)
-        for name, lessons in ((COURSE, questions), (ANSWERS, answers)):
-            folder = Path(scratch, name)
-            for file, lesson in lessons.items():
-                write_atomically(folder / "notebooks" / file, _standalone(lesson, wheel, profile))
-            shutil.copy(wheel, folder / "notebooks")
-            _copy(["docs", "data/README.md", "CHANGELOG.md", "LICENSE"], folder)
-            write_atomically(folder / "README.md", README.format(name=name))
-            print(shutil.make_archive(str(out.resolve() / name), "zip", scratch, name))
+    with _scratch_and_wheel(profile) as (scratch, wheel):
+        print(_pack_lessons(scratch / COURSE, _questions(), wheel, profile, out))
+        print(_pack_lessons(scratch / ANSWERS, answers, wheel, profile, out))
+        write_assignments(scratch / ASSIGNMENTS, wheel)
+        print(_pack(scratch / ASSIGNMENTS, out))
+
+
+def write_course(out: Path, profile: str) -> Path:
+    """Write only the students' zip, and return its path."""
+    with _scratch_and_wheel(profile) as (scratch, wheel):
+        return _pack_lessons(scratch / COURSE, _questions(), wheel, profile, out)
 
 
 def without_answers(path: Path) -> nbformat.NotebookNode:
@@ -74,9 +84,38 @@ def without_answers(path: Path) -> nbformat.NotebookNode:
     lesson = nbformat.read(path, 4)
     lesson.cells = [c for c in lesson.cells if "solution" not in c.metadata.get("tags", [])]
     for cell in lesson.cells:
-        cell.metadata.pop("check", None)
+        for key in ("check", "hidden"):
+            cell.metadata.pop(key, None)
         cell.source = cell.source.replace(FOLDED_ANSWERS, "")
     return lesson
+
+
+def _questions() -> dict[str, nbformat.NotebookNode]:
+    return {path.name: without_answers(path) for path in exhibits_by_notebook()}
+
+
+@contextmanager
+def _scratch_and_wheel(profile: str) -> Iterator[tuple[Path, Path]]:
+    """A temporary folder, and in it the wheel that every zip holds."""
+    get_profile(profile)
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Path(scratch), _build_wheel(Path(scratch, "project"), _questions())
+
+
+def _pack_lessons(
+    folder: Path, lessons: dict[str, nbformat.NotebookNode], wheel: Path, profile: str, out: Path
+) -> Path:
+    for file, lesson in lessons.items():
+        write_atomically(folder / "notebooks" / file, _standalone(lesson, wheel, profile))
+    shutil.copy(wheel, folder / "notebooks")
+    _copy(["docs", "data/README.md", "CHANGELOG.md", "LICENSE"], folder)
+    write_atomically(folder / "README.md", README.format(name=folder.name))
+    return _pack(folder, out)
+
+
+def _pack(folder: Path, out: Path) -> Path:
+    name = str(out.resolve() / folder.name)
+    return Path(shutil.make_archive(name, "zip", folder.parent, folder.name))
 
 
 def _build_wheel(project: Path, lessons: dict[str, nbformat.NotebookNode]) -> Path:
@@ -93,7 +132,7 @@ def _build_wheel(project: Path, lessons: dict[str, nbformat.NotebookNode]) -> Pa
 def _standalone(lesson: nbformat.NotebookNode, wheel: Path, profile: str) -> str:
     """With the cell that installs `wheel` under its title."""
     project, version, *_ = wheel.name.split("-")
-    install = INSTALL.format(wheel=wheel.name, project=project, version=version)
+    install = INSTALL.format(wheel=wheel.name, project=project, version=version, course=COURSE)
     lesson.cells.insert(1, nbformat.v4.new_code_cell(install, id="install"))
     for cell in lesson.cells:
         if "parameters" in cell.metadata.get("tags", []):
