@@ -51,9 +51,11 @@ options = $(strip $(call only,$1 $2))$(foreach name,$1,$(call flag,$(name)))
 PLANNING := DATA STORE FRESH PROFILE DEVICE JOBS SEED TF32 SET
 FIGURES = $(RUN) replication figures $(call options,$(PLANNING) OUT SCHEDULER)
 FILL_IN = $(RUN) replication figures --profile standard $(call options,$(PLANNING) SCHEDULER,OUT) --out build/site-exhibits
+# Of each picture that has sliders on the site. A frame takes about 0.2 s and 5 kB.
+MOST_FRAMES := 400
 FOLDER = "$(or $(if $(call given,OUT),$(OUT)),build/$@)"
 
-.PHONY: help setup figures claims compute plan verify record digests lessons report site slides handouts test lint bench gpu-check lab lock
+.PHONY: help setup browser figures claims compute plan verify record digests lessons report site slides handouts test lint bench gpu-check lab lock
 
 help: ## this list
 	@grep -hE '^[a-z-]+:.*##' Makefile | sed -E 's/:.*## /|/' | awk -F'|' '{printf "make %-9s %s\n", $$1, $$2}'
@@ -73,6 +75,13 @@ setup: ## create the environment and install into it; the other targets do this 
 			|| { echo "$(if $(ACTIVE),$(PIP_ADVICE),$(LOCK_ADVICE))" >&2; exit 1; }; \
 		rm -f "$(ENV)"/.replication-*; touch "$(STAMP)"; \
 	fi
+
+browser: setup ## install Chromium for the site's tests, unless it is there; make test does this itself
+	@command -v chromium > /dev/null \
+		|| { [ "$$(id -u)" = 0 ] && grep -qsx ID=debian /etc/os-release && apt-get update -qq \
+			&& DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends chromium > /dev/null; } \
+		|| $(RUN) playwright install --only-shell chromium \
+		|| echo "Chromium could not be installed, so the tests in a browser will fail. Put chromium on the PATH." >&2
 
 figures: setup ## run every notebook and write every exhibit
 	@$(FIGURES)
@@ -113,17 +122,17 @@ report: setup ## draw the gallery again, and set figures/standard/report.pdf fro
 	@$(RUN) report
 
 site: setup ## the course as a static site in build/site; from the records, unless PROFILE is given
-	@$(FILL_IN)
+	@REPLICATION_FRAMES=$(MOST_FRAMES) $(FILL_IN)
 	@$(RUN) website build/site-exhibits $(FOLDER)
 
 slides: setup ## a deck for each lesson in build/slides; from the records, unless PROFILE is given
 	@$(FILL_IN)
 	@$(RUN) website.slides build/site-exhibits $(FOLDER)
 
-handouts: setup ## a zip for students and a zip with the answers, in build/handouts
+handouts: setup ## zips for students, with the answers, and of assignments for nbgrader, in build/handouts
 	@$(RUN) website.handouts $(FOLDER) $(call options,PROFILE,OUT)
 
-test: setup ## all tests, every notebook at the smoke profile among them
+test: setup browser ## all tests, every notebook at the smoke profile among them
 	$(strip $(call only,))OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: setup ## ruff on everything, mypy and import-linter on the package

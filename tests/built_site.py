@@ -1,5 +1,8 @@
 """What a built site promises its reader."""
 
+import io
+import math
+import zipfile
 from urllib.parse import unquote, urlsplit
 
 from bs4 import BeautifulSoup
@@ -30,14 +33,25 @@ def check_site(site, exhibits):
     assert len(index.select('a[href^="#"]')) == sum(map(len, exhibits_by_notebook().values()))
 
     front = pages[site.resolve() / "index.html"].article
-    assert front.img["src"].endswith("nlc_fig2.png")
+    assert "claims.csv" in downloads("index")
+    assert not front.select('a[href$=".png"]')
     for lesson in exhibits_by_notebook():
         assert front.select(f'table a[href="notebooks/{lesson.stem}.html"]')
-        assert downloads(f"notebooks/{lesson.stem}") == {lesson.name: lesson.read_bytes()}
+        files = downloads(f"notebooks/{lesson.stem}")
+        packed = zipfile.Path(io.BytesIO(files["nonlinearity-course.zip"]), "nonlinearity-course/")
+        assert files[lesson.name] == (packed / "notebooks" / lesson.name).read_bytes()
         page = pages[site.resolve() / "notebooks" / f"{lesson.stem}.html"].article
         assert page.select("math")
         assert "empty cell" not in page.text
-        assert page.text.count("is a still") == page.text.count("course.explore(")
+        assert 'profile = "smoke"' in page.text
+        assert len(page.select(".frames")) == page.text.count("course.explore(")
+        for widget in page.select(".frames"):
+            frames = (site / "notebooks" / widget.img["src"]).parent.iterdir()
+            positions = math.prod(int(each["max"]) + 1 for each in widget.select("input"))
+            assert 1 < len(list(frames)) == positions
+    assert pages[site.resolve() / "notebooks/04_nlc_test_error.html"].select(".explorer")
+    assert [each.name for each in site.rglob("*.zip")] == ["nonlinearity-course.zip"]
+    assert '"Syllabus"' in (site / "searchindex.js").read_text(encoding="utf-8")
     assert (site / "CHANGELOG.html").is_file()
 
 

@@ -78,7 +78,8 @@ def test_a_misspelt_parameter_is_refused_in_the_cell_and_from_papermill():
 @each_lesson
 def test_the_filled_in_copy_has_the_lessons_own_cells_and_its_pictures(path):
     filled = nbformat.read(FOLDER / path.name, 4)
-    sources = [cell.source for cell in nbformat.read(path, 4).cells]
+    profiles = ('\nprofile = "quick"', '\nprofile = "standard"')
+    sources = [cell.source.replace(*profiles) for cell in nbformat.read(path, 4).cells]
     assert [cell.source for cell in filled.cells[1:]] == sources, "run make lessons"
     outputs = [each for cell in filled.cells for each in cell.get("outputs", [])]
     assert any("image/png" in each.get("data", ()) for each in outputs)

@@ -20,7 +20,8 @@ def test_prose_and_results_are_slides_with_their_code_and_answers_below(tmp_path
     ]
     for cell, tags in cells:
         cell.metadata.tags = tags
-    metadata = {"papermill": {"exception": None, "end_time": "now"}}
+    ran = {"exception": None, "end_time": "now", "parameters": {"profile": "smoke"}}
+    metadata = {"papermill": ran}
     lesson = new_notebook(cells=[cell for cell, _ in cells], metadata=metadata)
     monkeypatch.setattr(paths, "NOTEBOOKS", tmp_path / "notebooks")
     paths.NOTEBOOKS.mkdir()

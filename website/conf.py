@@ -6,6 +6,8 @@ from typing import Any
 from docutils import nodes
 from docutils.utils.math.latex2mathml import tex2mathml
 
+from website.tables import stackable
+
 project = html_title = "How non-linear is a neural network?"
 extensions = ["myst_nb"]
 myst_enable_extensions = ["attrs_inline", "dollarmath"]
@@ -21,6 +23,7 @@ nb_code_prompt_hide = "Hide"
 html_theme = "furo"
 html_static_path = ["static"]
 html_css_files = ["course.css"]
+html_js_files = ["course.js"]
 html_show_copyright = html_copy_source = False
 html_math_renderer = "mathml"
 
@@ -28,6 +31,13 @@ html_math_renderer = "mathml"
 def setup(app: Any) -> None:
     """Browsers draw MathML themselves, where MathJax would come from a server."""
     app.add_html_math_renderer("mathml", (_visit_math, None), (_visit_math, None))
+    app.connect("html-page-context", _finish_page)
+
+
+def _finish_page(app: Any, name: str, template: str, context: dict[str, Any], tree: Any) -> None:
+    context["body"] = stackable(context.get("body", ""))
+    if 'class="chart"' in context["body"]:  # the library is too large to load on every page
+        app.add_js_file("plotly.min.js", loading_method="defer")
 
 
 def _visit_math(writer: Any, node: nodes.Element) -> None:

@@ -2,8 +2,10 @@
 
 import base64
 import io
+import json
 import re
 from pathlib import Path
+from typing import Any
 
 import nbformat
 from PIL import Image
@@ -15,7 +17,7 @@ from replication.store.files import write_atomically
 
 FOLDER = paths.ROOT / "lessons"
 WIDEST = 1400  # pixels
-WORK_CELLS = ("Each has an empty cell to work in. Its folded answer", "Each answer")
+OF_THE_MACHINE = {"data", "store", "out", "device", "jobs", "scheduler"}
 NOTE = (
     "*A copy to read, filled in at the `standard` profile. "
     "To run or change it, open [the notebook](../notebooks/{}).*"
@@ -23,7 +25,10 @@ NOTE = (
 
 
 def for_reading(executed: Path) -> nbformat.NotebookNode:
-    """Without papermill's parameters and timings, and the consoles' lines, which hold paths."""
+    """Its cell of settings has the values with which it ran, and its `profile` is in its metadata.
+
+    It lacks papermill's parameters and timings, and the consoles' lines, which hold paths.
+    """
     if not executed.is_file():
         raise ReplicationError(f"{executed} is missing; run make figures first")
     notebook = nbformat.read(executed, 4)
@@ -31,12 +36,27 @@ def for_reading(executed: Path) -> nbformat.NotebookNode:
     if papermill.exception or not papermill.end_time:
         raise ReplicationError(f"{executed} did not run to its end; run make figures again")
     notebook.metadata.language_info = {"name": "python"}
+    notebook.metadata.profile = papermill.parameters["profile"]
     notebook.cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata.tags]
     for cell in notebook.cells:
         cell.metadata = {"tags": cell.metadata.tags}
         if cell.cell_type == "code":
             cell.outputs = [each for each in cell.outputs if each.get("name") != "stderr"]
+        if "parameters" in cell.metadata.tags:
+            cell.source = with_values(cell.source, papermill.parameters)
     return notebook
+
+
+def with_values(settings: str, values: dict[str, Any]) -> str:
+    """A cell of `settings`, whose lines assign these `values` and keep their comments."""
+
+    def line(match: re.Match[str]) -> str:
+        if (name := match[1]) not in values.keys() - OF_THE_MACHINE:
+            return match[0]
+        value = values[name]
+        return f"{name} = {json.dumps(value) if isinstance(value, str) else value}"
+
+    return re.sub(r"(?m)^(\w+) = .*?(?=  #|$)", line, settings)
 
 
 def for_a_page(executed: Path) -> nbformat.NotebookNode:
@@ -46,7 +66,6 @@ def for_a_page(executed: Path) -> nbformat.NotebookNode:
     exhibits = notebook.metadata.get("exhibits", {})
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
-            cell.source = cell.source.replace(*WORK_CELLS)
             section = [section, *re.findall(r"(?m)^##? (.+)", cell.source)][-1]
         else:
             drawn = (exhibits[name] for name in exhibits if f'"{name}"' in cell.source)
@@ -66,11 +85,15 @@ def fill_in() -> None:
     print(f"The filled-in lessons are in {FOLDER}.")
 
 
-def _smaller(png: str) -> str:
+def in_few_colours(png: str) -> Image.Image:
+    """A notebook's picture with a palette, which takes a third of the bytes."""
     picture = Image.open(io.BytesIO(base64.b64decode(png))).convert("RGB")
     picture.thumbnail((WIDEST, picture.height))
-    palette = picture.quantize(method=Image.Quantize.FASTOCTREE)
-    palette.save(content := io.BytesIO(), "png", optimize=True)
+    return picture.quantize(method=Image.Quantize.FASTOCTREE)
+
+
+def _smaller(png: str) -> str:
+    in_few_colours(png).save(content := io.BytesIO(), "png", optimize=True)
     return base64.b64encode(content.getvalue()).decode()
 
 

@@ -1,26 +1,42 @@
 """The site's sources. They keep the repository's layout, so that the docs' own links hold."""
 
+import re
 import shutil
-from collections.abc import Iterable
+import zipfile
 from pathlib import Path
 
 import nbformat
 import pandas as pd
+from nbformat.v4 import new_markdown_cell
 
 from replication.claims.report import headlines, totals
 from replication.config import paths
-from replication.publishing.notebooks import Notebook, exhibits_by_notebook
+from replication.publishing.notebooks import exhibits_by_notebook
 from replication.store.files import write_atomically
-from website.gallery import gallery, picture
+from website.explorer import explorer, recorded_networks
+from website.gallery import gallery, leading_to_the_gallery
+from website.handouts import COURSE, write_handouts
 from website.lessons import for_a_page
+from website.playground import playground
+from website.sliders import add_sliders
 
-SCORECARD, REPORT = "figures/standard/claims.md", "figures/standard/report.pdf"
+SCORECARD = "figures/standard/claims.md"
+RESULTS = (
+    f"[Scorecard](/{SCORECARD}) · [Report (PDF)](/figures/standard/report.pdf) · "
+    "{{download}}`Every verdict (claims.csv) </{}/claims.csv>`"
+)
 FOLDED = {"parameters": "Show the settings", "imports": "Show the imports"}
 DOWNLOAD = (
-    "{{download}}`Download this lesson as a notebook <../downloads/{}>`, to run and change it."
+    "To run and change this lesson, download {{download}}`its notebook <../downloads/{}>` and "
+    "{{download}}`the course's zip <../downloads/{}>` into one folder. "
+    "The notebook's first cell installs the package from the zip."
 )
-STILL = "*This picture is a still. The notebook has sliders that change it.*"
-MAIN_FIGURE, AFTER_THE_FIGURE = "nlc_fig2", "## Lessons"
+STILL = "*This picture is a still. `make site` gives it sliders.*"
+EXPLORER = (
+    "Each point is a recorded network. Hover over one, or tap it, to see which. With a mouse, drag "
+    "to zoom, and double-click to go back. The {{ref}}`gallery <exhibit-nlc_fig2>` has the whole "
+    "figure, its verdicts and its numbers.\n\n{}"
+)
 OTHER_PAGES = ("data/README.md", "CHANGELOG.md")
 DOCS = (
     "experiments guide diagnosis own-data reference running findings claims deviations results "
@@ -28,77 +44,80 @@ DOCS = (
 )
 
 
-def write_pages(exhibits: Path, source: Path) -> None:
-    lessons = exhibits_by_notebook()
+def write_pages(exhibits: Path, source: Path, site: Path) -> None:
+    """Sphinx's sources go to `source`, and the sliders' frames straight to `site`."""
+    lessons = [exhibits / "notebooks" / lesson.name for lesson in exhibits_by_notebook()]
+    networks = recorded_networks()
+    figure_2 = EXPLORER.format(explorer(networks))
     for lesson in lessons:
-        page = _for_the_site(exhibits / "notebooks" / lesson.name)
-        write_atomically(source / "notebooks" / lesson.name, page)
-        write_atomically(source / "downloads" / lesson.name, _read(lesson))
+        write_atomically(source / "notebooks" / lesson.name, _lesson(lesson, site, figure_2))
+    _write_downloads(lessons, source / "downloads")
+
     shutil.copytree(paths.ROOT / "docs", source / "docs")
     for folder, place in ((exhibits, "exhibits"), (paths.GALLERY, Path(SCORECARD).parent)):
         shutil.copytree(folder, source / place, ignore=shutil.ignore_patterns("notebooks", "*.md"))
     for name in OTHER_PAGES:
         write_atomically(source / name, _read(paths.ROOT / name))
-    write_atomically(source / "gallery.md", gallery(exhibits, lessons))
+    claims = pd.read_csv(exhibits / "claims.csv", keep_default_na=False)
+    write_atomically(source / "gallery.md", gallery(exhibits, exhibits_by_notebook(), claims))
 
     # The docs speak of the committed scorecard, which a run at another profile does not replace.
-    committed, own = _read(paths.ROOT / SCORECARD), _read(exhibits / "claims.md")
-    write_atomically(source / SCORECARD, committed)
-    results = ["gallery", SCORECARD]
-    if own != committed:
-        write_atomically(
-            source / "exhibits/claims.md",
-            own.replace("# Scorecard", "# Scorecard of this build", 1),
+    scorecards = {SCORECARD: _scorecard(paths.GALLERY, "Scorecard", "figures/standard")}
+    if _read(exhibits / "claims.md") != _read(paths.ROOT / SCORECARD):
+        scorecards["exhibits/claims.md"] = _scorecard(
+            exhibits, "Scorecard of this build", "exhibits"
         )
-        results.append("exhibits/claims")
+    for name, page in scorecards.items():
+        write_atomically(source / name, page)
 
-    (source / "docs/syllabus.md").unlink()
+    front = _read(Path(__file__).with_name("front.md")).format(
+        results=RESULTS.format("exhibits"),
+        explorer=figure_2,
+        playground=playground(networks),
+        totals=totals(claims),
+        verdicts=leading_to_the_gallery(headlines(claims, "exhibits", only_main=True)),
+        course=f"{COURSE}.zip",
+    )
     contents = [
-        _toctree("Lessons", [f"notebooks/{lesson.stem}" for lesson in lessons]),
-        _toctree("Results", results),
+        _toctree("Course", ["docs/syllabus", *(f"notebooks/{each.stem}" for each in lessons)]),
+        _toctree("Results", ["gallery", *scorecards]),
         _toctree("Reference", [*(f"docs/{name}" for name in DOCS.split()), *OTHER_PAGES]),
     ]
-    write_atomically(source / "docs/syllabus.txt", _read(paths.ROOT / "docs/syllabus.md"))
-    write_atomically(source / "index.md", "\n\n".join([_front_page(lessons, exhibits), *contents]))
+    write_atomically(source / "index.md", "\n\n".join([front, *contents]))
 
 
-def _for_the_site(executed: Path) -> str:
-    """With a download, the parameters and the imports folded, and a word on each still picture."""
+def _lesson(executed: Path, site: Path, figure_2: str) -> str:
+    """With its downloads and its sliders, and with the parameters and the imports folded."""
     notebook, cells = for_a_page(executed), []
-    for cell in notebook.cells:
+    for number, cell in enumerate(notebook.cells):
         cells.append(cell)
         if cell.cell_type == "markdown":
             continue
         cell.metadata.mystnb = {"image": {"alt": cell.metadata.alt}}
         for tag in FOLDED.keys() & cell.metadata.tags:
             cell.metadata.tags, cell.metadata.mystnb.code_prompt_show = ["hide-input"], FOLDED[tag]
-        if "course.explore(" in cell.source:
-            cells.append(nbformat.v4.new_markdown_cell(STILL))
-    cells.insert(1, nbformat.v4.new_markdown_cell(DOWNLOAD.format(executed.name)))
+        moves = add_sliders(cell, site, f"_frames/{executed.stem}/{number}")
+        if "course.explore(" in cell.source and not moves:
+            cells.append(new_markdown_cell(STILL))
+        if re.search(r'save_figure\(\s*run,\s*"nlc_fig2"', cell.source):
+            cells.append(new_markdown_cell(f"### Explore it\n\n{figure_2}"))
+    cells.insert(1, new_markdown_cell(DOWNLOAD.format(executed.name, f"{COURSE}.zip")))
     notebook.cells = cells
     return nbformat.writes(notebook)
 
 
-def _front_page(lessons: Iterable[Path], folder: Path) -> str:
-    """The syllabus, with the main figure and the scorecard's first page before its lessons."""
-    claims = pd.read_csv(folder / "claims.csv", keep_default_na=False)
-    exhibits = {k: v for lesson in lessons for k, v in Notebook.read(lesson).exhibits.items()}
-    title, how_to_read = exhibits[MAIN_FIGURE]
-    caption = f"*{title}.* {how_to_read} The [gallery](gallery.md) has every exhibit."
-    include = "```{{include}} docs/syllabus.txt\n:relative-docs: .\n:{}: '{}'\n```".format
-    return "\n\n".join(
-        [
-            include("end-before", AFTER_THE_FIGURE),
-            picture(MAIN_FIGURE, title, how_to_read),
-            caption,
-            "## What holds",
-            f"There are {totals(claims)}. The [scorecard]({SCORECARD}) has each rule in full, and "
-            f"the [report]({REPORT}) says what they mean.",
-            headlines(claims, "exhibits"),
-            AFTER_THE_FIGURE,
-            include("start-after", AFTER_THE_FIGURE),
-        ]
-    )
+def _write_downloads(lessons: list[Path], folder: Path) -> None:
+    """The students' zip, and each lesson from it. They start at the profile that the pages show."""
+    write_handouts(folder, for_a_page(lessons[0]).metadata.profile)
+    packed = zipfile.Path(folder / f"{COURSE}.zip", f"{COURSE}/notebooks/")
+    for lesson in lessons:
+        write_atomically(folder / lesson.name, (packed / lesson.name).read_bytes())
+
+
+def _scorecard(folder: Path, title: str, place: str) -> str:
+    _, text = _read(folder / "claims.md").split("\n", 1)
+    _, files = RESULTS.format(place).split(" · ", 1)
+    return f"# {title}\n\n{files}\n{leading_to_the_gallery(text)}"
 
 
 def _toctree(caption: str, pages: list[str]) -> str:

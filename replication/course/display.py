@@ -1,8 +1,12 @@
 """What lessons use to show things: pictures, sliders, and prose that quotes the run."""
 
+import base64
 import inspect
 import io
-from collections.abc import Callable, Collection, Iterable
+import itertools
+import math
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import ipywidgets
@@ -15,6 +19,8 @@ from replication.claims.verdicts import Claim
 from replication.escaping import for_markdown, markdown_table
 from replication.execution.progress import someone_is_there
 
+FRAMES = "REPLICATION_FRAMES"  # `make site` sets this variable to the most frames of one picture
+
 
 def show(figure: Figure) -> Image:
     """A picture that is not an exhibit, and so is not saved."""
@@ -26,6 +32,7 @@ def explore(draw: Callable[..., Figure], **choices: Collection[Any]) -> Any:
     """`draw`, with a slider over the `choices` for each of its arguments.
 
     Under papermill nobody can move a slider, so there it is the picture at `draw`'s defaults.
+    For the site, that picture's metadata also has a frame for each position of the sliders.
     """
     defaults = inspect.signature(draw).parameters
     for name, options in choices.items():
@@ -35,6 +42,9 @@ def explore(draw: Callable[..., Figure], **choices: Collection[Any]) -> Any:
             )
     picture = show(draw())
     if not someone_is_there():
+        if most := os.environ.get(FRAMES):
+            start = {name: defaults[name].default for name in choices}
+            picture.metadata = _frames(draw, _thinned(choices, start, int(most)), start)
         return picture
 
     view = ipywidgets.Image(value=picture.data, width=picture.width)
@@ -54,6 +64,39 @@ def explore(draw: Callable[..., Figure], **choices: Collection[Any]) -> Any:
     for slider in sliders.values():
         slider.observe(redraw, "value")
     return ipywidgets.VBox([*sliders.values(), view])
+
+
+def _thinned(
+    choices: Mapping[str, Collection[Any]], start: dict[str, Any], most: int
+) -> dict[str, list[Any]]:
+    """At `most` combinations, with `start` among them. A long slider loses every second position.
+
+    Sliders of numbers go first, since a reader can imagine what lies between two numbers.
+    """
+    kept = {name: list(options) for name, options in choices.items()}
+
+    def dispensable(name: str) -> tuple[bool, int]:
+        return len(kept[name]) > 3 and not isinstance(start[name], str), len(kept[name])
+
+    while math.prod(map(len, kept.values())) > max(most, 1):
+        name = max(kept, key=dispensable)
+        kept[name] = kept[name][kept[name].index(start[name]) % 2 :: 2]
+    return kept
+
+
+def _frames(
+    draw: Callable[..., Figure], choices: dict[str, list[Any]], start: dict[str, Any]
+) -> dict[str, Any]:
+    """The sliders, and a PNG for each of their combinations. The last slider changes fastest."""
+    sliders = [
+        {"name": name, "labels": list(map(str, options)), "start": options.index(start[name])}
+        for name, options in choices.items()
+    ]
+    combinations = (
+        dict(zip(choices, each, strict=True)) for each in itertools.product(*choices.values())
+    )
+    frames = [base64.b64encode(show(draw(**each)).data).decode() for each in combinations]
+    return {"sliders": sliders, "frames": frames}
 
 
 def source(*functions: Callable[..., Any]) -> Markdown:
