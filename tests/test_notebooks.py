@@ -15,7 +15,9 @@ import pytest
 import replication
 from replication.cli import main
 from replication.config import paths
+from replication.course.display import FRAMES
 from replication.publishing.notebooks import exhibits_by_notebook
+from tests import browser
 from tests.built_site import check_site
 from tests.families import deep_or_shallow
 from tests.lessons import execute, fenced_code, with_checks
@@ -44,6 +46,7 @@ def smoke(tmp_path_factory):
         patch.setattr(paths, "NOTEBOOKS", folder / "notebooks")
         patch.setenv("JUPYTER_PATH", str(folder / "jupyter"))
         patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv(FRAMES, "4")
         patch.delenv("REPLICATION_DATA", raising=False)
         with pytest.raises(SystemExit) as stopped:
             main(["figures", "--profile=smoke", f"--store={store}", f"--out={out}", "--jobs=1"])
@@ -152,9 +155,24 @@ def test_the_examples_of_running_your_own_experiment(smoke, tmp_path, monkeypatc
     assert namespace["on_my_data"].test_error.min() < 0.5
 
 
-def test_the_site_is_whole_and_needs_no_network(smoke):
+@pytest.fixture(scope="module")
+def site(smoke):
     site = smoke.folder / "site"
     command = [sys.executable, "-m", "website", smoke.out, site]
     finished = subprocess.run(command, cwd=paths.ROOT, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
+    return site
+
+
+def test_the_site_is_whole_and_needs_no_network(site, smoke):
     check_site(site, smoke.out)
+
+
+@pytest.mark.parametrize("screen", browser.SCREENS)
+def test_the_site_moves_in_a_browser(site, screen):
+    with browser.browsing(screen) as page:
+        browser.move_a_slider(page, site)
+        page.goto((site / "index.html").as_uri())
+        browser.point_at_a_network(page, screen)
+        browser.build_a_network(page)
+        browser.follow_a_verdict(page)
