@@ -152,6 +152,7 @@ def test_the_examples_of_running_your_own_experiment(smoke, tmp_path, monkeypatc
     assert set(namespace["networks"].activation) == {"snake"}
     assert len(namespace["scored"].dropna(subset="sensitivity")) == len(namespace["networks"])
     assert namespace["harms"]
+    assert (tmp_path / "my_figure_2.png").is_file()
     assert namespace["on_my_data"].test_error.min() < 0.5
 
 
