@@ -99,6 +99,7 @@ def test_the_first_cell_installs_only_what_is_missing(zips, tmp_path, monkeypatc
     assert namespace["installing"]
 
 
+@pytest.mark.filterwarnings("ignore::sqlalchemy.exc.SAWarning")  # of nbgrader's own tables
 def test_nbgrader_gives_the_answers_full_marks_and_blanks_and_mistakes_none(
     zips, tmp_path, monkeypatch
 ):
