@@ -25,6 +25,7 @@ html_static_path = ["static"]
 html_css_files = ["course.css"]
 html_js_files = ["course.js"]
 html_show_copyright = html_copy_source = False
+html_show_search_summary = False  # a page that is opened as a file may not fetch another
 html_math_renderer = "mathml"
 
 

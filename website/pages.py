@@ -15,7 +15,7 @@ from replication.publishing.notebooks import exhibits_by_notebook
 from replication.store.files import write_atomically
 from website.explorer import explorer, recorded_networks
 from website.gallery import gallery, leading_to_the_gallery
-from website.handouts import COURSE, write_handouts
+from website.handouts import COURSE, write_course
 from website.lessons import for_a_page
 from website.playground import playground
 from website.sliders import add_sliders
@@ -108,8 +108,8 @@ def _lesson(executed: Path, site: Path, figure_2: str) -> str:
 
 def _write_downloads(lessons: list[Path], folder: Path) -> None:
     """The students' zip, and each lesson from it. They start at the profile that the pages show."""
-    write_handouts(folder, for_a_page(lessons[0]).metadata.profile)
-    packed = zipfile.Path(folder / f"{COURSE}.zip", f"{COURSE}/notebooks/")
+    course = write_course(folder, for_a_page(lessons[0]).metadata.profile)
+    packed = zipfile.Path(course, f"{COURSE}/notebooks/")
     for lesson in lessons:
         write_atomically(folder / lesson.name, (packed / lesson.name).read_bytes())
 
