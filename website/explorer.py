@@ -22,7 +22,7 @@ MARKERS = {  # as in the printed figure
     "unresolved": ("x", GREY),
 }
 DEPTHS = {"3 to 9": 9, "11 to 19": 19, "21 to 29": 29, "31 to 39": 39, "41 or more": math.inf}
-VIEWS = ("whole", "zoomed")
+VIEWS = ("everything", "only low errors")
 
 
 def recorded_networks() -> pd.DataFrame:

@@ -34,8 +34,9 @@ DOWNLOAD = (
 STILL = "*This picture is a still. `make site` gives it sliders.*"
 EXPLORER = (
     "Each point is a recorded network. Hover over one, or tap it, to see which. With a mouse, drag "
-    "to zoom, and double-click to go back. The {{ref}}`gallery <exhibit-nlc_fig2>` has the whole "
-    "figure, its verdicts and its numbers.\n\n{}"
+    "to zoom, and double-click to go back.\n\n{}\n\nThe networks that a filter leaves out turn "
+    "grey. A cross at the right edge is a network whose NLC float64 cannot resolve. "
+    "The {{ref}}`gallery <exhibit-nlc_fig2>` has the whole figure, its verdicts and its numbers."
 )
 OTHER_PAGES = ("data/README.md", "CHANGELOG.md")
 DOCS = (
