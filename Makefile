@@ -51,7 +51,7 @@ options = $(strip $(call only,$1 $2))$(foreach name,$1,$(call flag,$(name)))
 PLANNING := DATA STORE FRESH PROFILE DEVICE JOBS SEED TF32 SET
 FIGURES = $(RUN) replication figures $(call options,$(PLANNING) OUT SCHEDULER)
 FILL_IN = $(RUN) replication figures --profile standard $(call options,$(PLANNING) SCHEDULER,OUT) --out build/site-exhibits
-# Of each picture that has sliders on the site. A frame takes about 0.2 s and 5 kB.
+# Of each picture that has sliders on the site. A frame takes about 0.2 s and 12 kB.
 MOST_FRAMES := 400
 FOLDER = "$(or $(if $(call given,OUT),$(OUT)),build/$@)"
 

@@ -85,15 +85,11 @@ def fill_in() -> None:
     print(f"The filled-in lessons are in {FOLDER}.")
 
 
-def in_few_colours(png: str) -> Image.Image:
-    """A notebook's picture with a palette, which takes a third of the bytes."""
+def _smaller(png: str) -> str:
     picture = Image.open(io.BytesIO(base64.b64decode(png))).convert("RGB")
     picture.thumbnail((WIDEST, picture.height))
-    return picture.quantize(method=Image.Quantize.FASTOCTREE)
-
-
-def _smaller(png: str) -> str:
-    in_few_colours(png).save(content := io.BytesIO(), "png", optimize=True)
+    palette = picture.quantize(method=Image.Quantize.FASTOCTREE)
+    palette.save(content := io.BytesIO(), "png", optimize=True)
     return base64.b64encode(content.getvalue()).decode()
 
 
