@@ -15,6 +15,7 @@ def test_prose_and_results_are_slides_with_their_code_and_answers_below(tmp_path
         (new_code_cell("seed = 0"), ["parameters"]),
         (new_code_cell("measure()", outputs=[result]), []),
         (new_markdown_cell("Question"), []),
+        (new_code_cell("def f(): ..."), ["stub"]),
         (new_code_cell("# Your work"), ["exercise"]),
         (new_markdown_cell(f"<details>Answer\n\n{LONG}\n\n{LONG}</details>"), ["solution"]),
     ]
@@ -34,5 +35,6 @@ def test_prose_and_results_are_slides_with_their_code_and_answers_below(tmp_path
         for column in deck.select(".slides > section")
     ]
     assert slides == [
-        ["Title"], ["One A"], ["B $$x $$"], ["It is 7.", "measure()"], ["Question", "Answer"],
+        ["Title"], ["One A"], ["B $$x $$"], ["It is 7.", "measure()"],
+        ["Question def f(): ...", "Answer"],
     ]  # fmt: skip

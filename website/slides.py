@@ -54,7 +54,9 @@ def as_slides(lesson: NotebookNode) -> NotebookNode:
 
 
 def _slides_of(cell: NotebookNode) -> Iterator[tuple[str, NotebookNode]]:
-    if cell.cell_type == "code":
+    if "stub" in cell.metadata.tags:
+        yield "-", new_code_cell(cell.source)  # on the slide of its question
+    elif cell.cell_type == "code":
         if shown := [each for each in cell.outputs if each.output_type != "stream"]:
             metadata = {"transient": {"remove_source": True}, "alt": cell.metadata.alt}
             yield "slide", new_code_cell(outputs=shown, metadata=metadata)
