@@ -149,7 +149,7 @@ gpu-check: setup ## try a CUDA GPU for at most ten minutes, and print a table to
 
 lab: setup ## open the notebooks in JupyterLab
 	$(strip $(call only,DATA))$(if $(call given,DATA),REPLICATION_DATA="$$(cd "$(DATA)" && pwd)") PATH="$(ENV)/bin:$$PATH" \
-		JUPYTER_PATH="$(ENV)/share/jupyter" $(RUN) jupyterlab notebooks
+		JUPYTER_CONFIG_PATH="$(CURDIR)/notebooks/.jupyter" JUPYTER_PATH="$(ENV)/share/jupyter" $(RUN) jupyterlab notebooks
 
 lock: setup ## write the environment's versions to requirements.lock
 	echo "# The versions that were tested. make uses them as constraints; make lock rewrites them." > requirements.lock

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import zipfile
 from contextlib import contextmanager
 
 import pandas as pd
@@ -50,6 +51,19 @@ def move_a_slider(page, site):
     assert first in seen
     labels, frames = zip(*seen, strict=True)
     assert len(set(labels)) == len(set(frames)) == len(seen) > 1
+
+
+def download_the_lesson(page):
+    """It is the lesson of the students' zip, with the cell that installs from that zip."""
+    files = []
+    for link in ("its notebook", "the course's zip"):
+        with page.expect_download() as started:
+            page.get_by_role("link", name=link).click()
+        files.append(started.value)
+    lesson, course = files
+    packed = zipfile.Path(course.path(), "nonlinearity-course/notebooks/")
+    assert lesson.path().read_bytes() == (packed / lesson.suggested_filename).read_bytes()
+    assert course.suggested_filename in lesson.path().read_text(encoding="utf-8")
 
 
 def point_at_a_network(page, screen):

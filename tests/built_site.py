@@ -1,8 +1,6 @@
 """What a built site promises its reader."""
 
-import io
 import math
-import zipfile
 from urllib.parse import unquote, urlsplit
 
 from bs4 import BeautifulSoup
@@ -23,7 +21,7 @@ def check_site(site, exhibits):
 
     def downloads(name):
         path = site.resolve() / f"{name}.html"
-        found = (path.parent / each["href"] for each in pages[path].select("a[download]"))
+        found = (path.parent / each["href"] for each in pages[path].select("a.download"))
         return {each.name: each.read_bytes() for each in found}
 
     wanted = {each.name: each.read_bytes() for each in exhibits.glob("*.[cp][sn][vg]")}
@@ -37,10 +35,9 @@ def check_site(site, exhibits):
     assert not front.select('a[href$=".png"]')
     for lesson in exhibits_by_notebook():
         assert front.select(f'table a[href="notebooks/{lesson.stem}.html"]')
-        files = downloads(f"notebooks/{lesson.stem}")
-        packed = zipfile.Path(io.BytesIO(files["nonlinearity-course.zip"]), "nonlinearity-course/")
-        assert files[lesson.name] == (packed / "notebooks" / lesson.name).read_bytes()
+        assert list(downloads(f"notebooks/{lesson.stem}")) == ["nonlinearity-course.zip"]
         page = pages[site.resolve() / "notebooks" / f"{lesson.stem}.html"].article
+        assert page.select(f'a[download="{lesson.name}"]')
         assert page.select("math")
         assert "empty cell" not in page.text
         assert 'profile = "smoke"' in page.text
@@ -56,7 +53,7 @@ def check_site(site, exhibits):
 
 
 def check_links(path, page, anchors):
-    for element in page.select("[href], [src]"):
+    for element in page.select('[href]:not([href^="data:"]), [src]'):
         target = urlsplit(element.get("href") or element.get("src") or "")
         if target.netloc:
             assert element.name == "a", f"{path} loads {target.geturl()}"

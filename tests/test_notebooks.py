@@ -173,6 +173,7 @@ def test_the_site_is_whole_and_needs_no_network(site, smoke):
 def test_the_site_moves_in_a_browser(site, screen):
     with browser.browsing(screen) as page:
         browser.move_a_slider(page, site)
+        browser.download_the_lesson(page)
         page.goto((site / "index.html").as_uri())
         browser.point_at_a_network(page, screen)
         browser.build_a_network(page)

@@ -12,7 +12,6 @@ project = html_title = "How non-linear is a neural network?"
 extensions = ["myst_nb"]
 myst_enable_extensions = ["attrs_inline", "dollarmath"]
 myst_heading_anchors = 3
-exclude_patterns = ["downloads"]  # notebooks that are files to fetch, and not pages
 smartquotes = False
 
 nb_execution_mode = "off"

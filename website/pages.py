@@ -1,5 +1,6 @@
 """The site's sources. They keep the repository's layout, so that the docs' own links hold."""
 
+import base64
 import re
 import shutil
 import zipfile
@@ -27,8 +28,8 @@ RESULTS = (
 )
 FOLDED = {"parameters": "Show the settings", "imports": "Show the imports"}
 DOWNLOAD = (
-    "To run and change this lesson, download {{download}}`its notebook <../downloads/{}>` and "
-    "{{download}}`the course's zip <../downloads/{}>` into one folder. "
+    'To run and change this lesson, download <a download="{}" href="{}">its notebook</a> and '
+    "{{download}}`the course's zip <../downloads/{}.zip>` into one folder. "
     "The notebook's first cell installs the package from the zip."
 )
 STILL = "*This picture is a still. `make site` gives it sliders.*"
@@ -50,9 +51,10 @@ def write_pages(exhibits: Path, source: Path, site: Path) -> None:
     lessons = [exhibits / "notebooks" / lesson.name for lesson in exhibits_by_notebook()]
     networks = recorded_networks()
     figure_2 = EXPLORER.format(explorer(networks))
+    course = write_course(source / "downloads", for_a_page(lessons[0]).metadata.profile)
     for lesson in lessons:
-        write_atomically(source / "notebooks" / lesson.name, _lesson(lesson, site, figure_2))
-    _write_downloads(lessons, source / "downloads")
+        page = _lesson(lesson, site, course, figure_2)
+        write_atomically(source / "notebooks" / lesson.name, page)
 
     shutil.copytree(paths.ROOT / "docs", source / "docs")
     for folder, place in ((exhibits, "exhibits"), (paths.GALLERY, Path(SCORECARD).parent)):
@@ -77,7 +79,7 @@ def write_pages(exhibits: Path, source: Path, site: Path) -> None:
         playground=playground(networks),
         totals=totals(claims),
         verdicts=leading_to_the_gallery(headlines(claims, "exhibits", only_main=True)),
-        course=f"{COURSE}.zip",
+        course=course.name,
     )
     contents = [
         _toctree("Course", ["docs/syllabus", *(f"notebooks/{each.stem}" for each in lessons)]),
@@ -87,7 +89,7 @@ def write_pages(exhibits: Path, source: Path, site: Path) -> None:
     write_atomically(source / "index.md", "\n\n".join([front, *contents]))
 
 
-def _lesson(executed: Path, site: Path, figure_2: str) -> str:
+def _lesson(executed: Path, site: Path, course: Path, figure_2: str) -> str:
     """With its downloads and its sliders, and with the parameters and the imports folded."""
     notebook, cells = for_a_page(executed), []
     for number, cell in enumerate(notebook.cells):
@@ -102,17 +104,16 @@ def _lesson(executed: Path, site: Path, figure_2: str) -> str:
             cells.append(new_markdown_cell(STILL))
         if re.search(r'save_figure\(\s*run,\s*"nlc_fig2"', cell.source):
             cells.append(new_markdown_cell(f"### Explore it\n\n{figure_2}"))
-    cells.insert(1, new_markdown_cell(DOWNLOAD.format(executed.name, f"{COURSE}.zip")))
+    cells.insert(1, new_markdown_cell(_downloads(executed.name, course)))
     notebook.cells = cells
     return nbformat.writes(notebook)
 
 
-def _write_downloads(lessons: list[Path], folder: Path) -> None:
-    """The students' zip, and each lesson from it. They start at the profile that the pages show."""
-    course = write_course(folder, for_a_page(lessons[0]).metadata.profile)
-    packed = zipfile.Path(course, f"{COURSE}/notebooks/")
-    for lesson in lessons:
-        write_atomically(folder / lesson.name, (packed / lesson.name).read_bytes())
+def _downloads(name: str, course: Path) -> str:
+    """The link holds the notebook itself. From a local page, Chrome would show a file as text."""
+    notebook = zipfile.Path(course, f"{COURSE}/notebooks/{name}").read_bytes()
+    address = f"data:application/x-ipynb+json;base64,{base64.b64encode(notebook).decode()}"
+    return DOWNLOAD.format(name, address, COURSE)
 
 
 def _scorecard(folder: Path, title: str, place: str) -> str:
