@@ -51,7 +51,7 @@ options = $(strip $(call only,$1 $2))$(foreach name,$1,$(call flag,$(name)))
 PLANNING := DATA STORE FRESH PROFILE DEVICE JOBS SEED TF32 SET
 FIGURES = $(RUN) replication figures $(call options,$(PLANNING) OUT SCHEDULER)
 FILL_IN = $(RUN) replication figures --profile standard $(call options,$(PLANNING) SCHEDULER,OUT) --out build/site-exhibits
-# Of each picture that has sliders on the site. A frame takes about 0.2 s and 5 kB.
+# Of each picture that has sliders on the site. A frame takes about 0.2 s and 12 kB.
 MOST_FRAMES := 400
 FOLDER = "$(or $(if $(call given,OUT),$(OUT)),build/$@)"
 
@@ -149,7 +149,7 @@ gpu-check: setup ## try a CUDA GPU for at most ten minutes, and print a table to
 
 lab: setup ## open the notebooks in JupyterLab
 	$(strip $(call only,DATA))$(if $(call given,DATA),REPLICATION_DATA="$$(cd "$(DATA)" && pwd)") PATH="$(ENV)/bin:$$PATH" \
-		JUPYTER_PATH="$(ENV)/share/jupyter" $(RUN) jupyterlab notebooks
+		JUPYTER_CONFIG_PATH="$(CURDIR)/notebooks/.jupyter" JUPYTER_PATH="$(ENV)/share/jupyter" $(RUN) jupyterlab notebooks
 
 lock: setup ## write the environment's versions to requirements.lock
 	echo "# The versions that were tested. make uses them as constraints; make lock rewrites them." > requirements.lock
