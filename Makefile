@@ -55,7 +55,7 @@ FILL_IN = $(RUN) replication figures --profile standard $(call options,$(PLANNIN
 MOST_FRAMES := 400
 FOLDER = "$(or $(if $(call given,OUT),$(OUT)),build/$@)"
 
-.PHONY: help setup browser figures claims compute plan verify record digests lessons report site slides handouts test lint bench gpu-check lab lock
+.PHONY: help setup browser figures claims networks compute plan verify record digests lessons report site slides handouts test lint bench gpu-check lab lock
 
 help: ## this list
 	@grep -hE '^[a-z-]+:.*##' Makefile | sed -E 's/:.*## /|/' | awk -F'|' '{printf "make %-9s %s\n", $$1, $$2}'
@@ -88,6 +88,9 @@ figures: setup ## run every notebook and write every exhibit
 
 claims: setup ## only the scorecard
 	@$(FIGURES) claims
+
+networks: setup ## only the table of Figure 2's networks
+	@$(FIGURES) networks
 
 nlc_%: setup
 	@$(FIGURES) $@
