@@ -1,10 +1,10 @@
 """Rules for what the slides say of single signatures.
 
 They use the authors' convention, from which the published figures come. A claim about models has
-an interval over models. One about a single model has an interval over its layers or blocks.
+an interval over models. One about a single architecture has an interval over its seeds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from replication.claims.verdicts import (
     rule,
     slug,
 )
-from replication.estimates import Estimate, bootstrap, mean, student, vectorised
+from replication.estimates import Estimate, student
 from replication.metrics.pooling import AUTHORS, SLIDES
 from replication.networks.catalogue import PUBLISHED_AS, TRADITIONAL
 from replication.studies.affinity.comparisons import layers
@@ -27,14 +27,15 @@ from replication.studies.affinity.deviations import BASELINE
 
 STABLE = 0.05
 BY_MODEL = "Its interval was changed after its run, from one over layers to one over models."
+BY_SEED = "Its interval was changed with some seeds' results known, from layers to seeds."
 
 
 @rule(studies.small_zoo.by_batch_size)
 def batch_size(measured: pd.DataFrame) -> list[Claim]:
     def movement(convention: str) -> Estimate:
         rows = measured[measured.convention == convention]
-        scores = rows.pivot_table("affinity", "layer", "images")
-        return bootstrap(mean, scores.max(axis=1) - scores.min(axis=1)).inside(0, 1)
+        scores = rows.pivot_table("affinity", ["number", "layer"], "images")
+        return mean_score((scores.max(axis=1) - scores.min(axis=1)).groupby("number").mean())
 
     sizes = f"{measured.images.min()} to {measured.images.max():,} images"
     claim = range_claim(
@@ -44,32 +45,42 @@ def batch_size(measured: pd.DataFrame) -> list[Claim]:
         f"the mean range of a layer's scores in {measured.model.iloc[0]}, from {sizes},",
         movement(AUTHORS),
         high=STABLE,
-    )
-    return [_about_vgg16(claim.noting(_on_the_slides(movement(SLIDES))), measured)]
+    ).noting(f"{_on_the_slides(movement(SLIDES))} {BY_SEED}")
+    return [_about_vgg16(claim, measured)]
 
 
 @rule(studies.small_zoo.by_training)
 def weights(measured: pd.DataFrame) -> list[Claim]:
-    def gaps(training: str, convention: str = AUTHORS) -> np.ndarray:
-        """For each layer, the mean |a − b| between those weights and CIFAR-10's other seeds."""
+    seeds = measured[measured.training == "CIFAR-10"].number.unique().tolist()
+
+    def gap(training: str, kept: list[int], convention: str = AUTHORS) -> float:
+        """The mean |a − b| between those weights and the `kept` seeds of CIFAR-10."""
         rows = measured[measured.convention == convention]
-        these, seeds = (
-            rows[rows.training == name].pivot_table("affinity", "layer", "number")
-            for name in (training, "CIFAR-10")
-        )
-        these, seeds = (each.to_numpy() for each in these.align(seeds, "inner", axis=0))
-        pairs = these.shape[1] * (seeds.shape[1] - (training == "CIFAR-10"))
-        return np.abs(these[:, :, None] - seeds[:, None]).sum((1, 2)) / (pairs or np.nan)
+        ours = rows[(rows.training == "CIFAR-10") & rows.number.isin(kept)]
+        theirs = rows[rows.training == training]
+        if theirs.number.nunique() > 1:  # a single network serves for every seed
+            theirs = theirs[theirs.number.isin(kept)]
+        pairs = ours.merge(theirs, on="layer")
+        pairs = pairs[(pairs.number_x != pairs.number_y) | (training != "CIFAR-10")]
+        return (pairs.affinity_x - pairs.affinity_y).abs().mean()
+
+    def between_seeds(convention: str) -> Estimate:
+        return _jackknife(lambda kept: gap("CIFAR-10", kept, convention), seeds).inside(0, 1)
+
+    def ratio(training: str) -> Estimate:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return _exponential(
+                _jackknife(lambda kept: np.log(gap(training, kept) / gap("CIFAR-10", kept)), seeds)
+            )
 
     agree = range_claim(
         "affinity_weights_seeds",
         "Seeds of the same training give the same signature",
         "stable",
         "the mean gap between two seeds",
-        bootstrap(mean, gaps("CIFAR-10")).inside(0, 1),
+        between_seeds(AUTHORS),
         high=STABLE,
-    ).noting(_on_the_slides(bootstrap(mean, gaps("CIFAR-10", SLIDES)).inside(0, 1)))
-    ratio = vectorised(lambda a, b: mean(a) / mean(b))
+    ).noting(_on_the_slides(between_seeds(SLIDES)))
     differ = [
         range_claim(
             slug("affinity_weights", name),
@@ -77,13 +88,27 @@ def weights(measured: pd.DataFrame) -> list[Claim]:
             + (name if name == "untrained" else f"trained on {name}"),
             "a difference",
             "their mean gap to those trained on CIFAR-10, over that between seeds,",
-            bootstrap(ratio, gaps(name), gaps("CIFAR-10")).inside(0, np.inf),
+            ratio(name),
             low=1.5,
-        )
-        for name in measured.training.unique()
+        ).noting("All seeds are compared with one such network." * (count == 1))
+        for name, count in measured.groupby("training", sort=False).number.nunique().items()
         if name != "CIFAR-10"
     ]
-    return [_about_vgg16(claim, measured) for claim in (agree, *differ)]
+    return [_about_vgg16(claim.noting(BY_SEED), measured) for claim in (agree, *differ)]
+
+
+def _jackknife(statistic: Callable[[list[int]], float], seeds: list[int]) -> Estimate:
+    """Tukey's interval, from leaving out one seed at a time. Pairs of seeds are not independent,
+    so Student's interval over the pairs would be too narrow."""
+    value, count = statistic(seeds), len(seeds)
+    without = np.array([statistic([each for each in seeds if each != left]) for left in seeds])
+    return student(value + (count - 1) * (without.mean() - without))
+
+
+def _exponential(logarithm: Estimate) -> Estimate:
+    with np.errstate(over="ignore"):
+        value, low, high = np.exp(logarithm[:3])
+    return Estimate(value, low, high, logarithm.n)
 
 
 def _about_vgg16(claim: Claim, measured: pd.DataFrame) -> Claim:
@@ -103,10 +128,10 @@ def mean_gap(gaps: pd.Series, less: pd.Series | None = None) -> Estimate:
     return student(gaps, less).inside(-1, 1)
 
 
-def blocks(calls: pd.DataFrame, by: str = "model") -> pd.DataFrame:
+def blocks(calls: pd.DataFrame, by: Sequence[str] = ("model",)) -> pd.DataFrame:
     """For each residual block, the score of its `last` call, which follows the addition, and that
     call's `lead` over the mean of the others."""
-    scores = calls[calls.position > 0].sort_values("position").groupby([by, "block"]).affinity
+    scores = calls[calls.position > 0].sort_values("position").groupby([*by, "block"]).affinity
     last = scores.last()
     return pd.DataFrame({"last": last, "lead": last - (scores.sum() - last) / (scores.size() - 1)})
 
@@ -139,27 +164,29 @@ def shaking(measured: pd.DataFrame) -> list[Claim]:
 
 @rule(studies.residual.results)
 def skips_cause_shaking(measured: pd.DataFrame) -> list[Claim]:
-    """The same network with and without its skips, block by block."""
+    """The same network with and without its skips, from the same weights for each seed."""
     trained = measured[measured.state == "trained"]
 
     def leads(convention: str) -> pd.DataFrame:
         calls = trained[trained.convention == convention]
-        calls = calls.groupby(["skips", "block", "position"]).affinity.mean().reset_index()
-        return blocks(calls, "skips").lead.unstack("skips").reindex(columns=[True, False])
+        network = ["skips", "number"]
+        calls = calls.groupby([*network, "block", "position"]).affinity.mean().reset_index()
+        means = blocks(calls, network).lead.groupby(network).mean()
+        return means.unstack("skips").reindex(columns=[True, False])
 
     lead, on_slides = leads(AUTHORS), leads(SLIDES)
-    accuracy = trained.groupby("skips").accuracy.first()
+    accuracy = trained.groupby("skips").accuracy.mean()
     cause = range_claim(
         "affinity_residual",
         "The skips cause the shaking: a block's second ReLU leads its first by more with them",
         "about 0.3 with them, and about 0 without",
         "the mean over blocks of that lead with the skips, less that without,",
-        student(lead[True] - lead[False]),
+        mean_gap(lead[True] - lead[False]),
         low=STABLE,
     ).noting(
         f"The lead is {lead[True].mean():.3f} with them and {lead[False].mean():.3f} without. "
-        f"{_on_the_slides(student(on_slides[True] - on_slides[False]))} The two reach accuracies "
-        f"of {accuracy[True]:.3f} and {accuracy[False]:.3f}, from one seed."
+        f"{_on_the_slides(mean_gap(on_slides[True] - on_slides[False]))} The two reach mean "
+        f"accuracies of {accuracy[True]:.3f} and {accuracy[False]:.3f}."
     )
     flat = range_claim(
         "affinity_residual_plain",
@@ -171,7 +198,32 @@ def skips_cause_shaking(measured: pd.DataFrame) -> list[Claim]:
         high=STABLE,
     )
     what = "The authors train a full ResNet-20; ours halves the image in its first layer."
-    return [claim.resting_on(trained).on_a_substitute(what) for claim in (cause, flat)]
+    return [
+        each.noting(BY_SEED).resting_on(trained).on_a_substitute(what) for each in (cause, flat)
+    ]
+
+
+@rule(studies.signatures.results)
+def pooling_in_a_resnet(measured: pd.DataFrame) -> list[Claim]:
+    """An unpooled layer is too large to score. But if two ways of pooling both kept its score to
+    within `STABLE`, they would lie within twice that of each other."""
+    resnet = measured[(measured.model.map(PUBLISHED_AS) == "resnet50") & ~measured.repeat]
+    scores = resnet.pivot_table("affinity", "layer", "convention")
+    scores = scores.reindex(columns=[studies.signatures.POSITIONS, "activate, pool channels"])
+    positions, channels = (scores[name] for name in scores)
+    claim = exact_claim(
+        "affinity_pooling_resnet",
+        "In a trained ResNet-50, averaging over a dimension preserves the score",
+        "robust to pooling",
+        "the median gap between a call's scores with positions and with channels averaged",
+        (positions - channels).abs().median(),
+        high=2 * STABLE,
+    ).noting(
+        f"The median score is {positions.median():.2f} with positions averaged, and "
+        f"{channels.median():.2f} with channels. Both activate first. This shows that at least "
+        f"one changes the score, but not which. {IN_HINDSIGHT}"
+    )
+    return [claim.resting_on(resnet, measured)]
 
 
 def _medians(
@@ -247,10 +299,8 @@ def datasets(measured: pd.DataFrame) -> list[Claim]:
     baseline = sizes.reindex(columns=[BASELINE])[BASELINE]
 
     def factor(name: str) -> Estimate:
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            logarithm = student(np.log(sizes[name] / baseline))
-            value, low, high = np.exp(logarithm[:3])
-        return Estimate(value, low, high, logarithm.n)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return _exponential(student(np.log(sizes[name] / baseline)))
 
     return [
         range_claim(

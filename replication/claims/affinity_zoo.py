@@ -31,17 +31,19 @@ from replication.estimates import (
     Estimate,
     bootstrap,
     correlation,
+    pearson,
     proportion,
     student,
     vectorised,
 )
 from replication.metrics.criteria import RIVAL_TITLES
-from replication.networks.catalogue import AUTHORS_WEIGHTS, EARLY
+from replication.networks.catalogue import AUTHORS_WEIGHTS, EARLY, PUBLISHED_AS
 from replication.studies.affinity import comparisons
 from replication.studies.run import Run
 
 FIRST_VIT = 2020
 TREND = 0.3
+OPEN = (Verdict.INCONCLUSIVE, Verdict.NOT_RUN)
 
 
 def judge(imagenet: pd.DataFrame, small: pd.DataFrame, rules: Sequence[Rule]) -> list[Claim]:
@@ -52,7 +54,7 @@ def judge(imagenet: pd.DataFrame, small: pd.DataFrame, rules: Sequence[Rule]) ->
     analogies = {claim.id: claim.measured for each in rules for claim in each(small)}
     return [
         claim.noting(f"Our small CIFAR-10 models, which decide nothing, give {analogy}.")
-        if claim.verdict == Verdict.INCONCLUSIVE and (analogy := analogies.get(claim.id))
+        if claim.verdict in OPEN and (analogy := analogies.get(claim.id))
         else claim
         for claim in claims
     ]
@@ -70,7 +72,7 @@ def over_the_years(imagenet: pd.DataFrame) -> list[Claim]:
 
 @rule(studies.second_batch.results)
 def against_rivals(imagenet: pd.DataFrame) -> list[Claim]:
-    return judge(imagenet, imagenet, [criteria])
+    return judge(imagenet, imagenet, [criteria, criteria_by_model])
 
 
 def _authors_models(_: Run) -> pd.DataFrame:
@@ -181,12 +183,12 @@ def _follows_accuracy(models: pd.DataFrame, group: str) -> Claim:
 def _correlated(
     id: str, claim: str, printed: str, statistic: str, r: Estimate, **bounds: Any
 ) -> Claim:
-    """One or two points have no correlation, which leaves the claim open."""
+    """One or two points have no correlation, so they leave the claim untested."""
     judged = range_claim(id, claim, printed, statistic, r, **bounds)
     if r.n not in (1, 2):
         return judged
-    note = judged.note.replace(UNDEFINED, f"That takes three or more, and this run has {r.n}.")
-    return replace(judged, measured=f"too few (n = {r.n})", verdict=Verdict.INCONCLUSIVE, note=note)
+    why = f"A correlation takes three or more, and this run has {r.n}."
+    return replace(judged, note=judged.note.replace(UNDEFINED, why), reason=why)
 
 
 def criteria(measured: pd.DataFrame) -> list[Claim]:
@@ -216,6 +218,47 @@ def criteria(measured: pd.DataFrame) -> list[Claim]:
         ).of_kind(Kind.CELL)
         for name, (mean, deviation) in published.CRITERIA_CORRELATIONS.items()
     ]
+
+
+def criteria_by_model(measured: pd.DataFrame) -> list[Claim]:
+    """A table cell for each model that has the authors' weights and their five correlations."""
+    theirs = measured if "formulas" in measured else measured[:0]
+    claims = []
+    for model, calls in comparisons.layers(theirs).groupby("model", sort=False):
+        printed = pd.Series(published.CRITERIA_BY_MODEL.get(PUBLISHED_AS.get(model, "")))
+        if model not in AUTHORS_WEIGHTS or printed.empty:
+            continue
+        note = ""
+        if calls.family.iloc[0] == "DenseNet":
+            note = (
+                "We leave out its last ReLU, which torchvision calls as a function, so that the "
+                f"authors' hooks miss it. With it we have {_listed(_correlations(calls))}."
+            )
+            calls = calls[:-1]
+        elif calls.family.iloc[0] == "VGG":
+            note = (
+                "Much hangs on its two fully connected layers. Without them we have "
+                f"{_listed(_correlations(calls[:-2]))}."
+            )
+        ours = _correlations(calls)
+        claim = exact_claim(
+            slug("affinity_criteria", model),
+            f"The five correlations of {model}, on the authors' weights",
+            _listed(printed),
+            "the largest gap between ours and theirs",
+            (ours - printed).abs().max(skipna=False),
+            high=2 * STABLE,
+        ).noting(f"Ours are {_listed(ours)}. {note} {IN_HINDSIGHT}")
+        claims.append(replace(claim, kind=Kind.CELL, scale=model))
+    return claims
+
+
+def _correlations(calls: pd.DataFrame) -> pd.Series:
+    return pd.Series({name: pearson(calls.affinity, calls[name]) for name in RIVAL_TITLES})
+
+
+def _listed(correlations: pd.Series) -> str:
+    return ", ".join(f"{name} {value:.2f}" for name, value in correlations.items())
 
 
 def clustering(measured: pd.DataFrame) -> list[Claim]:

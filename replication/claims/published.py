@@ -59,6 +59,8 @@ CRITERIA_CORRELATIONS = {
 CRITERIA_BY_MODEL = {
     model: dict(zip(CRITERIA_CORRELATIONS, values, strict=True))
     for model, values in {
+        "vgg16": (0.01, -0.63, -0.18, -0.88, -0.17),
+        "densenet121": (0.84, -0.75, -0.87, -0.61, 0.82),
         "resnet18": (0.60, -0.16, -0.66, -0.29, -0.44),
         "resnet50": (0.57, -0.60, -0.70, -0.50, -0.78),
         "vit_b_16": (-0.28, -0.71, 0.05, 0.40, -0.22),
@@ -70,10 +72,12 @@ ACCURACY = {
     "VGG-16": 0.7159,
     "Inception v3": 0.7743,
     "ResNet-18": 0.7149,
+    "ResNet-34": 0.7642,
     "ResNet-50": 0.8038,
     "DenseNet-121": 0.7476,
     "MobileNetV3-L": 0.7577,
     "EfficientNet-B0": 0.7769,
+    "ViT-S/16": 0.8138,
     "ViT-B/16": 0.8179,
     "Swin-T": 0.8138,
     "ConvNeXt-T": 0.8207,

@@ -17,7 +17,7 @@ from replication.claims import (
     published,
     scorecard,
 )
-from replication.metrics.pooling import CONVENTIONS
+from replication.metrics.pooling import AUTHORS, CONVENTIONS
 from replication.networks.catalogue import EARLY, PUBLISHED
 from replication.studies import on_a_line, theorems
 from tests.claims import test_rules
@@ -50,7 +50,7 @@ def shrunk():
 
 def vgg():
     rng = np.random.default_rng(0)
-    cells = product(CONVENTIONS, ("CIFAR-10", "untrained"), range(3), (64, 512), range(12))
+    cells = product(CONVENTIONS, ("CIFAR-10", "untrained"), range(5), (64, 512), range(12))
     rows = frame([*cells]).rename(
         columns=dict(enumerate(["convention", "training", "number", "images", "layer"]))
     )
@@ -101,6 +101,20 @@ def with_low_swins():
     return zoo().assign(affinity=lambda rows: rows.affinity.mask(rows.family == "Swin", 0.25))
 
 
+def with_published_correlations():
+    """Each rival mixes the score with a curve that is orthogonal to it. DenseNet's last call, which
+    the authors never saw, is far from all the others."""
+    angle, tables = np.linspace(0, 2 * np.pi, 20, endpoint=False), []
+    for model in ("vgg16", "densenet121"):
+        calls = zoo()[(zoo().model == model) & (zoo().convention == AUTHORS)]
+        rivals = {
+            name: r * np.sin(angle) + np.sqrt(1 - r**2) * np.cos(angle)
+            for name, r in published.CRITERIA_BY_MODEL[model].items()
+        }
+        tables.append(calls[:20].assign(affinity=0.5 + 0.1 * np.sin(angle), **rivals))
+    return pd.concat([*tables, calls[20:21].assign(affinity=1.0, norm=100.0)], ignore_index=True)
+
+
 def deviations():
     sizes = {"noise": -0.1, "other photographs": 0.01}
     return frame(
@@ -111,9 +125,10 @@ def deviations():
 
 def resnets():
     return frame(
-        {"convention": name, "skips": skips, "block": block, "position": position}
-        | {"affinity": 0.5 + (0.3 * skips + block / 1000) * (position - 1)}
-        for name, skips, block, position in product(CONVENTIONS, (True, False), range(9), (1, 2))
+        {"convention": name, "skips": skips, "number": seed, "block": block, "position": position}
+        | {"affinity": 0.5 + (0.3 * skips + (block + seed) / 1000) * (position - 1)}
+        for name, skips, seed in product(CONVENTIONS, (True, False), range(5))
+        for block, position in product(range(9), (1, 2))
     ).assign(state="trained", accuracy=0.7, model="ResNet-20")
 
 
@@ -149,6 +164,13 @@ RULES = [
     (affinity_signatures.one_activation_a_block, zoo, scaled(2, "position")),
     (affinity_signatures.datasets, deviations, lambda rows: rows.assign(deviation=0.1)),
     (affinity_signatures.skips_cause_shaking, resnets, lambda rows: rows.assign(skips=~rows.skips)),
+    (
+        affinity_signatures.pooling_in_a_resnet,
+        zoo,
+        lambda rows: rows.assign(
+            affinity=rows.affinity - 0.2 * rows.convention.str.contains("chan")
+        ),
+    ),
     (affinity_zoo.early_convnets, zoo, noisy),
     (
         affinity_zoo.history,
@@ -164,6 +186,7 @@ RULES = [
         zoo,
         lambda rows: rows.assign(**dict.fromkeys(published.CRITERIA_CORRELATIONS, rows.affinity)),
     ),
+    (affinity_zoo.criteria_by_model, with_published_correlations, mirrored),
     (affinity_zoo.clustering, zoo, alike),
 ]
 
@@ -221,6 +244,27 @@ def test_a_claim_about_models_counts_models_and_not_their_layers():
     assert "n = 2)" in affinity_signatures.shaking(few)[0].measured
 
 
+def test_a_claim_about_one_architecture_counts_seeds_and_not_layers():
+    """Student's t for 4 degrees of freedom is 2.776, and these leads have a standard error of
+    0.0707. One seed settles nothing, however many blocks it has."""
+    rows = resnets()
+    lead = (0.1 + 0.1 * rows.number) * rows.skips
+    rows = rows.assign(affinity=0.4 + lead * (rows.position - 1))
+    cause, _ = affinity_signatures.skips_cause_shaking(rows)
+    assert cause.measured == "0.300 (0.104 to 0.496; n = 5)"
+    alone = affinity_signatures.skips_cause_shaking(resnets().query("number == 0"))
+    assert verdicts(alone) == {"inconclusive"}
+    assert "n = 5)" in affinity_signatures.batch_size(vgg())[0].measured
+
+
+def test_the_gap_between_seeds_has_the_jackknifes_interval():
+    """The gaps are 0.01, 0.02 and 0.03, and leaving out a seed leaves one of them. So the standard
+    error is √(2/3 · 0.0002) = 0.01155, and t for 2 degrees of freedom is 4.303."""
+    rows = vgg().query("training == 'CIFAR-10' and number < 3")
+    rows = rows.assign(affinity=rows.layer / 20 + rows.number.map({0: 0, 1: 0.01, 2: 0.03}))
+    assert affinity_signatures.weights(rows)[0].measured == "0.0200 (0.00 to 0.0697; n = 3)"
+
+
 def test_only_the_authors_formulas_are_held_to_their_numbers():
     assert verdicts(affinity_zoo.criteria(zoo().drop(columns="formulas"))) == {"not run"}
 
@@ -240,7 +284,10 @@ FEW = "model in ('vgg16', 'resnet18', 'resnet50', 'vit_b_16', 'vit_l_16')"
 def test_a_few_models_leave_a_claim_open_whatever_the_small_zoo_gives():
     few, rules = zoo().query(FEW), [affinity_zoo.history, affinity_zoo.accuracy]
     claims = affinity_zoo.across_models(few, zoo()) + affinity_zoo.judge(few, zoo(), rules)
-    assert verdicts(claims) == {"inconclusive"}
+    assert verdicts(claims) == {"inconclusive", "not run"}
+    of_two_vits = [claim for claim in claims if claim.id.endswith("_vit")]
+    assert verdicts(of_two_vits) == {"not run"}
+    assert all("this run has 2." in claim.reason for claim in of_two_vits)
     assert all("decide nothing, give" in claim.note for claim in claims)
     unreal = affinity_zoo.across_models(few, zoo().assign(stand_in=True))
     assert not any("decide nothing" in claim.note for claim in unreal)

@@ -127,7 +127,7 @@ def test_the_scorecard_follows_from_the_records(claims):
     committed = pd.read_csv(GALLERY / "claims.csv", dtype=str, keep_default_na=False)
     assert claims.astype(str).map(for_csv).to_numpy().tolist() == committed.to_numpy().tolist()
     assert claims.id.is_unique
-    unfinished = claims.note.str.contains(r"are finished")
+    unfinished = claims.note.str.contains(r"are finished|takes three or more")
     assert unfinished[claims.verdict == "not run"].all()
 
 
