@@ -1,7 +1,7 @@
 """Non-linearity signatures: the affinity score against depth."""
 
 from collections.abc import Iterable, Mapping
-from itertools import cycle
+from itertools import cycle, product
 
 import pandas as pd
 import seaborn as sns
@@ -16,6 +16,7 @@ from replication.plots.style import (
     LIGHT_GREY,
     SCORE_LABEL,
     SERIES,
+    TEXT_WIDTH,
     VERMILION,
     Inches,
     as_text,
@@ -25,6 +26,8 @@ from replication.plots.style import (
 )
 
 COLUMNS = 3
+# An Inception block has ten calls, so the markers come round again with other fillings.
+CALL_STYLES = list(product(("full", "none", "left", "top"), SERIES))
 
 
 def plot_signatures(
@@ -87,19 +90,20 @@ def signatures(measured: pd.DataFrame, size: Inches | None = None) -> Figure:
     for _, zoo in zoos:
         order = [name for name in ("year", "parameters", "model") if name in zoo]
         models = [rows for _, rows in zoo.groupby(order, dropna=False)]
-        lines += [models[start : start + COLUMNS] for start in range(0, len(models), COLUMNS)]
+        width = 2 if len(models) == 4 else COLUMNS
+        lines += [models[start : start + width] for start in range(0, len(models), width)]
 
     columns = max(map(len, lines))
-    size = size or (min(9.5, 2 + 4 * columns), 1.1 + 2.4 * len(lines))
+    size = size or (TEXT_WIDTH, 0.6 + 2.15 * len(lines))
     figure, grid = panels(len(lines), columns, size)
     for line, row in zip(lines, grid, strict=True):
         for rows, axes in zip(line, row, strict=False):
             _signature(axes, rows)
-            axes.set_title(_title(rows), parse_math=False)
+            axes.set_title(_title(rows), size=9, parse_math=False)
         row[0].set_ylabel(SCORE_LABEL)
         for axes in row[len(line) :]:
             axes.remove()
-    shared_legend(figure, columns + 1)
+    shared_legend(figure, 4)
     return figure
 
 
@@ -118,11 +122,13 @@ def _signature(axes: Axes, rows: pd.DataFrame) -> None:
         score=("affinity", "mean"), spread=("affinity", "std"), position=("position", "first")
     )
     axes.plot(layers.score, color=LIGHT_GREY, lw=1)
-    styles = dict(zip(range(1, layers.position.max() + 1), cycle(SERIES), strict=False))
+    styles = dict(zip(range(1, layers.position.max() + 1), cycle(CALL_STYLES), strict=False))
+    size = 3 if len(layers) > 100 else 4
     for position, calls in layers.groupby("position"):
-        colour, marker = styles.get(position, ("black", "*"))
+        filling, (colour, marker) = styles.get(position, ("full", ("black", "*")))
         label = f"call {position} in its block" if position else "outside any block"
-        axes.plot(calls.score, marker, color=colour, markersize=4 if position else 7, label=label)
+        style = {"color": colour, "fillstyle": filling, "ms": size if position else 6, "mew": 0.8}
+        axes.plot(calls.score, marker, label=label, **style)
         axes.vlines(calls.index, calls.score - calls.spread, calls.score + calls.spread, colour)
     if "floor" in rows:
         floor = rows.groupby("layer").floor.mean()
@@ -138,19 +144,21 @@ def _signature(axes: Axes, rows: pd.DataFrame) -> None:
     _depth_axis(axes)
 
 
-def overlaid(measured: pd.DataFrame, by: str, label: str = "{}", size: Inches = (9, 3.4)) -> Figure:
+def overlaid(
+    measured: pd.DataFrame, by: str, label: str = "{}", size: Inches = (TEXT_WIDTH, 2.8)
+) -> Figure:
     """One model under each `convention`, with a colour for each value of the column `by`."""
     conventions = measured.groupby("convention", sort=False)
     figure, (row,) = panels(1, conventions.ngroups, size, sharey=True)
     for (convention, rows), axes in zip(conventions, row, strict=True):
         _lines(axes, ((label.format(value), each) for value, each in rows.groupby(by)))
-        axes.set_title(f"{measured.model.iloc[0]}, pooled as in {convention}")
+        axes.set_title(f"{measured.model.iloc[0]},\npooled as in {convention}")
     row[0].set_ylabel(SCORE_LABEL)
     shared_legend(figure)
     return figure
 
 
-def conventions(pair: pd.DataFrame, size: Inches = (10, 3.4)) -> Figure:
+def conventions(pair: pd.DataFrame, size: Inches = (TEXT_WIDTH, 2.8)) -> Figure:
     """A panel for each `convention`, with two models against their relative depth."""
     groups = pair.groupby("convention", sort=False)
     figure, (row,) = panels(1, groups.ngroups, size, sharey=True)
@@ -158,11 +166,14 @@ def conventions(pair: pd.DataFrame, size: Inches = (10, 3.4)) -> Figure:
         medians = []
         for (model, calls), (colour, marker) in zip(rows.groupby("model"), SERIES, strict=False):
             depth = (calls.layer - 1) / (calls.layer.max() - 1)
-            axes.plot(depth, calls.affinity, marker=marker, color=colour, lw=0.6, ms=3, label=model)
+            axes.plot(
+                depth, calls.affinity, marker=marker, color=colour, lw=0.5, ms=2.5, label=model
+            )
             axes.axhline(calls.affinity.median(), color=colour, ls="--", lw=1)
             medians.append(f"{calls.affinity.median():.2f}")
-        title = f"{convention}\nmedians {' and '.join(medians)}"
-        axes.set(title=title, xlabel="relative depth", xticks=[0, 0.5, 1], ylim=(0, 1.03))
+        name = convention.replace(", ", ",\n")
+        axes.set_title(f"{name}\nmedians {', '.join(medians)}", size=8.5)
+        axes.set(xlabel="relative depth", xticks=[0, 0.5, 1], ylim=(0, 1.03))
     row[0].set_ylabel(SCORE_LABEL)
     shared_legend(figure)
     return figure
@@ -171,7 +182,7 @@ def conventions(pair: pd.DataFrame, size: Inches = (10, 3.4)) -> Figure:
 def deviations(measured: pd.DataFrame, size: Inches | None = None) -> Figure:
     """For each model and data set, a box over the layers."""
     groups = measured.groupby("convention", sort=False)
-    size = size or (9.5, 1.6 + 0.6 * measured.model.nunique())
+    size = size or (TEXT_WIDTH, 1.2 + 0.5 * measured.model.nunique())
     figure, (row,) = panels(1, groups.ngroups, size, sharex=True, sharey=True)
     palette = [colour for colour, _ in SERIES[: measured.dataset.nunique()]]
     for (convention, rows), axes in zip(groups, row, strict=True):
@@ -186,9 +197,9 @@ def deviations(measured: pd.DataFrame, size: Inches | None = None) -> Figure:
             ax=axes,
         )
         axes.axvline(0, color="black", lw=0.8, zorder=0)
-        axes.set(title=f"Pooled as in {convention}", ylabel=None)
-        axes.set_xlabel("score less that on ImageNet: quartiles and range over layers")
+        axes.set(title=f"Pooled as in {convention}", xlabel=None, ylabel=None)
         axes.get_legend().remove()
+    figure.supxlabel("score less that on ImageNet: quartiles and range over layers", size="medium")
     shared_legend(figure)
     return figure
 
@@ -201,7 +212,7 @@ def _lines(axes: Axes, series: Iterable[tuple[str, pd.DataFrame]]) -> None:
                 seed.groupby("layer").affinity.mean(),
                 seed.groupby("layer").affinity.std(),
             )
-            axes.plot(mean, marker=marker, color=colour, lw=1, label=label)
+            axes.plot(mean, marker=marker, color=colour, lw=0.8, ms=3, label=label)
             axes.fill_between(
                 mean.index, mean - spread, mean + spread, color=colour, alpha=0.15, lw=0
             )

@@ -1,5 +1,6 @@
 """Comparisons across architectures. The authors' numbers are always vermilion squares."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from numpy.typing import ArrayLike
 from scipy.cluster import hierarchy
 
 from replication.metrics.criteria import RIVAL_TITLES
+from replication.networks.catalogue import AUTHORS_WEIGHTS
 from replication.plots.style import (
     BLUE,
     GREY,
     SCORE_LABEL,
+    TEXT_WIDTH,
     VERMILION,
     Inches,
     as_text,
@@ -37,16 +40,16 @@ def history(
     The columns `published_minimum`, `_median` and `_maximum`, if there, are drawn as the authors'.
     """
     rows = 1 if authors is None else 2
-    figure, grid = panels(rows, 1, size or (max(9, 0.3 * len(models)), 1 + 2.9 * rows))
+    figure, grid = panels(rows, 1, size or (max(TEXT_WIDTH, 0.25 * len(models)), 0.9 + 2.1 * rows))
     axes, places = grid[0, 0], np.arange(len(models))
-    _ranges(axes, places, models, "", "measured here: minimum, median and maximum")
+    _ranges(axes, places, models, "", "ours: minimum, median and maximum")
     if "published_median" in models and models.published_median.notna().any():
         _ranges(axes, places + 0.2, models, "published_", THEIRS)
     names = [
         as_text(name) if pd.isna(year) else f"{as_text(name)}, {year:.0f}"
         for name, year in zip(models.model, models.year, strict=True)
     ]
-    axes.set_xticks(places, names, rotation=25, ha="right", rotation_mode="anchor")
+    axes.set_xticks(places, names, rotation=30, ha="right", rotation_mode="anchor")
     if (known := models.accuracy.notna()).any():
         style: dict[str, Any] = {"color": "black", "lw": 1, "ls": "--", "marker": "x"}
         axes.plot(
@@ -59,12 +62,12 @@ def history(
     if authors is not None:
         axes, authors = grid[1, 0], authors.sort_values("year", kind="stable")
         authors = authors.assign(
-            place=np.arange(len(authors)) + 2 * pd.factorize(authors.family)[0]
+            place=np.arange(len(authors)) + 3 * pd.factorize(authors.family)[0]
         )
         _ranges(axes, authors.place, authors.add_prefix("published_"), "published_", THEIRS)
         families = authors.groupby("family")[["place", "year"]].mean()
         names = [f"{family}\n{year:.0f}" for family, year in families.year.items()]
-        axes.set_xticks(families.place, names)
+        axes.set_xticks(families.place, names, size=7)
         axes.set_title(f"The authors' {len(authors)} models, read from their figure")
     for axes in grid.flat:
         axes.set(ylabel=SCORE_LABEL, ylim=(0, 1.03))
@@ -84,7 +87,7 @@ def accuracy(
     correlations: pd.DataFrame,
     chosen: dict[str, str],
     authors: pd.DataFrame | None = None,
-    size: Inches = (9.5, 3.7),
+    size: Inches = (TEXT_WIDTH, 3.2),
 ) -> Figure:
     """For one zoo: each group's `chosen` statistic against accuracy, and then all five statistics.
 
@@ -92,7 +95,7 @@ def accuracy(
     """
     if (known := models.dropna(subset="accuracy")).empty:
         return notice("No model of this run has a known accuracy")
-    figure, ((*scatters, summary),) = panels(1, 3, size)
+    figure, ((*scatters, summary),) = panels(1, 3, size, width_ratios=[3, 3, 2])
     small = known.zoo.eq("small zoo").all()
     for number, ((group, name), axes) in enumerate(zip(chosen.items(), scatters, strict=True)):
         _named_points(
@@ -104,9 +107,8 @@ def accuracy(
         five = correlations[correlations.group == group]
         r = five.set_index("statistic").loc[name]
         result = f"r = {r.value:.2f} ({r.low:.2f} to {r.high:.2f})" if r.n > 2 else "too few for r"
-        axes.set(
-            title=f"{group} models\nhere {result}, n = {r.n}", xlabel=f"{name} of the signature"
-        )
+        axes.set_title(f"{group} models (n = {r.n})\n{result}", size=9)
+        axes.set_xlabel(f"{name} of the signature")
         axes.set_ylabel("accuracy on CIFAR-10" if small else "published accuracy on ImageNet")
         axes.yaxis.set_major_formatter(percent)
         axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
@@ -115,8 +117,8 @@ def accuracy(
             style = {"color": ("black", GREY)[number], "marker": "D^"[number]}
             intervals(summary, five, np.arange(5) + 0.2 * number, **style, label=f"{group} models")
     summary.set_yticks(range(len(STATISTICS)), STATISTICS)
-    summary.set_title("All five statistics")
-    _correlation_axis(summary, "r with accuracy, 95% interval")
+    summary.set_title("All five statistics", size=9)
+    _correlation_axis(summary, "r with accuracy,\n95% interval")
     if not summary.collections:
         say(summary, "too few models")
     shared_legend(figure)
@@ -144,7 +146,7 @@ def criteria(correlations: pd.DataFrame, size: Inches | None = None) -> Figure:
         return notice("No model of this run has enough layers for a correlation")
     zoos = correlations.groupby("zoo", sort=False)
     heights = zoos.model.nunique() + 1
-    size = size or (10, 1.8 + 0.26 * heights.sum())
+    size = size or (TEXT_WIDTH, 1.5 + 0.21 * heights.sum())
     figure, grid = panels(zoos.ngroups, 5, size, sharex=True, sharey="row", height_ratios=heights)
     for (zoo, rows), row in zip(zoos, grid, strict=True):
         for (name, title), axes in zip(RIVAL_TITLES.items(), row, strict=True):
@@ -155,19 +157,20 @@ def criteria(correlations: pd.DataFrame, size: Inches | None = None) -> Figure:
             known = each.value.dropna()
             spread = f" ± {known.std():.2f}" if len(known) > 1 else ""
             average = f"{known.mean():.2f}{spread}" if len(known) else "constant: no value"
-            axes.set_title(f"{title}\n{average}", size=9)
+            axes.set_title(f"{textwrap.fill(title, 13)}\n{average}", size=8.5)
             _correlation_axis(axes, "")
         layers = rows.groupby("model", sort=False).n.max()
         row[0].set_yticks(
             range(len(each)), [f"{as_text(model)} (n = {n})" for model, n in layers.items()]
         )
         row[0].set(ylabel=zoo, ylim=(len(each) - 0.3, -0.7))
-    grid[-1, 2].set_xlabel(
-        "correlation with the affinity score over a model's n layers, 95% interval; "
-        "titles give the mean ± s.d. over models"
+    figure.supxlabel(
+        "correlation with the affinity score over a model's n layers, with its 95% interval\n"
+        "(titles give the mean ± s.d. over models)",
+        size="medium",
     )
     if "published" in correlations:
-        shared_legend(figure)
+        shared_legend(figure, 2)
     return figure
 
 
@@ -175,8 +178,12 @@ def _published(axes: Axes, rows: pd.DataFrame) -> None:
     mean, deviation = rows.published_mean.iloc[0], rows.published_sd.iloc[0]
     label = "the authors' mean ± s.d. over 33 models"
     axes.axvspan(mean - deviation, mean + deviation, color=VERMILION, alpha=0.12, lw=0, label=label)
-    label = "the authors', for this architecture with other weights"
-    axes.plot(rows.published, np.arange(len(rows)) + 0.25, "s", color=VERMILION, label=label)
+    places, same = np.arange(len(rows)) + 0.25, rows.model.isin(AUTHORS_WEIGHTS)
+    for chosen, filling, weights in ((same, "full", "the same"), (~same, "none", "other")):
+        if rows.published[chosen].notna().any():
+            style: dict[str, Any] = {"color": VERMILION, "fillstyle": filling}
+            label = f"the authors', with {weights} weights"
+            axes.plot(rows.published[chosen], places[chosen], "s", label=label, **style)
 
 
 def clustering(
@@ -184,7 +191,7 @@ def clustering(
 ) -> Figure:
     """For each zoo, the dendrogram, and the distances in its order."""
     heights = [len(each) + 2 for each in distances.values()]
-    size = size or (max(9, 0.42 * max(heights)), 1.6 + 0.26 * sum(heights))
+    size = size or (max(TEXT_WIDTH, 0.35 * max(heights)), 1.2 + 0.18 * sum(heights))
     figure, grid = panels(len(distances), 2, size, height_ratios=heights, width_ratios=[1, 1.3])
     for (zoo, matrix), (left, right) in zip(distances.items(), grid, strict=True):
         if len(matrix) < 2:
@@ -199,7 +206,7 @@ def clustering(
             link_color_func=lambda _: BLUE,
             ax=left,
         )
-        left.set(title=zoo, xlabel="DTW distance, average linkage")
+        left.set(title=zoo, xlabel="distance, average linkage")
         left.grid(axis="y", visible=False)
         left.spines["left"].set_visible(False)
         ordered = matrix.loc[drawn["ivl"], drawn["ivl"][::-1]]
