@@ -6,6 +6,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from replication.plots.signatures import TEXT_WIDTH
 from replication.plots.style import (
     BLUE,
     GREY,
@@ -14,7 +15,6 @@ from replication.plots.style import (
     SCORE_LABEL,
     SERIES,
     SKY,
-    TEXT_WIDTH,
     VERMILION,
     Inches,
     StyledFigure,

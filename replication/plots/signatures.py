@@ -16,7 +16,6 @@ from replication.plots.style import (
     LIGHT_GREY,
     SCORE_LABEL,
     SERIES,
-    TEXT_WIDTH,
     VERMILION,
     Inches,
     as_text,
@@ -25,6 +24,7 @@ from replication.plots.style import (
     shared_legend,
 )
 
+TEXT_WIDTH = 6.75  # inches; a figure of this width keeps its font sizes in a report
 COLUMNS = 3
 # An Inception block has ten calls, so the markers come round again with other fillings.
 CALL_STYLES = list(product(("full", "none", "left", "top"), SERIES))
@@ -123,12 +123,11 @@ def _signature(axes: Axes, rows: pd.DataFrame) -> None:
     )
     axes.plot(layers.score, color=LIGHT_GREY, lw=1)
     styles = dict(zip(range(1, layers.position.max() + 1), cycle(CALL_STYLES), strict=False))
-    size = 3 if len(layers) > 100 else 4
     for position, calls in layers.groupby("position"):
         filling, (colour, marker) = styles.get(position, ("full", ("black", "*")))
         label = f"call {position} in its block" if position else "outside any block"
-        style = {"color": colour, "fillstyle": filling, "ms": size if position else 6, "mew": 0.8}
-        axes.plot(calls.score, marker, label=label, **style)
+        size = (3 if len(layers) > 100 else 4) if position else 6
+        axes.plot(calls.score, marker, color=colour, fillstyle=filling, ms=size, label=label)
         axes.vlines(calls.index, calls.score - calls.spread, calls.score + calls.spread, colour)
     if "floor" in rows:
         floor = rows.groupby("layer").floor.mean()

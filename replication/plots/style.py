@@ -40,7 +40,6 @@ GREY, LIGHT_GREY = "#707070", "#D9D9D9"
 # For series that share a panel: each differs in marker as well as in colour.
 SERIES = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (PURPLE, "D"), (VERMILION, "v"), (SKY, "P"))
 SCORE_LABEL = "affinity score (1 is affine)"
-TEXT_WIDTH = 6.75  # inches; a figure of this width keeps its font sizes in a report
 
 Inches = tuple[float, float]  # a figure's width and height
 Class = TypeVar("Class", bound=type)

@@ -12,11 +12,11 @@ from scipy.cluster import hierarchy
 
 from replication.metrics.criteria import RIVAL_TITLES
 from replication.networks.catalogue import AUTHORS_WEIGHTS
+from replication.plots.signatures import TEXT_WIDTH
 from replication.plots.style import (
     BLUE,
     GREY,
     SCORE_LABEL,
-    TEXT_WIDTH,
     VERMILION,
     Inches,
     as_text,
@@ -129,9 +129,12 @@ def _named_points(
     axes: Axes, rows: pd.DataFrame, x: str, colour: str, marker: str, label: str
 ) -> None:
     axes.plot(rows[x], rows.accuracy, marker, color=colour, markersize=6, label=label)
-    # The authors' names go beside their points and ours above, so that the two do not meet.
-    offset, side = ((6, -3), "left") if label == THEIRS else ((0, 5), "center")
+    # The authors' names go right of their points. Ours go above, or left if a point is in the way.
     for name, across, up in rows[["model", x, "accuracy"]].itertuples(index=False):
+        offset, side = ((6, -3), "left") if label == THEIRS else ((0, 5), "center")
+        just_above = rows[(rows.accuracy - up).between(0, 0.01, "right")]
+        if label != THEIRS and ((just_above[x] - across).abs() < 0.05).any():
+            offset, side = (-5, -4), "right"
         axes.annotate(
             as_text(name), (across, up), offset, textcoords="offset points", ha=side, size=7
         )
