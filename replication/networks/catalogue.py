@@ -131,10 +131,15 @@ VGG_16, INCEPTION_V3, DENSENET_121, MOBILENET_V3, EFFICIENTNET_B0, CONVNEXT_T = 
     _from_timm("EfficientNet-B0", "EfficientNet", 2019, "efficientnet_b0.ra_in1k", 0.78),
     _from_timm("ConvNeXt-T", "ConvNeXt", 2022, "convnext_tiny.fb_in1k", 8.9),
 )
+RESNET_34, VIT_S = (
+    _from_timm("ResNet-34", "ResNet", 2015, "resnet34.a1_in1k", 7.3),
+    _from_timm("ViT-S/16", "ViT", 2020, "vit_small_patch16_224.augreg_in21k_ft_in1k", 9.2),
+)
 
 # A model's title, and the authors' name for its architecture. The weights may differ from theirs.
 PUBLISHED_AS = {entry.title: entry.title for entry in PUBLISHED + HISTORY_ONLY} | {
     RESNET_18.title: "resnet18",
+    RESNET_34.title: "resnet34",
     RESNET_50.title: "resnet50",
     MICROSOFT_RESNET_50.title: "resnet50",
     VIT_B.title: "vit_b_16",

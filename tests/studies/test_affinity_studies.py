@@ -5,13 +5,25 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.linalg import sqrtm
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from sklearn.covariance import ledoit_wolf
 
 from replication.config.profiles import PROFILES
 from replication.errors import Unavailable
 from replication.metrics.pooling import AUTHORS
 from replication.networks import zoo
 from replication.networks.catalogue import TINY, ZooEntry
-from replication.studies import comparisons, deviations, second_batch, signatures, small_zoo
+from replication.studies import (
+    comparisons,
+    deviations,
+    jittered_maps,
+    residual,
+    second_batch,
+    signatures,
+    small_zoo,
+)
 from replication.studies.run import Run
 
 ABSENT = ZooEntry("absent", "VGG", 2014, "absent:vgg", "timm:test_resnet", 1e9)
@@ -69,6 +81,33 @@ def test_the_paper_profile_trains_the_real_vgg16_and_adds_its_imagenet_weights(t
     with torch.device("meta"):
         model = mnist.settings["model"].build(0)
     assert sum(weights.ndim > 1 for weights in model.parameters()) == 16
+
+
+def test_each_seed_has_its_twins_and_its_sweep_but_quick_pays_for_one(tmp_path):
+    for profile, seeds in {"standard": 5, "quick": 1}.items():
+        run = Run(profile, store=tmp_path, jobs=1)
+        twins = pd.DataFrame(task.labels | task.settings for task in residual.tasks(run))
+        assert twins.groupby("seed").skips.agg(set).tolist() == [{True, False}] * seeds
+        swept = [task for task in small_zoo.tasks(run) if task.settings["other_counts"]]
+        assert len({task.settings["seed"] for task in swept}) == seeds
+    assert not jittered_maps.tasks(run)
+
+
+def test_the_jittered_score_is_the_formula_with_a_millionth_added_to_each_variance():
+    x = np.random.default_rng(0).normal(-7, 1, (80, 6))
+    y = 1 / (1 + np.exp(-x))  # its variance is near the jitter
+    source, target = (ledoit_wolf(each)[0] + 1e-6 * np.eye(6) for each in (x, y))
+    root = sqrtm(target)
+    moved = (x - x.mean(0)) @ root @ np.linalg.inv(sqrtm(root @ source @ root)) @ root + y.mean(0)
+    costs = cdist(moved, y, "sqeuclidean")
+    expected = 1 - np.sqrt(costs[linear_sum_assignment(costs)].mean() / (2 * np.trace(target)))
+    assert jittered_maps.jittered_score(torch.tensor(x), torch.tensor(y)) == pytest.approx(expected)
+
+
+def test_the_jitter_sends_a_saturated_tail_to_one():
+    x = torch.from_numpy(np.random.default_rng(0).normal(-20, 2, (80, 6)))
+    assert jittered_maps.jittered_score(x, x.relu()) == 1
+    assert jittered_maps.jittered_score(x, x.sigmoid()) > 0.999
 
 
 def test_warping_ignores_a_repeated_layer_and_statistics_a_repeated_model():

@@ -12,7 +12,8 @@ from replication.studies.affinity import second_batch, signatures
 from replication.studies.affinity.model_lists import MODELS
 from replication.studies.run import Run
 
-# Each model takes five passes, so the standard profile has five. Its Swin keeps the Hub's layout.
+# Each model takes five passes, so `standard` has five, and `quick` only its two cheap ones.
+# The Swin keeps the Hub's layout.
 ZOO = Size(
     signatures.ZOO.at["paper"],
     standard=(
@@ -20,7 +21,7 @@ ZOO = Size(
         catalogue.DINO_S,
         catalogue.SWIN_T._replace(title="Swin-T (by token)", on_a_grid=False),
     ),
-    quick=signatures.ZOO.at["quick"],
+    quick=(catalogue.RESNET_18, catalogue.RESNET_50),
     smoke=signatures.ZOO.at["smoke"],
     setting=MODELS,
 )

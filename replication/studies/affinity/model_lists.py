@@ -20,6 +20,8 @@ ONE_PASS = (
     catalogue.EFFICIENTNET_B0,
     catalogue.SWIN_T,
     catalogue.CONVNEXT_T,
+    catalogue.RESNET_34,
+    catalogue.VIT_S,
 )
 LISTS: dict[str, tuple[ZooEntry, ...]] = {
     "published": catalogue.PUBLISHED,

@@ -31,17 +31,17 @@ class _Nothing(nn.Module):
 
 
 def tasks(run: Run) -> list[Task]:
-    """The small zoo's deepest ResNet, and the same task without the skips."""
-    resnets = [each for each in small_zoo.tasks(run) if each.labels["family"] == "ResNet"]
-    residual = max(resnets, key=lambda each: each.settings["model"].blocks)
-    model = residual.settings["model"]
-    settings = residual.settings | {"model": WithoutSkips(model.family, model.blocks)}
+    """For each seed, the small zoo's deepest ResNet, and the same without its skips."""
+    blocks = max(model.blocks for model in small_zoo.ZOO(run) if model.family == "ResNet")
+    twins = {True: SmallModel("ResNet", blocks), False: WithoutSkips("ResNet", blocks)}
     return [
-        replace(residual, labels=residual.labels | {"skips": True}),
-        replace(residual, settings=settings, labels=residual.labels | {"skips": False}),
+        replace(task, labels=task.labels | {"skips": skips})
+        for number in range(small_zoo.SEEDS(run))
+        for skips, model in twins.items()
+        for task in [small_zoo.task(run, model, number)]
     ]
 
 
 def results(run: Run) -> pd.DataFrame:
-    """A row for each `state`, batch, convention and call, with and without `skips`."""
+    """A row for each seed `number`, `state`, batch, convention and call, with `skips` or not."""
     return run.compute(tasks(run), __name__)

@@ -56,10 +56,11 @@ BATCH_SIZE = Size(512, quick=128, smoke=16)  # test images
 VGG = Size(SmallModel("VGG16"), standard=SmallModel("VGG", 2), smoke=SmallModel("VGG", 1))
 VGG_RECIPE = _recipes(Recipe(epochs=30, step_size=2e-4))
 IMAGENET_VGG = Size([entry for entry in PUBLISHED if entry.title == "vgg16"], standard=[])
+SEEDS = Size(5, quick=1)  # of the sweep of batch sizes, and of the ResNets in `residual`
 
 VERSION = 1
 BATCHES = 4  # of test images, for a mean and a spread
-SEEDS = 3
+FEWEST_VGGS = 3  # for the gap between two seeds to have an interval
 NLC_SHARE = 4  # the NLC takes a quarter of a batch, since float64 convolutions are slow
 FEWEST_IMAGES = 8
 TYPICAL_FLOPS = {"small": 2e7, "VGG16": 8.7e8}  # for one image; only for estimates in advance
@@ -114,11 +115,11 @@ def _signatures(
     )
 
 
-def _task(run: Run, model: SmallModel, number: int = 0, trained_on: str = "cifar10") -> Task:
+def task(run: Run, model: SmallModel, number: int = 0, trained_on: str = "cifar10") -> Task:
     pictures, count = PICTURES(run), BATCH_SIZE(run)
     recipe = VGG_RECIPE(run) if model == VGG(run) else RECIPE(run)
     sweep = (count // 8, count // 4, count // 2, 2 * count)
-    swept = (model, number, trained_on) == (VGG(run), 0, "cifar10")
+    swept = (model, trained_on) == (VGG(run), "cifar10") and number < SEEDS(run)
     family = model.family.removesuffix("16")
     flops = TYPICAL_FLOPS.get(model.family, TYPICAL_FLOPS["small"])
     return Task(
@@ -144,12 +145,12 @@ def _task(run: Run, model: SmallModel, number: int = 0, trained_on: str = "cifar
 
 
 def _zoo(run: Run) -> list[Task]:
-    return [_task(run, model) for model in ZOO(run)]
+    return [task(run, model) for model in ZOO(run)]
 
 
 def _vggs(run: Run) -> list[Task]:
-    vgg = VGG(run)
-    return [*(_task(run, vgg, number) for number in range(SEEDS)), _task(run, vgg, 0, "mnist")]
+    vgg, numbers = VGG(run), range(max(SEEDS(run), FEWEST_VGGS))
+    return [*(task(run, vgg, number) for number in numbers), task(run, vgg, 0, "mnist")]
 
 
 def _imagenet_vgg(run: Run) -> list[Task]:
@@ -171,8 +172,8 @@ def results(run: Run, state: str = "trained") -> pd.DataFrame:
 
 
 def by_batch_size(run: Run) -> pd.DataFrame:
-    """The trained VGG's rows, on batches of several numbers of `images`."""
-    frame = run.compute(_vggs(run)[:1], __name__)
+    """The trained VGG's rows, for each seed `number` and each number of `images` in a batch."""
+    frame = run.compute(_vggs(run)[: SEEDS(run)], __name__)
     return frame[frame.state == "trained"]
 
 
