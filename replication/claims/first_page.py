@@ -78,6 +78,8 @@ TOPICS = [
           "affinity_activation_maps", "affinity_activation_maps"),
     Topic("On Gaussian inputs, pooling leaves the score alone", "widest gap", "affinity_pooling",
           "affinity_pooling_activate_first"),
+    Topic("In a trained ResNet, pooling leaves the score alone", "median gap",
+          "affinity_conventions", "affinity_pooling_resnet"),
     Topic("With shrinkage, the dimension leaves it alone", "widest range", "affinity_shrinkage",
           "affinity_shrinkage"),
     Topic("A signature is stable across batch sizes", "mean range", "affinity_batch_size",

@@ -7,8 +7,10 @@ import pkgutil
 
 import lazy_loader
 
+_COLOURS = ["BLUE", "GREEN", "GREY", "LIGHT_GREY", "ORANGE", "SERIES", "SKY"]
+
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     {module.name for module in pkgutil.iter_modules(__path__)},
-    {"style": ["BLUE", "GREEN", "GREY", "LIGHT_GREY", "ORANGE", "SERIES", "SKY", "panels"]},
+    {"style": [*_COLOURS, "TEXT_WIDTH", "panels"]},
 )

@@ -6,7 +6,6 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from replication.plots.signatures import TEXT_WIDTH
 from replication.plots.style import (
     BLUE,
     GREY,
@@ -15,6 +14,7 @@ from replication.plots.style import (
     SCORE_LABEL,
     SERIES,
     SKY,
+    TEXT_WIDTH,
     VERMILION,
     Inches,
     StyledFigure,

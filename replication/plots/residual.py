@@ -3,8 +3,15 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from replication.plots.signatures import TEXT_WIDTH
-from replication.plots.style import LIGHT_GREY, SCORE_LABEL, SERIES, Inches, panels, shared_legend
+from replication.plots.style import (
+    LIGHT_GREY,
+    SCORE_LABEL,
+    SERIES,
+    TEXT_WIDTH,
+    Inches,
+    panels,
+    shared_legend,
+)
 
 CALLS = {1: "a block's first ReLU", 2: "its second, which follows any addition"}
 

@@ -16,6 +16,7 @@ from replication.plots.style import (
     LIGHT_GREY,
     SCORE_LABEL,
     SERIES,
+    TEXT_WIDTH,
     VERMILION,
     Inches,
     as_text,
@@ -24,7 +25,6 @@ from replication.plots.style import (
     shared_legend,
 )
 
-TEXT_WIDTH = 6.75  # inches; a figure of this width keeps its font sizes in a report
 COLUMNS = 3
 # An Inception block has ten calls, so the markers come round again with other fillings.
 CALL_STYLES = list(product(("full", "none", "left", "top"), SERIES))

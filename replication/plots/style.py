@@ -56,6 +56,7 @@ GREY, LIGHT_GREY = "#707070", "#D9D9D9"
 
 # For series that share a panel: each differs in marker as well as in colour.
 SERIES = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), (PURPLE, "D"), (VERMILION, "v"), (SKY, "P"))
+TEXT_WIDTH = 6.75  # inches; a figure of this width keeps its font sizes in a report
 SCORE_LABEL = "affinity score (1 is affine)"
 
 Inches = tuple[float, float]  # a figure's width and height

@@ -12,11 +12,11 @@ from scipy.cluster import hierarchy
 
 from replication.metrics.criteria import RIVAL_TITLES
 from replication.networks.catalogue import AUTHORS_WEIGHTS
-from replication.plots.signatures import TEXT_WIDTH
 from replication.plots.style import (
     BLUE,
     GREY,
     SCORE_LABEL,
+    TEXT_WIDTH,
     VERMILION,
     Inches,
     as_text,
