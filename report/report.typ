@@ -53,8 +53,8 @@ _signature_. We replicate the claims of their slides.
 its best step size, with the paper's schedule. On waveform-noise we train all
 #count("nlc_fig2_waveform_full_size") networks at the paper's million parameters. At a twentieth of
 that size, we train #count("nlc_fig2_mnist_whole_data") on all of MNIST, and
-#count("nlc_fig2_cifar10_whole_data") on all of CIFAR-10. The follow-up studies of images use a part
-of each. Training is in float32 and every measurement in float64. No network is dropped: one that
+#count("nlc_fig2_cifar10_whole_data") on all of CIFAR-10. The studies of bias and dilution have all of CIFAR-10
+too. Training is in float32 and every measurement in float64. No network is dropped: one that
 diverges counts with its error, and an NLC that float64 cannot resolve ranks last. We chose that
 treatment with the results known, and it raises the correlations on waveform-noise.
 
@@ -85,42 +85,42 @@ from that scorecard, which is computed from the committed records.
 and the appendices (@nlc_table2). From layer to layer the NLC grows steadily, while the gradient's
 size jumps about (@nlc_fig4).
 
-#exhibit("nlc_table1", [The paper's Table 1.], width: 88%)
+#exhibit("nlc_table1", [The paper's Table 1.])
 #exhibit("nlc_table2", [The paper's Table 2.])
-#exhibit("nlc_fig1", [The paper's Figure 1.], width: 92%)
+#exhibit("nlc_fig1", [The paper's Figure 1.])
 
 #expect("replicated", "nlc_fig2_mnist_whole_data", "nlc_fig2_cifar10_whole_data")
-#expect("replicated", "nlc_fig2_waveform_full_size", "nlc_fig1_cifar10", "nlc_dilution")
+#expect("replicated", "nlc_fig2_waveform_full_size", "nlc_fig1_cifar10", "nlc_dilution_whole_data")
 *The main claim holds* (@nlc_fig2). The rank correlation of the NLC with test error is
 #measured("nlc_fig2_waveform_full_size") on waveform-noise, #value("nlc_fig2_mnist_whole_data") on
 MNIST and #value("nlc_fig2_cifar10_whole_data") on CIFAR-10. The paper's explanation holds too. The
 region in which a gradient is informative shrinks as the NLC grows, with a slope of
 #noted("nlc_fig1_cifar10", "slope is (\S+)") on logarithmic axes for CIFAR-10 (@nlc_fig1). And lowering the NLC helps: diluting the
-nonlinearity improved #part("nlc_dilution") networks.
+nonlinearity improved #part("nlc_dilution_whole_data") networks on CIFAR-10, where the paper has 102 of 110.
 
-#exhibit("nlc_fig2", [The paper's Figure 2.], width: 92%)
-#exhibit("nlc_fig3", [The paper's Figure 3.], width: 92%)
-#exhibit("nlc_fig4", [The paper's Figure 4.], width: 85%)
-#exhibit("nlc_fig5", [The paper's Figure 5.], width: 92%)
+#exhibit("nlc_fig2", [The paper's Figure 2.])
+#exhibit("nlc_fig3", [The paper's Figure 3.])
+#exhibit("nlc_fig4", [The paper's Figure 4.])
+#exhibit("nlc_fig5", [The paper's Figure 5.])
 
-#expect("inconclusive", "nlc_rule1_waveform_full_size", "nlc_rule1_mnist_whole_data")
-#expect("replicated", "nlc_rule1_cifar10_whole_data")
-*The best NLC is about 1 to 2 on CIFAR-10, and hard to place elsewhere.* The tenth of networks with
+#expect("inconclusive", "nlc_rule1_waveform_full_size")
+#expect("replicated", "nlc_rule1_cifar10_whole_data", "nlc_rule1_mnist_whole_data")
+*The best NLC is about 1 to 2 on both sets of images.* The tenth of networks with
 the lowest error has a median NLC of #measured("nlc_rule1_cifar10_whole_data") on CIFAR-10, and of
 #measured("nlc_rule1_mnist_whole_data") on MNIST. On waveform-noise, at the paper's size, it has
 #measured("nlc_rule1_waveform_full_size"). The error is nearly flat there: its median is
 #noted("nlc_rule1_waveform_full_size", "error is (\S+) up") up to an NLC of 2, and
 #noted("nlc_rule1_waveform_full_size", "2, (\S+) from") from there to 10. One test error has a
 standard error of #noted("nlc_rule1_waveform_full_size", "standard error of ([\d.]+\d)"), so noise
-may choose the best networks. We therefore tested the smaller networks again, on many more generated
-waves. The best tenth then has an NLC of #measured("nlc_rule1_waveform_larger_test").
+may choose the best networks. We therefore trained them all again, and tested them on 40,000 generated
+waves. The best tenth then has an NLC of #measured("nlc_rule1_waveform_full_size_larger_test").
 
-#expect("inconclusive", "nlc_fig5_cifar10_whole_data", "nlc_fig5_mnist_whole_data")
-#expect("replicated", "nlc_fig5_hypothesis_cifar10_whole_data", "nlc_fig3c")
+#expect("inconclusive", "nlc_fig5_cifar10_whole_data")
+#expect("replicated", "nlc_fig5_hypothesis_cifar10_whole_data", "nlc_fig3c_all_architectures")
 *Depth adds little, and Adam changes little.* The paper sees no pattern against depth (@nlc_fig5).
 We find a rank correlation of #measured("nlc_fig5_cifar10_whole_data") on CIFAR-10, but only
-#value("nlc_fig5_hypothesis_cifar10_whole_data") once the NLC is known. Adam changes the correlation
-of the NLC with test error by #measured("nlc_fig3c") (@nlc_fig3, panel C).
+#value("nlc_fig5_hypothesis_cifar10_whole_data") once the NLC is known. On waveform-noise, Adam changes the
+correlation of the NLC with test error by #measured("nlc_fig3c_all_architectures") (@nlc_fig3, panel C).
 
 == Overfitting
 
@@ -135,15 +135,13 @@ We took all the failing networks at the paper's size, trained them again on such
 state with the lowest training error (@nlc_overfitting). One of them served to choose the steps, so it is drawn but not
 counted. We say that a network overfits if that error is below the best test error
 of any network, while its own test error still fails. The share that overfits is
-#measured("nlc_fit_plain") without batchnorm, and #measured("nlc_fit_batchnorm") with it. Together
-that is #measured("nlc_fit"), where the rule asks for a half. So the title holds without
+#measured("nlc_fit_plain") without batchnorm, and #measured("nlc_fit_batchnorm") with it. So the title holds without
 batchnorm. We added longer runs after seeing the first results; without them that first share is
 #noted("nlc_fit_plain", "the share is ([\d.]+\d)").
 
-#exhibit("nlc_overfitting", [Training and test errors on small steps.], width: 85%)
+#exhibit("nlc_overfitting", [Training and test errors on small steps.])
 
 #expect("differs", "nlc_fit_batchnorm")
-#expect("inconclusive", "nlc_fit")
 #expect("replicated", "nlc_fit_plain")
 #expect("replicated", "nlc_fit_fixed_batches", "nlc_lower_rungs")
 Under batchnorm an example's output depends on the rest of its batch, and a high NLC amplifies that.
@@ -168,21 +166,21 @@ remark on equality as one on Gelbrich's bound: of the upper bound, beside which 
 false. With the authors' own weights we
 also get their signature (@affinity_signatures_deep). DenseNet-121 has a median score of #value("affinity_median_densenet_121"),
 where they publish #facts.claims.affinity_median_densenet_121.published. Skip connections cause the
-shaking of a signature, in a small ResNet and one seed: they add #measured("affinity_residual") to
+shaking of a signature, in a small ResNet over #count("affinity_residual") seeds: they add #measured("affinity_residual") to
 the lead of a block's second ReLU over its first.
 
-#exhibit("affinity_signatures_deep", [The slides' signatures of deep convnets.], width: 92%)
+#exhibit("affinity_signatures_deep", [The slides' signatures of deep convnets.])
 
 #expect("replicated", "affinity_signatures_vit_authors")
 #expect("inconclusive", "affinity_signatures_vit_with_swin")
 *ViTs score below convnets* (@affinity_signatures_vit), by #measured("affinity_signatures_vit_authors").
-That rests on two ViTs, and with Swin-T the gap is #measured("affinity_signatures_vit_with_swin").
+That rests on three ViTs, and with Swin-T the gap is #measured("affinity_signatures_vit_with_swin").
 The authors' code averages a convnet's positions, but a ViT's channels. If the positions of both are
 averaged, the gap is #measured("affinity_signatures_vit_positions"). Also, ViT-B/16 scores about as
 low as an output that ignores its input, so the score cannot say how non-linear it is.
 
-#exhibit("affinity_signatures_vit", [The slides' signatures of transformers.], width: 92%)
-#exhibit("affinity_history", [The slides' history of signatures.], width: 76%)
+#exhibit("affinity_signatures_vit", [The slides' signatures of transformers.])
+#exhibit("affinity_history", [The slides' history of signatures.])
 
 #expect("inconclusive", "affinity_accuracy_traditional", "affinity_clustering", "affinity_criteria")
 #expect("replicated", "affinity_history_median")
@@ -210,16 +208,34 @@ many orders of magnitude. Within a factor of 10 the share is
 one: on 5,000 images the share is #noted(whole, "parameters the share is (.*?\))") at a million
 parameters, and #noted(whole, "against ([\d.]+\d)") for the same architectures at our size. A part of the fall comes from the formula, which is not
 1 for a linear map on correlated inputs. Weighted by the inputs' covariance, the share is
-#measured("nlc_fig3a_weighted_whole_data").
+#measured("nlc_fig3a_weighted_whole_data"). On the figure's own axes, over all networks, the logarithms
+before and after have a correlation of #measured("nlc_fig3a_plot_whole_data").
 
-#expect("differs", "nlc_rule2_float32")
-*A network can train beyond a DBC of 300,* where the paper has none. Figure 3B has one. Its DBC is
-#noted("nlc_rule2_float32", "has a DBC of (\d+)"), and the next is
-#noted("nlc_rule2_float32", "from (\d+) up"), so the edge lies somewhere in that gap. Our float32 is
-not why the others fail: trained again in float64,
-#noted("nlc_rule2_float32", "in float64, (\d+ of the \d+)") learns. At the paper's size on
-waveform-noise, all #count("nlc_rule2_waveform_full_size") such networks stay at chance. On MNIST one trains, at a DBC of
-#noted("nlc_rule2_mnist_whole_data", "has a DBC of (\d+)"). The rule is sound, and its number is approximate.
+#let high-bias = "nlc_rule2_float32_whole_data"
+#expect("differs", "nlc_rule2_float32_whole_data", "nlc_rule2_sgd", "nlc_rule2_adam")
+*A network can train beyond a DBC of 300,* where the paper has none. In Figure 3B,
+#part(high-bias) such networks stay at chance. The most biased one that learns has a DBC of
+#noted(high-bias, "has a DBC of (\d+)"). Our float32 is not why the others fail: on 5,000 images and in
+float64, #noted(high-bias, "in float64, (\d+ of the \d+)") learns. Over all of our samples,
+#part("nlc_rule2_sgd") networks above 1,000 stay at chance under SGD, but only #part("nlc_rule2_adam") under
+Adam. None learns beyond #noted("nlc_rule2_sgd", "has a DBC of (\d+)"). The rule is sound, and its number is approximate.
+
+#expect("differs", "nlc_plain_relu_untrainable_full_size", "nlc_fig5_mnist_whole_data")
+*Very deep plain ReLU networks do train.* At depth 100 and the paper's size,
+#part("nlc_plain_relu_untrainable_full_size") stay at chance on waveform-noise, and their median error is
+#noted("nlc_plain_relu_untrainable_full_size", "test error is ([\d.]+\d)"). The paper names neither a depth
+nor a data set, so its remark may hold for deeper networks. *On MNIST, error rises with depth,* with a
+rank correlation of #measured("nlc_fig5_mnist_whole_data"). The paper plots only CIFAR-10, and our
+small budget is a likely cause, since it makes deep networks narrow. At the paper's size, waveform-noise
+has #value("nlc_fig5_waveform_full_size").
+
+#expect("differs", "affinity_pooling_resnet", "affinity_criteria_vgg_16")
+*On VGG-16 we do not get the authors' correlations,* although the weights are theirs. That of the score
+with entropy is #noted("affinity_criteria_vgg_16", "Ours are .*?entropy (-?[\d.]+\d)"), and they publish −0.88.
+Its two fully connected layers decide this number, and we have not found the cause. On DenseNet-121 all
+five criteria agree to within #value("affinity_criteria_densenet_121"), once we leave out the last ReLU,
+which their hooks miss. *In a trained ResNet-50, pooling matters:* the scores with positions and with
+channels averaged differ by a median of #value("affinity_pooling_resnet").
 
 #expect("differs", "affinity_pooling_pool_first", "nlc_table1_plain_relu_gsc_10")
 *Smaller differences.* On Gaussian inputs, pooling leaves the score alone in the order of the authors' code. If one
@@ -311,8 +327,8 @@ its correlation with the accuracy under attack @robustness is #measured(cells("r
   overstates the harm of a middling NLC. That MNIST and CIFAR-10 behave alike is an assumption.
 - Every test error rests on our search. Its best step lies at an end of its range for a share of
   #value("nlc_searches_waveform_full_size") of the networks that train on waveform-noise, and
-  #value("nlc_searches_cifar10_whole_data") on CIFAR-10. A second engine, which shares no
-  arithmetic with the first, repeats three test errors to within #value("nlc_engines").
+  #value("nlc_searches_cifar10_whole_data") on CIFAR-10. Three engines trained the
+  networks, and each is tested against autograd. One repeats another's three test errors to within #value("nlc_engines").
 - The runs for overfitting are short, and the networks of highest NLC may be beyond float64. The
   share that can fit is therefore a lower bound.
 - Our own convnets and transformers are tiny, and train briefly. A high NLC may there mean slower
@@ -330,8 +346,8 @@ theory holds, but its comparisons of architectures depend on how activations are
 more models than we had.
 
 Of the #facts.records tasks behind this report, #facts.on-a-cpu ran on one CPU core each. The others
-ran on GPUs (#facts.gpus), with an earlier engine. Together they took #facts.petaflop PFLOP of matrix
-products, and #facts.hours hours on the clock, often on a shared core.
+ran on GPUs (#facts.gpus), most of them many at a time. Together they took #facts.petaflop PFLOP of matrix
+products, and #facts.hours hours on the clock, often on a shared core or card.
 `make report` rebuilds this report from the records, and `make verify` computes some of them again.
 
 #set text(size: 9pt)

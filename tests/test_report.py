@@ -33,4 +33,4 @@ def test_it_explains_every_claim_that_differs():
     differing = claims.id[claims.headline & claims.verdict.str.startswith("differs")]
     explained = " ".join(re.findall(r'#expect\("differs"[^)]*', PROSE))
     assert all(f'"{id}"' in explained for id in differing)
-    assert 30 < claims.topic[claims.headline].nunique() <= 45
+    assert 30 < claims.topic[claims.headline].nunique() <= 50
