@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 import tempfile
 import threading
@@ -97,3 +98,14 @@ class _Kernel(psutil.Process):
         with suppress(psutil.NoSuchProcess):
             return 0 if self.status() == psutil.STATUS_ZOMBIE else None
         return 0
+
+    def send_signal(self, sig: int) -> None:
+        """A kernel that is slow to end may end just before Jupyter's signal."""
+        with suppress(psutil.NoSuchProcess):
+            super().send_signal(sig)
+
+    def terminate(self) -> None:
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self) -> None:
+        self.send_signal(signal.SIGKILL)

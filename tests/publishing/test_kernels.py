@@ -1,6 +1,8 @@
 """Linux forks its kernels from a server. Other systems start each one afresh."""
 
 import os
+import signal
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -22,3 +24,13 @@ def test_a_kernel_on_macos_is_a_new_process_of_this_interpreter(monkeypatch):
         NotebookClient(notebook, kernel_manager_class=manager).execute()
     printed = "".join(output.text for output in notebook.cells[0].outputs)
     assert printed.splitlines() == [sys.executable, str(os.getpid()), "hello"]
+
+
+def test_a_kernel_that_has_just_ended_may_still_be_signalled():
+    with subprocess.Popen([sys.executable, "-S", "-c", "input()"], stdin=subprocess.PIPE) as child:
+        kernel = kernels._Kernel(child.pid)
+        assert kernel.poll() is None
+        child.communicate(b"\n")
+    kernel.send_signal(signal.SIGTERM)
+    kernel.terminate()
+    assert kernel.poll() == 0
