@@ -28,25 +28,34 @@
   placement: auto,
 ) #label(name)]
 
+// The data of the claims that are judged on one data set. The others' rows name theirs.
+#let data-of = (
+  nlc_fit_plain: "waveform-noise", nlc_fit_batchnorm: "waveform-noise", nlc_fig3c: "waveform-noise",
+  nlc_plain_relu_untrainable: "waveform-noise", nlc_rule2_adam: "waveform-noise",
+  nlc_rule2_sgd: "all three", nlc_rule2_float32: "CIFAR-10", nlc_fig3a: "CIFAR-10",
+  nlc_fig3a_plot: "CIFAR-10", nlc_dilution: "CIFAR-10", nlc_fig4: "CIFAR-10",
+  nlc_table1: "CIFAR-10", nlc_table2: "CIFAR-10",
+)
+
 #let first-page(document) = {
   let rows = facts.first-page.filter(row => row.document.starts-with(document))
   let shade(verdict) = if verdict.starts-with("replicated") { rgb("#d5ece4") } else if (
     verdict.starts-with("differs")
   ) { rgb("#f6d9c4") } else { none }
-  set text(size: 7.6pt)
+  set text(size: 7.4pt)
   set par(justify: false, leading: 0.45em)
   table(
-    columns: (2.6fr, 2.2fr, 2.5fr, 1.6fr, 1.15fr),
+    columns: (3.3fr, 2.9fr, 2.5fr, 1.15fr, 1.05fr),
     align: left,
-    inset: (x: 3pt, y: 2.2pt),
+    inset: (x: 3pt, y: 2pt),
     stroke: (_, y) => (bottom: if y == 0 { 0.6pt } else { 0.2pt + gray }),
     table.header(..("Claim", "Rule", "Measured", "Scale", "Verdict").map(strong)),
     ..rows
       .map(row => (
-        row.claim,
+        row.claim + if row.topic in data-of { " (" + data-of.at(row.topic) + ")" },
         tidy(row.rule),
         tidy(row.measured),
-        row.scale.replace("networks of ", "").replace("untrained ", ""),
+        row.scale.replace(regex("(untrained )?networks of | parameters|, on the whole data|, of every sample"), ""),
         table.cell(fill: shade(row.verdict), row.verdict),
       ))
       .flatten(),

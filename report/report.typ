@@ -75,7 +75,7 @@ from that scorecard, which is computed from the committed records.
 
 #figure(
   first-page("Philipp"),
-  caption: [The NLC paper's claims, each on the largest sample of each data set.],
+  caption: [The NLC paper's claims, each on the largest sample of each data set. A bare scale counts parameters.],
   placement: auto,
 ) <nlc-claims>
 
@@ -100,7 +100,7 @@ nonlinearity improved #part("nlc_dilution_whole_data") networks on CIFAR-10, whe
 
 #exhibit("nlc_fig2", [The paper's Figure 2.])
 #exhibit("nlc_fig3", [The paper's Figure 3.])
-#exhibit("nlc_fig4", [The paper's Figure 4.])
+#exhibit("nlc_fig4", [The paper's Figure 4.], width: 88%)
 #exhibit("nlc_fig5", [The paper's Figure 5.])
 
 #expect("inconclusive", "nlc_rule1_waveform_full_size")
@@ -169,7 +169,7 @@ where they publish #facts.claims.affinity_median_densenet_121.published. Skip co
 shaking of a signature, in a small ResNet over #count("affinity_residual") seeds: they add #measured("affinity_residual") to
 the lead of a block's second ReLU over its first.
 
-#exhibit("affinity_signatures_deep", [The slides' signatures of deep convnets.])
+#exhibit("affinity_signatures_deep", [The slides' signatures of deep convnets.], width: 78%)
 
 #expect("replicated", "affinity_signatures_vit_authors")
 #expect("inconclusive", "affinity_signatures_vit_with_swin")
@@ -179,8 +179,8 @@ The authors' code averages a convnet's positions, but a ViT's channels. If the p
 averaged, the gap is #measured("affinity_signatures_vit_positions"). Also, ViT-B/16 scores about as
 low as an output that ignores its input, so the score cannot say how non-linear it is.
 
-#exhibit("affinity_signatures_vit", [The slides' signatures of transformers.])
-#exhibit("affinity_history", [The slides' history of signatures.])
+#exhibit("affinity_signatures_vit", [The slides' signatures of transformers.], width: 78%)
+#exhibit("affinity_history", [The slides' history of signatures.], width: 78%)
 
 #expect("inconclusive", "affinity_accuracy_traditional", "affinity_clustering", "affinity_criteria")
 #expect("replicated", "affinity_history_median")
@@ -246,6 +246,8 @@ Our ViT-B/16 and Swin-T have median scores of #value("affinity_median_vit_b16") 
 Their weights are not ours. Swin's score also depends on how a library lays out its tokens, so we
 gave it the layout of theirs. One noisy cell of the paper's Table 1 misses our interval, as one in so many should. And the
 sigmoid's linear error in Table 2 is printed as if it had been rounded twice.
+
+#place.flush()
 
 = Our own questions
 
@@ -318,7 +320,7 @@ On NAS-Bench-201 the NLC is behind the best published score, with a difference o
 leads by #value(macro("combination")). Nor does a high NLC cost robustness: given the clean accuracy,
 its correlation with the accuracy under attack @robustness is #measured(cells("robustness")).
 
-#exhibit("bridge_benchmarks", [The NLC against published accuracies.], width: 82%)
+#exhibit("bridge_benchmarks", [The NLC against published accuracies.])
 
 = Limits
 
@@ -327,8 +329,8 @@ its correlation with the accuracy under attack @robustness is #measured(cells("r
   overstates the harm of a middling NLC. That MNIST and CIFAR-10 behave alike is an assumption.
 - Every test error rests on our search. Its best step lies at an end of its range for a share of
   #value("nlc_searches_waveform_full_size") of the networks that train on waveform-noise, and
-  #value("nlc_searches_cifar10_whole_data") on CIFAR-10. Three engines trained the
-  networks, and each is tested against autograd. One repeats another's three test errors to within #value("nlc_engines").
+  #value("nlc_searches_cifar10_whole_data") on CIFAR-10. A second engine, which shares no
+  arithmetic with the first, repeats three test errors to within #value("nlc_engines").
 - The runs for overfitting are short, and the networks of highest NLC may be beyond float64. The
   share that can fit is therefore a lower bound.
 - Our own convnets and transformers are tiny, and train briefly. A high NLC may there mean slower
