@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import zipfile
 from types import SimpleNamespace
 
@@ -106,6 +107,8 @@ def test_nbgrader_gives_the_answers_full_marks_and_blanks_and_mistakes_none(
     """The assignments are joined into one, which saves 45 kernels."""
     zips[ASSIGNMENTS].root.extractall(tmp_path)
     monkeypatch.chdir(folder := tmp_path / ASSIGNMENTS)
+    # As in an active environment, since nbgrader runs the program `alembic`.
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
     parts = [nbformat.read(each, 4) for each in sorted(folder.glob("source/lesson*/*.ipynb"))]
     joined = nbformat.v4.new_notebook(metadata=parts[0].metadata)
     for number, part in enumerate(parts):

@@ -4,6 +4,7 @@ import copy
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -26,12 +27,21 @@ from tests.pretend_cuda import REAL_GPU
 from tests.problems import SAMPLED, WAVES, WIRINGS, wired
 
 pytest.importorskip("triton")
+from replication.training.resident import epoch, layers
 from replication.training.resident.engine import ResidentEngine
 
 pytestmark = [pytest.mark.filterwarnings("error:the resident engine")]
 DEVICE, CPU = "cuda" if REAL_GPU else "cpu", torch.device("cpu")
 SHALLOW = Architecture(2, Activation("tanh"))
 ONE_EPOCH = Schedule(most_epochs=1)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _unpatched():
+    """The interpreter adds its own names to a kernel's module, which would count as a patch."""
+    with patch.dict(vars(epoch)), patch.dict(vars(layers)):
+        yield
+    assert not Code().unseen()
 
 
 def distance(found, expected):
@@ -99,7 +109,7 @@ def test_a_search_on_the_server_finds_what_the_cpu_finds(request):
     for name in ("run_errors", "step_size", "test_error", "nlc_after"):
         assert found[name] == pytest.approx(expected[name], rel=1e-4)
     assert search("Adam")["engine"] == "compiled"
-    assert not Code().unseen(["replication.training.shared_card"])
+    assert shared_card.__name__ not in Code().patched
 
 
 def test_the_server_tells_data_sets_of_one_shape_apart(request):
