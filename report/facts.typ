@@ -28,15 +28,6 @@
   placement: auto,
 ) #label(name)]
 
-// The data of the claims that are judged on one data set. The others' rows name theirs.
-#let data-of = (
-  nlc_fit_plain: "waveform-noise", nlc_fit_batchnorm: "waveform-noise", nlc_fig3c: "waveform-noise",
-  nlc_plain_relu_untrainable: "waveform-noise", nlc_rule2_adam: "waveform-noise",
-  nlc_rule2_sgd: "all three", nlc_rule2_float32: "CIFAR-10", nlc_fig3a: "CIFAR-10",
-  nlc_fig3a_plot: "CIFAR-10", nlc_dilution: "CIFAR-10", nlc_fig4: "CIFAR-10",
-  nlc_table1: "CIFAR-10", nlc_table2: "CIFAR-10",
-)
-
 #let first-page(document) = {
   let rows = facts.first-page.filter(row => row.document.starts-with(document))
   let shade(verdict) = if verdict.starts-with("replicated") { rgb("#d5ece4") } else if (
@@ -52,7 +43,7 @@
     table.header(..("Claim", "Rule", "Measured", "Scale", "Verdict").map(strong)),
     ..rows
       .map(row => (
-        row.claim + if row.topic in data-of { " (" + data-of.at(row.topic) + ")" },
+        row.claim,
         tidy(row.rule),
         tidy(row.measured),
         row.scale.replace(regex("(untrained )?networks of | parameters|, on the whole data|, of every sample"), ""),

@@ -4,7 +4,6 @@ Processes take turns on a card, but the streams of one process run side by side.
 a thread and a stream for each search, and `ResidentEngine` needs only a part of the card for each.
 """
 
-import hashlib
 import os
 import pickle
 import queue
@@ -19,12 +18,13 @@ from typing import Any
 import cloudpickle
 import torch
 
-from replication.datasets.dataset import Split
+from replication.datasets.dataset import Split, fingerprint
 from replication.networks.architecture import Architecture
 from replication.store.code import Code
 from replication.training.choice import checked, rewritten_edits
 from replication.training.problem import Problem
 from replication.training.schedule import Schedule
+from replication.training.search import Trainer
 from replication.training.trainer import TrainedRun, train_on_this_stream
 
 ADDRESS = "REPLICATION_SHARED_CARD"  # the variable that tells a worker where its server listens
@@ -33,28 +33,32 @@ ENVIRONMENT = {"CUDA_DEVICE_MAX_CONNECTIONS": str(STREAMS)}  # of the server
 KEPT = 3  # data sets on the card
 
 
-def trains(
-    architecture: Architecture, classes: int, schedule: Schedule, optimiser: str, dtype: str
-) -> bool:
-    """Whether this process has a server, and the resident engine can train such a network."""
-    if ADDRESS not in os.environ or (optimiser, dtype) != ("SGD", "float32"):
-        return False
-    from replication.training.compiled.engine import find_formula
+def trainer_and_device(
+    architecture: Architecture,
+    classes: int,
+    schedule: Schedule,
+    optimiser: str,
+    dtype: str,
+    device: torch.device,
+) -> tuple[Trainer | None, torch.device]:
+    """The server and the CPU, if this process has a server that can train such a network.
 
-    fits = classes <= 32 and schedule.batch_size <= 256 and not rewritten_edits(Code())
-    return fits and find_formula(architecture.activation, torch.float32) is not None
+    Otherwise the trainer is None, for the usual one, and the device stays.
+    """
+    if ADDRESS in os.environ and (optimiser, dtype) == ("SGD", "float32"):
+        from replication.training.resident.engine import ResidentEngine
+
+        if ResidentEngine.fits(architecture, classes, schedule) and not rewritten_edits(Code()):
+            return train, torch.device("cpu")
+    return None, device
 
 
 def train(problem: Problem, step_sizes: Sequence[float]) -> list[TrainedRun]:
     """`trainer.train`, done by the server. The data is sent only if the server lacks it."""
-    data, digest = (problem.train, problem.validation), hashlib.sha256()
-    for split in data:
-        digest.update(split.inputs.contiguous().numpy().data)
-        digest.update(split.labels.contiguous().numpy().data)
-    empty = problem.train.take(range(0))
+    data, empty = (problem.train, problem.validation), problem.train.take(range(0))
     # As bytes, since `multiprocessing` would move tensors into shared memory, which is often small.
     request = cloudpickle.dumps((replace(problem, train=empty, validation=empty), step_sizes))
-    server, name = _connect(os.environ[ADDRESS]), digest.hexdigest()
+    server, name = _connect(os.environ[ADDRESS]), fingerprint(*data)
     return pickle.loads(
         server.train(request, name) or server.train(request, name, pickle.dumps(data))
     )

@@ -21,7 +21,6 @@ from replication.numerics import float64_device
 from replication.own_code import cause
 from replication.probing.nlc import measure_nonlinearity
 from replication.studies.nlc.sample import build, coefficients, traits, unresolved_last
-from replication.training import shared_card
 from replication.training.problem import (
     Network,
     Problem,
@@ -30,7 +29,8 @@ from replication.training.problem import (
     widest_batch,
 )
 from replication.training.schedule import Schedule
-from replication.training.search import Search, StoppingRule, Trainer, search_step_size
+from replication.training.search import Search, StoppingRule, search_step_size
+from replication.training.shared_card import trainer_and_device
 from replication.training.trainer import train
 
 VERSION = 1
@@ -62,8 +62,11 @@ def train_architecture(
 ) -> Result:
     """The search for one of the paper's networks, which is measured on its whole training set."""
     search = partial(search_step_size, rule=rule, batched=batched)
-    if not batched and shared_card.trains(architecture, data.classes, schedule, optimiser, dtype):
-        search, device = partial(search, trainer=shared_card.train), torch.device("cpu")
+    if not batched:
+        trainer, device = trainer_and_device(
+            architecture, data.classes, schedule, optimiser, dtype, device
+        )
+        search = partial(search, trainer=trainer)
     network = build(architecture, parameters, seed, data, device)
     device = float64_device(device) if dtype == "float64" else device
     result = _search(network, data, data.train, schedule, search, optimiser, dtype, seed, device)
@@ -220,15 +223,15 @@ def trained_again(
     device: torch.device,
 ) -> Network:
     """A copy of the untrained `network` after one run of its search, stopped early."""
-    trainer: Trainer = train
-    if isinstance(network, MLP) and shared_card.trains(
-        network.architecture, data.classes, schedule, optimiser, "float32"
-    ):
-        trainer, device = shared_card.train, torch.device("cpu")
+    trainer = None
+    if isinstance(network, MLP):
+        trainer, device = trainer_and_device(
+            network.architecture, data.classes, schedule, optimiser, "float32", device
+        )
     problem = make_problem(
         network, data.train, data.validation, schedule, optimiser, device=device, seed=seed
     )
-    return trainer(problem, [step_size])[0].network(network)
+    return (trainer or train)(problem, [step_size])[0].network(network)
 
 
 def margin(chance_error: Any) -> Any:

@@ -11,16 +11,18 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from replication.networks import mlp
+from replication.networks.architecture import Architecture
 from replication.training.compiled.engine import find_formula
 from replication.training.engine import Engine
 from replication.training.problem import Problem
 from replication.training.resident import epoch, layers
+from replication.training.schedule import Schedule
 
 ROWS = layers.ROWS.value
 
 
 class ResidentEngine(Engine):
-    """SGD in float32, for batches of up to 256 and up to 32 classes.
+    """SGD in float32, for the networks that it `fits`.
 
     Its weights are one vector: each layer's padded matrix in turn, with the biases as a column.
     """
@@ -47,6 +49,12 @@ class ResidentEngine(Engine):
             *map(float, (tau.dilation, tau.shift, *tau.coefficients)),
             *(design.normalisation, features, stride),
         )
+
+    @staticmethod
+    def fits(architecture: Architecture, classes: int, schedule: Schedule) -> bool:
+        """A batch and its logits must fit one tile, and the activation must have a formula."""
+        is_small = classes <= layers.COLUMNS.value and schedule.batch_size <= ROWS
+        return is_small and find_formula(architecture.activation, torch.float32) is not None
 
     @staticmethod
     def group_size(problem: Problem, runs: int) -> int:
