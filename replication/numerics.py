@@ -63,7 +63,7 @@ def quadratic_mean(values: Tensor) -> Tensor:
 def centre(samples: Tensor) -> Tensor:
     """`samples` (n, ...) less their mean, accurate even when the mean dwarfs the spread."""
     shifted = samples - samples[0]
-    return shifted - shifted.mean(0)
+    return shifted.sub_(shifted.mean(0))
 
 
 def batches(samples: Tensor, batch_size: int) -> tuple[Tensor, ...]:

@@ -7,7 +7,7 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-WIDE = 2**18  # entries in a row, past which a CPU is faster on a few columns at a time
+PIECE = 2**17  # float64 entries that stay in a CPU's cache
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Moments:
     """For each component: its `count` of samples, and its mean as `origin` + `offset`.
 
     The origin is a sample, which keeps the spread accurate even when the mean dwarfs it.
-    `deviations` and `squares` are summed over all components.
+    Without padding, one count serves all. `deviations` and `squares` are sums over components.
     """
 
     count: Tensor
@@ -27,41 +27,43 @@ class Moments:
     @classmethod
     def of(cls, signal: Tensor, real: Tensor | None = None) -> "Moments":
         """Of `signal` (n, ...), without the entries where `real` is false."""
-        if len(pieces := _columns(signal)) > 1:
-            parts = [cls.of(signal[:, each], _cut(real, each)) for each in pieces]
-            fields = zip(*(vars(part).values() for part in parts), strict=True)
-            return cls(
-                *(torch.cat(each) if each[0].ndim else torch.stack(each).sum() for each in fields)
-            )
-        signal = signal.detach().double()
-        origin = without_padding(signal, real)[0].clone()
-        shifted = without_padding(signal - origin, real)
-        count = signal.new_tensor(len(signal)) if real is None else real.sum(0).double()
-        offset = shifted.sum(0) / count.clamp(min=1)
-        deviations = without_padding(shifted - offset, real).square().sum()
-        squares = without_padding(signal, real).square().sum()
-        return cls(count.expand_as(origin), origin, offset, deviations, squares)
+        values = without_padding(signal.detach(), real).reshape(len(signal), -1)
+        real = None if real is None else real.expand_as(signal).reshape_as(values)
+        origin = values[0].to(torch.float64, copy=True)
+        count = origin.new_tensor(len(values)) if real is None else real.sum(0).double()
+        offset, counts = torch.empty_like(origin), count.clamp(min=1).expand_as(origin)
+        deviations, squares = origin.new_zeros(2)
+        for c in _columns(values):
+            piece = values[:, c].to(torch.float64, copy=True)
+            squares = squares + _sum_of_squares(piece)
+            shifted = without_padding(piece.sub_(origin[c]), _cut(real, c))
+            offset[c] = shifted.sum(0) / counts[c]
+            centred = without_padding(shifted.sub_(offset[c]), _cut(real, c))
+            deviations = deviations + _sum_of_squares(centred)
+        return cls(count, origin, offset, deviations, squares)
 
     def __add__(self, other: "Moments") -> "Moments":
-        """Chan's rule."""
+        """Chan's rule. It works in place, since a fresh row of logits costs more than its sums."""
         count = self.count + other.count
-        gap = (other.origin - self.origin) + (other.offset - self.offset)
         share = other.count / count.clamp(min=1)
-        deviations = self.deviations + other.deviations + (gap.square() * self.count * share).sum()
-        squares = self.squares + other.squares
-        return Moments(count, self.origin, self.offset + gap * share, deviations, squares)
+        gap = (other.origin - self.origin).add_(other.offset).sub_(self.offset)
+        offset = self.offset.addcmul(gap, share)
+        between = _sum_of_squares(gap.mul_((self.count * share).sqrt()))
+        deviations, squares = self.deviations + other.deviations, self.squares + other.squares
+        return Moments(count, self.origin, offset, deviations + between, squares)
 
     def centre(self, signal: Tensor) -> Tensor:
-        return signal - self.origin - self.offset
+        return (signal - self.origin).sub_(self.offset)
 
     def row_deviations(self, signal: Tensor, real: Tensor | None) -> Tensor:
         """‖f − E f‖² (n,), for `signal` (n, d)."""
-        centred = ((signal[:, c] - self.origin[c] - self.offset[c], c) for c in _columns(signal))
+        pieces = _columns(signal)
+        centred = (((signal[:, c] - self.origin[c]).sub_(self.offset[c]), c) for c in pieces)
         return reduce(torch.add, (row_squares(each, _cut(real, c)) for each, c in centred))
 
     @property
     def entries(self) -> Tensor:
-        return self.count.sum()
+        return self.count.expand_as(self.origin).sum()
 
     @property
     def size(self) -> Tensor:
@@ -89,10 +91,14 @@ def without_padding(signal: Tensor, real: Tensor | None) -> Tensor:
 
 def _columns(signal: Tensor) -> list[slice]:
     """Pieces that stay in the cache. Copies of whole rows, of logits say, cost fresh memory."""
-    if signal.ndim != 2 or signal.shape[1] <= WIDE or not signal.is_cpu:
+    if signal.ndim != 2 or signal.numel() <= PIECE or not signal.is_cpu:
         return [slice(None)]
-    step = max(WIDE // (2 * len(signal)), 1)
+    step = max(PIECE // len(signal), 1)
     return [slice(start, start + step) for start in range(0, signal.shape[1], step)]
+
+
+def _sum_of_squares(values: Tensor) -> Tensor:
+    return values.flatten().dot(values.flatten())
 
 
 def _cut(real: Tensor | None, columns: slice) -> Tensor | None:
@@ -103,4 +109,5 @@ def row_squares(values: Tensor, real: Tensor | None = None) -> Tensor:
     """‖row‖² (n,), for values (n, ...)."""
     if len(pieces := _columns(values)) > 1:
         return reduce(torch.add, (row_squares(values[:, c], _cut(real, c)) for c in pieces))
-    return without_padding(values, real).reshape(len(values), -1).double().square().sum(1)
+    rows = without_padding(values, real).reshape(len(values), -1).double()
+    return torch.linalg.vector_norm(rows, dim=1).square()

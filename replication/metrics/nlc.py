@@ -12,12 +12,15 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, dtype
 from torch.nn import functional as F
 
 from replication.errors import BadInput
 from replication.metrics.samples import Samples, as_samples
+
+LONGEST_GAUSSIAN = 2**18  # outputs of one sample
 
 
 class BadLabels(BadInput):
@@ -86,6 +89,26 @@ def class_numbers(labels: Samples, count: int, classes: int) -> Tensor:
 def loss_gradient(scaled: Tensor, labels: Tensor) -> Tensor:
     """g_L (n, d_L) of the cross-entropy of f_L / Q f_L, up to a factor that every ratio cancels."""
     return scaled.softmax(1) - F.one_hot(labels.to(scaled.device), scaled.shape[1])
+
+
+def random_probe(output: Tensor, real: Tensor | None, rng: np.random.Generator) -> Tensor:
+    """g_L (n, d_L) with E g gᵀ = I where the `output` is `real`, and 0 at its padding.
+
+    It is Gaussian. A very long row, such as a language model's logits, gets random signs instead,
+    since its Gaussian draws would take longer than the backward pass.
+    """
+
+    def row(length: int) -> np.ndarray:
+        if length <= LONGEST_GAUSSIAN:
+            return rng.standard_normal(length)
+        bits = np.unpackbits(np.frombuffer(rng.bytes(length // 8 + 1), np.uint8), count=length)
+        return 2 * bits.view(np.int8) - 1
+
+    lengths = [output.shape[1]] * len(output) if real is None else real.sum(1).tolist()
+    draws = torch.from_numpy(np.concatenate([row(each) for each in lengths])).to(output)
+    if real is None:
+        return draws.view_as(output)
+    return torch.zeros_like(output).masked_scatter_(real, draws)
 
 
 def _root_ratio(above: list[Tensor], below: list[Tensor]) -> tuple[float, float]:

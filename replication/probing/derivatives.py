@@ -11,6 +11,7 @@ from torch import Tensor
 
 from replication.errors import BadInput
 from replication.metrics.moments import without_padding
+from replication.metrics.nlc import random_probe
 from replication.metrics.samples import tensors_in, warn
 from replication.numerics import centre, gaussian_like, generator
 from replication.probing.model_map import ModelMap
@@ -98,7 +99,7 @@ def _tried(model_map: ModelMap, memory_each: float = 0) -> Trial:
     bytes_each = math.ceil((sum(kept.values()) + working) / len(rows))
 
     # The last sample is neither moved nor probed, so it responds only if samples are coupled.
-    probe = without_padding(gaussian_like(output, stream), model_map.real_outputs(rows))
+    probe = random_probe(output, model_map.real_outputs(rows), stream)
     directions = way + without_padding(noise, real)
     probe[-1], directions[-1], gradient, failure = 0, 0, None, ""
     try:

@@ -130,7 +130,7 @@ class ModelMap:
     def difference(self, signal: Tensor, rows: Tensor, directions: Tensor, step: float) -> Tensor:
         """J·u for each of `rows`, by a central difference."""
         ahead, behind = (self(signal + each * directions, rows) for each in (step, -step))
-        return (ahead - behind) / (2 * step)
+        return (ahead - behind).div_(2 * step)
 
     def real_inputs(self, rows: Tensor) -> Tensor | None:
         """Which entries (n, d₀) are not padding; None if nothing is padded."""

@@ -18,9 +18,10 @@ from replication.metrics.nlc import (
     class_numbers,
     largest_resolved_dbc,
     loss_gradient,
+    random_probe,
 )
 from replication.metrics.samples import Samples, check_batch_size, warn
-from replication.numerics import gaussian_like, generator
+from replication.numerics import generator
 from replication.probing.arguments import OUTPUT, Forward, Inputs
 from replication.probing.models import Prepared
 from replication.probing.passes import MEMORY, Passes, Probe, passes_through, planned
@@ -51,7 +52,7 @@ def nonlinearity_coefficient(
     inputs : tensor (n, ...), tuple, dict or DataLoader
         The model's arguments. Token ids count from their embeddings, and padding is left out.
     labels : array (n,), optional
-        Class numbers. With them, g_L is the gradient of the paper's loss, and not Gaussian noise.
+        Class numbers. With them, g_L is the gradient of the paper's loss, and not random.
     batch_size : int
         The most samples in a pass. It changes the result only through batch statistics.
     forward : callable, optional
@@ -160,16 +161,11 @@ def check_labels_match(inputs: Inputs, labels: Samples | None) -> None:
 
 
 def choose_probe(passes: Passes, labels: Samples | None) -> Probe:
-    """The loss's g_L, or without `labels` a Gaussian one. Neither depends on the batches."""
+    """The loss's g_L, or without `labels` a random one. Neither depends on the batches."""
     model_map, stream = passes.model_map, generator("probe")
 
-    def gaussian(rows: Tensor, output: Tensor) -> Tensor:
-        if (real := model_map.real_outputs(rows)) is None:
-            return gaussian_like(output, stream)
-        return torch.zeros_like(output).masked_scatter(real, gaussian_like(output[real], stream))
-
     if labels is None:
-        return gaussian
+        return lambda rows, output: random_probe(output, model_map.real_outputs(rows), stream)
     if passes.no_gradient:
         raise BadLabels(f"leave the labels out, since they need a gradient: {passes.no_gradient}")
     if OUTPUT in model_map.arguments.real:

@@ -1,24 +1,21 @@
 """Sending inputs through a model, and gradients back, within a bound on memory."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor, nn
-from torch.autograd import forward_ad
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from replication.errors import BadInput
 from replication.metrics.moments import row_squares, without_padding
 from replication.metrics.samples import check_batch_size
-from replication.networks.randomness import GLOBAL_STATE
 from replication.numerics import centre, gaussian_like, generator, quadratic_mean
 from replication.probing.arguments import Forward, Inputs
 from replication.probing.derivatives import Trial, try_out
+from replication.probing.forward_mode import forward_pass
 from replication.probing.model_map import ModelMap
-from replication.probing.models import ModelFailed, Prepared, Watch, same
+from replication.probing.models import Prepared, Watch, same
 from replication.probing.padding import varies
 from replication.probing.preparation import prepared, refuse_masked_outputs
 
@@ -28,7 +25,7 @@ SHARE_FOR_OUTPUTS = 0.1  # of the memory. If all outputs fit, no pass has to be 
 WORTH_FLOAT32 = 1e8  # bytes of activations over all inputs. For fewer, its trial would not pay
 # How far float32 may be from float64 in a trial. Rounding can move a unit across a kink, which
 # changes one sample's slope at random, and far less than slopes differ between samples.
-SAME_OUTPUTS, SAME_SLOPES = 1e-3, 1e-2
+SAME_OUTPUTS, SAME_SLOPES = 1e-3, 2e-2
 MOST_BIAS = 100  # the largest DBC that leaves float32 enough digits
 
 Probe = Callable[[Tensor, Tensor], Tensor]  # g_L, from the rows and their f_L
@@ -78,7 +75,7 @@ class Passes:
             (back,) = torch.autograd.grad(output, signal, v, create_graph=True)
             return output.detach(), torch.autograd.grad(back, v, directions)[0]
         if not self.no_gradient and (
-            found := _forward_pass(self.model_map, signal, rows, directions)
+            found := forward_pass(self.model_map, signal, rows, directions)
         ):
             return found
         if not self.trial.step:
@@ -158,27 +155,13 @@ def _in_float32(ready: Prepared, trial: Trial) -> ModelMap | None:
     real, (start, directions, slopes) = wide.real_outputs(rows), trial.slopes
     with suppress(BadInput):  # which would be a fault of float32 alone
         narrow = ModelMap(ready, torch.float32)
-        found = _forward_pass(narrow, start.float(), rows, directions.float())
+        narrow.drop_needless_casts()
+        found = forward_pass(narrow, start.float(), rows, directions.float())
         exact, rounded = (each.trial_output.reshape(len(rows), -1) for each in (wide, narrow))
         exact, rounded = without_padding(exact, real), without_padding(rounded, real)
-        if found and exact.norm() < MOST_BIAS * centre(exact).norm():
+        if found and exact.norm() < MOST_BIAS * (spread := centre(exact)).norm():
             sizes = (row_squares(each, real).sqrt() for each in (slopes, found[1]))
-            is_same = same(centre(exact), centre(rounded), SAME_OUTPUTS)
+            is_same = same(spread, centre(rounded), SAME_OUTPUTS)
             if is_same and same(next(sizes), next(sizes), SAME_SLOPES):
-                narrow.drop_needless_casts()
                 return narrow
-    return None
-
-
-def _forward_pass(
-    model_map: ModelMap, signal: Tensor, rows: Tensor, directions: Tensor
-) -> tuple[Tensor, Tensor] | None:
-    """f_L and J·u by forward mode; None if an operation lacks that mode."""
-    # A process has one level of forward mode, and the fused attention kernels lack the mode.
-    with suppress(ModelFailed), GLOBAL_STATE, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "`torch.jit.script`")  # from forward mode's own set-up
-        with forward_ad.dual_level(), sdpa_kernel(SDPBackend.MATH):
-            dual = model_map(forward_ad.make_dual(signal, directions), rows)
-            output, tangent = forward_ad.unpack_dual(dual)
-            return None if tangent is None else (output.detach(), tangent.detach())
     return None

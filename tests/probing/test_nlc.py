@@ -230,3 +230,14 @@ def test_the_nlc_by_layer_survives_in_place_calls_and_flags_a_dead_layer():
     assert nlc_by_layer(nn.ReLU(), -x.abs()).flag.tolist() == ["constant"]
     swamped = nlc_by_layer(nn.Sequential(nn.Tanh(), Affine(1, 1e15)), x)
     assert (swamped.flag[0], swamped.nlc.isna()[0], swamped.factor[0] > 1) == ("unresolved", 1, 1)
+
+
+def test_a_probe_of_signs_gives_the_frobenius_norm_at_any_batch_size(monkeypatch):
+    monkeypatch.setattr("replication.metrics.nlc.LONGEST_GAUSSIAN", 12)
+    model, x = nn.Linear(30, 13, bias=False).double(), noise(2000, 30)
+    nn.init.uniform_(model.weight)  # alike in sign, so that a probe with a mean would show
+    expected = model.weight.norm() * x.norm() / math.sqrt(30) / model(x).norm()
+    found, in_parts = (nonlinearity_coefficient(model, x, batch_size=n) for n in (2000, 7))
+    assert found.gsc == pytest.approx(expected.item(), abs=3 * found.gsc_error)
+    assert found.gsc_error < 0.03
+    assert in_parts.gsc == pytest.approx(found.gsc, rel=1e-12)

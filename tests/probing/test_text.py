@@ -80,7 +80,7 @@ def test_the_padded_nlc_is_the_formula_over_real_tokens():
 def test_wide_signals_are_summed_in_pieces_to_the_same_numbers(monkeypatch):
     model, batch = nn.Sequential(nn.Embedding(30, 8), nn.Tanh(), nn.Linear(8, 9)), padded(texts())
     expected = numbers(model, batch)
-    monkeypatch.setattr("replication.metrics.moments.WIDE", 20)
+    monkeypatch.setattr("replication.metrics.moments.PIECE", 20)
     assert numbers(model, batch) == pytest.approx(expected, rel=1e-10)
 
 
