@@ -153,12 +153,13 @@ def spearman(x: np.ndarray, y: np.ndarray, *controls: np.ndarray) -> Any:
 
 def _ranks(values: ArrayLike) -> np.ndarray:
     """Mid-ranks along the last axis, less ½. Resamples share a few values, so they are counted."""
-    array = np.nan_to_num(np.asarray(values, float), nan=np.inf)
+    array = np.asarray(values, float)
     rows = array.reshape(-1, array.shape[-1])
-    codes, distinct = pd.factorize(rows.ravel(), sort=True)
-    cells = codes.reshape(rows.shape) + len(distinct) * np.arange(len(rows))[:, None]
+    codes, distinct = pd.factorize(rows.ravel(), sort=True, use_na_sentinel=False)  # NaN is last
+    cells = codes.reshape(rows.shape)
+    cells += len(distinct) * np.arange(len(rows))[:, None]
     counts = np.bincount(cells.ravel(), minlength=len(rows) * len(distinct)).reshape(len(rows), -1)
-    return (counts.cumsum(1) - counts / 2).ravel()[cells].reshape(array.shape)
+    return (counts.cumsum(1) - counts / 2).take(cells).reshape(array.shape)
 
 
 def _centred(values: ArrayLike) -> np.ndarray:

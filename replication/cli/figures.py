@@ -126,7 +126,8 @@ def _run_all(
             close_workers()
         run.sources.loaded.clear()
         kernels_free.release(kernels.at_a_time)
-        for stage in range(len(futures), len(notebooks)):
+        # The scorecard no longer has to wait, and as the last it would leave the other cores idle.
+        for stage in sorted(range(len(futures), len(notebooks)), key=lambda n: notebooks[n].path):
             start(stage)
         for future in futures:
             future.result()

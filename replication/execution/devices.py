@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from replication.errors import BadInput, say_once
 
-MEMORY_PER_JOB = 2 * 2**30
+MEMORY_PER_JOB = 2 * 2**30  # and as much again for the run itself and its notebooks
 
 
 def available_devices() -> list[str]:
@@ -77,7 +77,7 @@ def default_jobs(device: torch.device) -> int:
     if device.type != "cpu":
         return max(1, len(gpus_for(device)))
     cores = loky.cpu_count(only_physical_cores=True)  # which knows a container's quota
-    return max(1, min(cores, psutil.virtual_memory().total // MEMORY_PER_JOB))
+    return max(1, min(cores, psutil.virtual_memory().total // MEMORY_PER_JOB - 1))
 
 
 @contextmanager

@@ -6,19 +6,19 @@ operation maps them to the next three (Poole et al., arXiv:1606.05340; Philipp, 
 
 import math
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.stats import chi2
-from torch import Tensor
 
 from replication.errors import BadInput
 from replication.networks.architecture import Architecture
 from replication.numerics import Elementwise
 
 REACH = 7.0  # of each integral, in standard deviations
+EVEN = np.linspace(-REACH, REACH, 15)
 NEARLY_EQUAL = 1e-12  # a variance below this share of the square passes as a perturbation does
 
 
@@ -102,6 +102,8 @@ def layers(architecture: Architecture) -> Iterator[Layer]:
     """Each layer just before its activation, and last the output. It follows `MLP.operations`."""
     signal, skip = Layer(shared=0, variance=1, perturbation=1), Layer(0, 0, 0)
     bias = Layer(architecture.bias_variance, 0, 0)
+    # Normalised layers repeat one another, but for the perturbation, which is only multiplied.
+    activated = cache(partial(activate, tau=architecture.activation))
     for number in range(1, architecture.depth + 1):
         junction = number % 2 == 1
         signal = signal.times(architecture.weight_scale).plus(bias)
@@ -118,10 +120,12 @@ def layers(architecture: Architecture) -> Iterator[Layer]:
 
         yield signal
         if number < architecture.depth:
-            signal = activate(signal, architecture.activation)
+            shared, variance, gain = activated(signal._replace(perturbation=1))
+            signal = Layer(shared, variance, gain * signal.perturbation)
 
 
 @torch.inference_mode(False)
+@np.errstate(all="ignore")  # the next layer refuses a signal that has overflowed
 def activate(layer: Layer, tau: Elementwise) -> Layer:
     """The layer after τ.
 
@@ -138,10 +142,11 @@ def activate(layer: Layer, tau: Elementwise) -> Layer:
     elif layer.variance > NEARLY_EQUAL * layer.square:
         nodes, shares = _legendre(16)  # for δ > 0 alone, since the square is even in δ
         delta = (REACH * math.sqrt(layer.variance / 2) * nodes)[:, None]
-        shares = torch.softmax(shares.log() - (REACH * nodes) ** 2 / 2, 0)
-        kinks = torch.cat([bends - delta, bends + delta], 1)
+        shares = shares * np.exp(-((REACH * nodes) ** 2) / 2)
+        kinks = np.hstack([bends - delta, bends + delta])
         m, within = _gaussian_nodes(layer.shared + layer.variance / 2, kinks)
-        variance = float(shares @ (within * (tau(m + delta) - tau(m - delta)) ** 2).sum(1)) / 2
+        ahead, behind = tau(torch.from_numpy(np.stack([m + delta, m - delta]))).numpy(force=True)
+        variance = float(shares @ np.vecdot(within, (ahead - behind) ** 2) / shares.sum()) / 2
     shared = max(float(weights @ output**2) - variance, 0)
     return Layer(shared, variance, gain * layer.perturbation)
 
@@ -158,44 +163,46 @@ def narrow_output_factor(outputs: int, inputs: int) -> float:
     return math.sqrt(np.mean((outputs - 2) / squares))
 
 
-def _gaussian_nodes(variance: float, kinks: Tensor) -> tuple[Tensor, Tensor]:
+def _gaussian_nodes(variance: float, kinks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Points and weights (..., k), with which a sum over the points is a mean over N(0, variance).
 
     Each piece between two `kinks` (..., j) gets a Gauss-Legendre rule of its own. A deep network
     compounds the error of every layer, and a rule that straddled a kink would have a large one.
     """
     sigma, (nodes, weights) = math.sqrt(variance), _legendre(4)
-    even = torch.linspace(-REACH, REACH, 15).to(kinks).expand(*kinks.shape[:-1], -1)
-    ends = torch.cat([even, (kinks / sigma).clamp(-REACH, REACH)], -1).sort().values[..., None]
-    widths = ends.diff(dim=-2)
-    z = (ends[..., :-1, :] + widths * nodes).flatten(-2)
-    weights = (widths * weights).flatten(-2) * torch.exp(-z * z / 2)
-    return sigma * z, weights / weights.sum(-1, keepdim=True)
+    even = np.broadcast_to(EVEN, (*kinks.shape[:-1], len(EVEN)))
+    ends = np.sort(np.concatenate([even, (kinks / sigma).clip(-REACH, REACH)], -1))[..., None, :]
+    widths, shape = np.diff(ends), (*kinks.shape[:-1], -1)
+    z = (ends[..., :-1] + widths * nodes[:, None]).reshape(shape)
+    weights = (widths * weights[:, None]).reshape(shape) * np.exp(-z * z / 2)
+    return sigma * z, weights / weights.sum(-1, keepdims=True)
 
 
 @lru_cache(maxsize=256)
-def _bends(tau: Elementwise) -> Tensor:
+def _bends(tau: Elementwise) -> np.ndarray:
     """A point in each of 23 cells from −20 to 20: where τ has a kink, if it has one there.
 
     Each cell is halved again and again, keeping the half in which τ′ changes more.
     """
-    ends = 0.3 * torch.linspace(-4.9, 4.9, 24, dtype=torch.float64).sinh()
+    ends = 0.3 * np.sinh(np.linspace(-4.9, 4.9, 24))
     low, high = ends[:-1], ends[1:]
-    for _ in range(40):
+    for _ in range(26):
         middle = (low + high) / 2
-        left, right = _with_slope(tau, torch.stack([low, middle, high]))[1].diff(dim=0).abs()
-        low, high = low.where(left > right, middle), middle.where(left > right, high)
+        left, right = abs(np.diff(_with_slope(tau, np.stack([low, middle, high]))[1], axis=0))
+        low, high = np.where(left > right, [low, middle], [middle, high])
     return (low + high) / 2
 
 
-def _with_slope(tau: Elementwise, s: Tensor) -> tuple[Tensor, Tensor]:
-    return torch.autograd.functional.vjp(tau, s, torch.ones_like(s))
+@torch.enable_grad()
+def _with_slope(tau: Elementwise, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    output = tau(s := torch.from_numpy(points).requires_grad_())
+    return output.numpy(force=True), torch.autograd.grad(output.sum(), s)[0].numpy()
 
 
 @cache
-def _legendre(count: int) -> tuple[Tensor, Tensor]:
+def _legendre(count: int) -> tuple[np.ndarray, np.ndarray]:
     """The nodes and weights of Gauss-Legendre quadrature from 0 to 1."""
-    nodes, weights = map(torch.from_numpy, np.polynomial.legendre.leggauss(count))
+    nodes, weights = np.polynomial.legendre.leggauss(count)
     return (nodes + 1) / 2, weights / 2
 
 

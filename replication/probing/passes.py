@@ -17,7 +17,8 @@ from replication.probing.forward_mode import forward_pass
 from replication.probing.model_map import ModelMap
 from replication.probing.models import Prepared, Watch, same
 from replication.probing.padding import varies
-from replication.probing.preparation import prepared, refuse_masked_outputs
+from replication.probing.preparation import prepared
+from replication.probing.signals import refuse_masked_outputs
 
 MEMORY = 1e9  # bytes that one backward pass may keep, by default
 SHARE_FOR_OUTPUTS = 0.1  # of the memory. If all outputs fit, no pass has to be repeated

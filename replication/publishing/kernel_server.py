@@ -13,6 +13,8 @@ from importlib import import_module
 
 from ipykernel.kernelapp import IPKernelApp
 
+from replication.memory import keep_freed_memory
+
 # With what Matplotlib and PyTorch import only for a first PDF, or a first optimiser.
 PRELOADED = ("replication.course", "matplotlib.backends.backend_pdf", "torch._dynamo")
 
@@ -21,6 +23,7 @@ def serve() -> None:
     gc.set_threshold(100_000)
     for name in PRELOADED:
         import_module(name)
+    keep_freed_memory()  # a bootstrap otherwise spends most of its time on fresh pages
     gc.freeze()  # a collection in a kernel would walk, and so copy, all that was imported
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that a kernel that ends leaves no zombie
     server = os.getpid()

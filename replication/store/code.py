@@ -8,8 +8,9 @@ its keys, edited code gets keys of its own, and undoing an edit brings the old r
 import json
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from replication.errors import ReplicationError
@@ -100,7 +101,7 @@ class Code:
                 followed.add(name)
                 waiting += [module for each in self._imports(name) for module in self._named(each)]
                 # Importing a module runs its packages' `__init__`. No released one computes.
-                packages = {each for each in self.digests if name.startswith(f"{each}.")}
+                packages = self.digests.keys() & _packages_of(name)
                 waiting += packages & self.edited.keys()
                 found |= packages
         return {name: self.digests[name] for name in found | followed}
@@ -108,7 +109,7 @@ class Code:
     def _imports(self, name: str) -> list[str]:
         if name not in self.paths or self.paths[name].suffix != ".py":
             return []
-        package = ".".join(self.paths[name].parent.relative_to(PACKAGE.parent).parts)
+        package = name if self.paths[name].stem == "__init__" else name.rpartition(".")[0]
         names = imported_names(self.texts[name], package)
         # An edit that imports by a computed name may reach any module.
         by_name = name in self.edited and re.search(rb"import_module|__import__", self.texts[name])
@@ -120,7 +121,20 @@ class Code:
             return []
         if dotted not in self.digests:
             dotted = dotted.rpartition(".")[0] or dotted
-        return [name for name in self.digests if f"{name}.".startswith(f"{dotted}.")]
+        return self._within.get(dotted, [])
+
+    @cached_property
+    def _within(self) -> dict[str, list[str]]:
+        """For each package, all of its modules; and for each module, itself."""
+        found = defaultdict(list)
+        for name in self.digests:
+            for each in (*_packages_of(name), name):
+                found[each].append(name)
+        return found
+
+
+def _packages_of(name: str) -> list[str]:
+    return [name[: dot.start()] for dot in re.finditer(r"\.", name)]
 
 
 def imported_otherwise(digests: dict[str, str]) -> str:

@@ -4,6 +4,7 @@ A file may be edited after it was imported, and a function may be replaced in a 
 Both are found by comparing with what the import read and made.
 """
 
+import operator
 import sys
 from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -38,7 +39,8 @@ def patched_names(name: str) -> list[str]:
     now, absent = _members(sys.modules[name]), object()
     # `torch.compile` keeps its own values in the modules that it traces, under such names.
     now = {key: value for key, value in now.items() if key in then or not key.startswith("__")}
-    assigned = [k for k in then | now if not _same([then.get(k, absent)], [now.get(k, absent)])]
+    pairs = ((key, then.get(key, absent), now.get(key, absent)) for key in then | now)
+    assigned = [key for key, old, new in pairs if old is not new and not _equal(old, new)]
     altered = [key for key, value, held in parts if not _same(held, _inside(value, name))]
     # A package's submodules appear in it as they are imported.
     return sorted(key for key in {*assigned, *altered} if f"{name}.{key}" not in sys.modules)
@@ -98,8 +100,11 @@ def _inside(value: Any, module: str) -> list[Any]:
 
 
 def _same(then: list[Any], now: list[Any]) -> bool:
+    if len(then) != len(now):
+        return False
+    return all(map(operator.is_, then, now)) or all(map(_equal, then, now))
+
+
+def _equal(old: Any, new: Any) -> bool:
     """A number or a text that was assigned again, with its first value, is no patch."""
-    return len(then) == len(now) and all(
-        a is b or (type(a) is type(b) and type(a) in (int, float, str) and a == b)
-        for a, b in zip(then, now, strict=True)
-    )
+    return old is new or (type(old) is type(new) and type(old) in (int, float, str) and old == new)
