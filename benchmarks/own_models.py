@@ -26,7 +26,8 @@ def costs() -> Iterator[Outcome]:
     torch.manual_seed(0)
     convnet, images = nas_bench_201.network("321323"), torch.randn(32, 3, 32, 32)
     yield nlc_cost("a convnet of 15 cells", convnet, images)
-    words = GPT2Config(vocab_size=50_000, n_embd=128, n_layer=2, n_head=4, use_cache=False)
+    plain = {"use_cache": False, "bos_token_id": None, "eos_token_id": None}
+    words = GPT2Config(vocab_size=50_000, n_embd=128, n_layer=2, n_head=4, **plain)
     gpt, tokens = GPT2LMHeadModel(words).eval(), torch.randint(50_000, (64, 128))
     yield nlc_cost("a two-layer GPT-2", gpt, tokens, repeats=1)
     yield monitor_cost()

@@ -88,5 +88,5 @@ def ranked_last(frame: pd.DataFrame) -> str:
     """For the note of a rank correlation with the NLC."""
     if not (count := int((~frame.resolved).sum())):
         return ""
-    subject = "NLC ranks" if count == 1 else "NLCs rank"
-    return f"{count} unresolved {subject} last, a treatment that was chosen with the results known."
+    subject = "One unresolved NLC ranks" if count == 1 else f"The {count} unresolved NLCs rank"
+    return f"{subject} last, a treatment that was chosen with the results known."
